@@ -1,0 +1,1 @@
+"""A module per command: parse, call, print. Each has a `register(app)`."""

@@ -1,0 +1,1 @@
+"""Errors, settings, files and progress: what every other folder builds on."""

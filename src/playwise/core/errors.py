@@ -1,0 +1,30 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class PlaywiseError(Exception):
+    """Something that the user can mend: what went wrong, and what to do about it."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause}\n{self.remedy}"
+
+
+def nearest(name: str, known: Iterable[str], count: int = 1) -> list[str]:
+    """The known names that `name` may be a slip for, best first, whatever the letter case."""
+    folded = {option.casefold(): option for option in known}
+    return [folded[match] for match in get_close_matches(name.casefold(), folded, n=count, cutoff=0.5)]
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A remedy for an unknown name: the nearest known one, or else the choices."""
+    options = list(known)
+    if close := nearest(name, options):
+        return f'Did you mean "{close[0]}"?'
+    return f"Choose from: {', '.join(options[:20])}{', ...' if len(options) > 20 else ''}."
