@@ -1,0 +1,52 @@
+"""Every setting in one tree, so that one file can serve all commands."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any, Literal, TypeAlias
+
+from playwise.coaching.settings import CoachSettings
+from playwise.core.errors import PlaywiseError
+from playwise.core.progress import Progress, silent
+from playwise.core.settings import merged, nested, read_toml, validated
+from playwise.experiments.settings import ReportSettings
+from playwise.quests.settings import QuestSettings
+from playwise.sources.options import InputSettings, Outcome, ReadOptions
+
+CONFIG_VERSION = 1
+
+Config: TypeAlias = str | PathLike[str] | None
+Overrides: TypeAlias = Mapping[str, Any] | None
+
+
+class Settings(QuestSettings):
+    version: Literal[1] = 1
+    input: InputSettings = InputSettings()
+    outcomes: dict[str, Outcome] = {}  # noqa: RUF012
+    coach: CoachSettings = CoachSettings()
+    report: ReportSettings = ReportSettings()
+
+    def reading(
+        self, columns: Mapping[str, str] | None, skip_bad_rows: bool, progress: Progress | None = None
+    ) -> ReadOptions:
+        return ReadOptions(
+            columns=columns or {},
+            skip_bad_rows=skip_bad_rows,
+            outcomes=self.outcomes,
+            settings=self.input,
+            progress=progress or silent,
+        )
+
+
+def load_settings(config: Config, overrides: Overrides, *, base: Overrides = None) -> Settings:
+    """Settings from `base`, then the TOML file `config`, then `overrides` by dotted key."""
+    values = dict(base or {})
+    if config is not None:
+        stored = read_toml(config)
+        if isinstance(version := stored.get("version"), int) and version > CONFIG_VERSION:
+            raise PlaywiseError(
+                f"{config} has settings version {version}; this Playwise reads up to {CONFIG_VERSION}.",
+                "Upgrade Playwise.",
+            )
+        validated(Settings, stored, origin=str(config))
+        values = merged(values, stored)
+    return validated(Settings, merged(values, nested(overrides or {})))

@@ -1,0 +1,62 @@
+"""Everything that goes to stdout: results as a table, JSON or CSV."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from playwise.cli.console import printable
+from playwise.cli.options import Format
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Rows = Sequence[Mapping[str, Any]]
+
+
+def print_result(format: Format, *, document: Any, rows: Rows, table: Rows | None = None) -> None:
+    """Print `document` as JSON, `rows` as CSV, or `table` (else `rows`) for a person to read."""
+    if format is Format.JSON:
+        print_json(document)
+    elif format is Format.CSV:
+        import polars as pl
+
+        print_csv(pl.DataFrame(list(rows), infer_schema_length=None))
+    else:
+        print_table(rows if table is None else table)
+
+
+def print_json(document: Any) -> None:
+    sys.stdout.write(json.dumps(document, allow_nan=False, indent=2) + "\n")
+
+
+def print_csv(frame: "pl.DataFrame") -> None:
+    from playwise.sources.writing import csv_text
+
+    sys.stdout.write(csv_text(frame))
+
+
+def print_line(text: str = "") -> None:
+    sys.stdout.write(printable(text) + "\n")
+
+
+def print_table(rows: Rows) -> None:
+    """Aligned columns, numbers to the right. Nothing is cut or wrapped, so ids can be copied."""
+    if not rows:
+        return
+    columns = []
+    for name in rows[0]:
+        values = [row[name] for row in rows]
+        cells = [name, *map(_cell, values)]
+        width = max(map(len, cells))
+        numeric = any(isinstance(value, int | float) for value in values)
+        columns.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in cells])
+    sys.stdout.writelines("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    return printable(str(value)).replace("\n", "\\n")

@@ -1,0 +1,1 @@
+"""How a team can get better."""

@@ -1,0 +1,1 @@
+"""Whether it helped: retention, bucket tests and assignment."""

@@ -1,0 +1,5 @@
+from playwise.core.settings import Section
+
+
+class QuestSettings(Section):
+    pass

@@ -1,0 +1,33 @@
+"""Rendering a template to a page. Every value is escaped unless it is marked as markup."""
+
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+MISSING = "\N{EN DASH}"
+
+
+def number(value: float | None, digits: int = 0) -> str:
+    return MISSING if value is None else f"{value:,.{digits}f}"
+
+
+def percent(value: float | None, digits: int = 0) -> str:
+    return MISSING if value is None else f"{value:.{digits}%}"
+
+
+@cache
+def templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("playwise.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(number=number, percent=percent)
+    return environment
+
+
+def render(template: str, **values: Any) -> str:
+    return templates().get_template(template).render(**values)
