@@ -1,0 +1,131 @@
+"""Sparse slices under one index, and their products with dense factors."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+
+from playwise.core.arrays import Floats, Ints
+from playwise.core.errors import PlaywiseError
+from playwise.factorize import kernels
+from playwise.factorize.workers import Workers
+
+Sparse: TypeAlias = Any
+"""A SciPy sparse array or matrix of any format; SciPy ships no types."""
+
+_VECTOR_WIDTH = 32
+"""The floats that one turn of a kernel's vectorized loop takes; any remainder goes slower."""
+
+
+@dataclass(frozen=True, slots=True)
+class SparseTensor:
+    """Slices Y_c in compressed rows, with one index for all and a value per cell and slice."""
+
+    offsets: Ints  # (rows + 1,)
+    columns: Ints  # (cells,)
+    values: Floats  # (cells, slices)
+    shape: tuple[int, int]
+
+    @classmethod
+    def from_slices(cls, slices: Iterable[Sparse]) -> tuple[Self, float]:
+        """Merge the slices, divided by the returned scale so that their squares suit float32."""
+        matrices = _checked(slices)
+        pattern = sum((matrix.astype(bool) for matrix in matrices[1:]), matrices[0].astype(bool))
+        pattern.sort_indices()
+        cells = _cell_numbers(pattern)
+        scale = max(float(np.abs(matrix.data).max(initial=0)) for matrix in matrices) or 1.0
+        values = np.zeros((len(cells), len(matrices)), np.float32)
+        for c, matrix in enumerate(matrices):
+            values[np.searchsorted(cells, _cell_numbers(matrix)), c] = matrix.data / scale
+        return cls(
+            pattern.indptr.astype(np.int64), pattern.indices.astype(np.int32), values, pattern.shape
+        ), scale
+
+    @property
+    def slices(self) -> int:
+        return self.values.shape[1]
+
+    def energy(self) -> float:
+        """The sum of all squared values."""
+        return float(np.square(self.values).sum(dtype=np.float64))
+
+    def transposed(self) -> Self:
+        order = sp.csr_array((np.arange(len(self.columns)), self.columns, self.offsets), self.shape).tocsc()
+        offsets, columns = order.indptr.astype(np.int64), order.indices.astype(np.int32)
+        return type(self)(offsets, columns, self.values[order.data], self.shape[::-1])
+
+    def combine(self, dense: Floats, mixers: Floats, workers: Workers) -> Floats:
+        """The sum of `Y_c @ dense @ M_c`, where `mixers` is the M_c one above the other."""
+        out = np.empty((self.shape[0], mixers.shape[1]), np.float32)
+
+        def fill(rows: slice) -> None:
+            np.matmul(self._block_product(rows, dense), mixers, out=out[rows])
+
+        workers.run(fill, self.shape[0])
+        return out
+
+    def project(self, left: Floats, right: Floats, workers: Workers) -> Floats:
+        """Every `left.T @ Y_c @ right`, as (slices, left's width, right's width)."""
+        total = workers.sum(lambda rows: left[rows].T @ self._block_product(rows, right), self.shape[0])
+        return total.reshape(left.shape[1], self.slices, -1).transpose(1, 0, 2).astype(np.float32, order="C")
+
+    def apply_gram(self, dense: Floats, shift: float, workers: Workers) -> None:
+        """Replace `dense` by `(G - shift * I) @ dense`, where G is the sum of `Y_c.T @ Y_c`."""
+
+        def apply(span: slice) -> None:
+            panel = np.ascontiguousarray(dense[:, span])
+            out = panel * np.float32(-shift)
+            kernels.add_gram_product(self.offsets, self.columns, self.values, panel, out)
+            dense[:, span] = out
+
+        # The kernel writes to scattered rows, so threads take columns to stay out of each other's way.
+        width = dense.shape[1]
+        workers.run(apply, width, _VECTOR_WIDTH * -(-width // (_VECTOR_WIDTH * workers.count)))
+
+    def _block_product(self, rows: slice, dense: Floats) -> Floats:
+        """The given rows of every `Y_c @ dense`, side by side."""
+        out = np.empty((rows.stop - rows.start, self.slices, dense.shape[1]), np.float32)
+        kernels.multiply(self.offsets[rows.start : rows.stop + 1], self.columns, self.values, dense, out)
+        return out.reshape(len(out), -1)
+
+
+def _cell_numbers(matrix: Sparse) -> Ints:
+    rows, columns = matrix.shape
+    return np.repeat(np.arange(rows, dtype=np.int64) * columns, np.diff(matrix.indptr)) + matrix.indices
+
+
+def _checked(slices: Iterable[Sparse]) -> list[Sparse]:
+    """The slices as sorted float64 CSR copies without duplicates or stored zeros."""
+    if sp.issparse(slices) or not isinstance(slices, Iterable):
+        raise PlaywiseError("The slices are not a list of matrices.", "Pass a list, even of one matrix.")
+    matrices = [_checked_slice(c, matrix) for c, matrix in enumerate(slices)]
+    if not matrices:
+        raise PlaywiseError("There are no slices to factorize.", "Pass at least one quests x players matrix.")
+    for c, matrix in enumerate(matrices):
+        if matrix.shape != matrices[0].shape:
+            raise PlaywiseError(
+                f"Slice {c} has shape {matrix.shape}, but slice 0 has shape {matrices[0].shape}.",
+                "Give every slice the same quests as rows and the same players as columns.",
+            )
+    return matrices
+
+
+def _checked_slice(c: int, matrix: Sparse) -> Sparse:
+    if not sp.issparse(matrix) or matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise PlaywiseError(
+            f"Slice {c} is not a two-dimensional SciPy sparse matrix of real numbers.",
+            "Build each slice with scipy.sparse.csr_array, quests as rows and players as columns.",
+        )
+    if 0 in matrix.shape:
+        raise PlaywiseError(f"Slice {c} has shape {matrix.shape}.", "Pass at least one quest and one player.")
+    matrix = sp.csr_array(matrix, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    if not np.isfinite(matrix.data).all():
+        raise PlaywiseError(f"Slice {c} holds NaN or an infinite value.", "Drop or replace those values.")
+    # No entry of a core and no singular value exceeds this bound on the slice's norm.
+    if np.abs(matrix.data).max(initial=0) > float(np.finfo(np.float32).max) / np.sqrt(matrix.nnz or 1):
+        raise PlaywiseError(f"Slice {c} holds values too large for float32 factors.", "Scale the slice down.")
+    return matrix
