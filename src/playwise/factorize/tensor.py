@@ -1,7 +1,7 @@
 """Sparse slices under one index, and their products with dense factors."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -49,22 +49,30 @@ class SparseTensor:
 
     def energy(self) -> float:
         """The sum of all squared values."""
-        return float(np.square(self.values).sum(dtype=np.float64))
+        return energy(self.values)
+
+    def mixed(self, mixes: Floats) -> Self:
+        """The tensor whose slice k is the sum of `mixes[c, k] * Y_c`."""
+        return replace(self, values=self.values @ mixes)
 
     def transposed(self) -> Self:
         order = sp.csr_array((np.arange(len(self.columns)), self.columns, self.offsets), self.shape).tocsc()
         offsets, columns = order.indptr.astype(np.int64), order.indices.astype(np.int32)
         return type(self)(offsets, columns, self.values[order.data], self.shape[::-1])
 
-    def combine(self, dense: Floats, mixers: Floats, workers: Workers) -> Floats:
-        """The sum of `Y_c @ dense @ M_c`, where `mixers` is the M_c one above the other."""
-        out = np.empty((self.shape[0], mixers.shape[1]), np.float32)
+    def multiply(self, dense: Floats, workers: Workers) -> Floats:
+        """Every `Y_c @ dense`, side by side."""
+        out = np.empty((self.shape[0], self.slices * dense.shape[1]), np.float32)
+        workers.run(lambda rows: np.copyto(out[rows], self._block_product(rows, dense)), self.shape[0])
+        return out
+
+    def combine(self, dense: Floats, mixers: Floats, out: Floats, workers: Workers) -> None:
+        """Set `out` to the sum of `Y_c @ dense @ M_c`, where `mixers` is the M_c one above the other."""
 
         def fill(rows: slice) -> None:
             np.matmul(self._block_product(rows, dense), mixers, out=out[rows])
 
         workers.run(fill, self.shape[0])
-        return out
 
     def project(self, left: Floats, right: Floats, workers: Workers) -> Floats:
         """Every `left.T @ Y_c @ right`, as (slices, left's width, right's width)."""
@@ -89,6 +97,22 @@ class SparseTensor:
         out = np.empty((rows.stop - rows.start, self.slices, dense.shape[1]), np.float32)
         kernels.multiply(self.offsets[rows.start : rows.stop + 1], self.columns, self.values, dense, out)
         return out.reshape(len(out), -1)
+
+
+def energy(array: Floats) -> float:
+    """The sum of squares."""
+    return float(np.square(array).sum(dtype=np.float64))
+
+
+def principal_mixes(samples: Floats, omit: float) -> Floats:
+    """The fewest orthonormal mixes of the slices that miss no more than `omit` of the samples' energy.
+
+    `samples` is (any number, slices) and the result is (slices, mixes), the strongest mix first.
+    """
+    precise = samples.astype(np.float64)
+    energies, mixes = np.linalg.eigh(precise.T @ precise)
+    omitted = np.count_nonzero(np.cumsum(np.abs(energies[:-1])) < omit)
+    return mixes[:, omitted:][:, ::-1].astype(np.float32)
 
 
 def _cell_numbers(matrix: Sparse) -> Ints:

@@ -4,20 +4,27 @@ import logging
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
 from playwise.core.arrays import Floats
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress, silent
-from playwise.factorize.basis import orthonormalize
-from playwise.factorize.ranks import clamp_rank
-from playwise.factorize.subspace import dominant_basis
-from playwise.factorize.tensor import Sparse, SparseTensor
+from playwise.factorize.als import Alternation
+from playwise.factorize.arguments import clamp_rank, seeded, whole_number
+from playwise.factorize.basis import noise
+from playwise.factorize.starts import quick_start, resumed, thorough_start
+from playwise.factorize.tensor import Sparse, SparseTensor, energy, principal_mixes
 from playwise.factorize.workers import Workers, start_workers
 
 logger = logging.getLogger(__name__)
 
+_STAGE = "Factorizing"
+_THOROUGH_TOLERANCE = 1e-4
+_SKETCH_WIDTH = 32
+_OMITTED_TOLERANCES = 10
+"""Sweeps may overlook this many tolerances of the core: it is still captured, only not steered by."""
 _ROUNDING = 1e-6
 """The share of the data's energy below which a gain is float32 noise."""
 
@@ -40,61 +47,96 @@ def tucker2(
     *,
     seed: int = 0,
     start: Factors | None = None,
-    tolerance: float = 5e-3,
-    max_sweeps: int = 50,
+    tolerance: float | None = None,
+    max_sweeps: int = 100,
     progress: Progress | None = None,
 ) -> Factors:
-    """Factorize sparse quests x players slices as `A @ W[c] @ B.T`, at `ranks` (p, q)."""
+    """Factorize sparse quests x players slices as `A @ W[c] @ B.T`.
+
+    Args:
+        slices: SciPy sparse matrices of one shape, in any format and with any patterns.
+        ranks: (p, q), the widths of A and B; lowered, with a logged note, to what the shape allows.
+        seed: The same seed gives the same factors.
+        start: Earlier factors, whose rows are the first quests and players here. Only A and B are
+            read. They may have other ranks and rows of zeros, and need not be orthonormal.
+        tolerance: Stop when a sweep gains no more than this share of the captured energy or of the
+            squared error, whichever is smaller. By default it grows with the cost of a sweep,
+            from 0.00001 to 0.005.
+        max_sweeps: Stop after this many sweeps in any case.
+        progress: Called at the outset and after each sweep.
+
+    Raises:
+        PlaywiseError: For values that are not finite, shapes that differ, or a bad setting.
+    """
+    _check_settings(tolerance, max_sweeps, start)
+    rng = seeded(seed)
     report = progress or silent
     by_quest, scale = SparseTensor.from_slices(slices)
     p, q = _checked_ranks(ranks, by_quest)
+    report(_STAGE, 0, None)
     by_player = by_quest.transposed()
     total = by_quest.energy()
-    rng = np.random.default_rng(seed)
+    limit = _default_tolerance(by_quest, p, q) if tolerance is None else tolerance
+
+    def negligible(captured: float) -> float:
+        return limit * max(0.0, min(captured, total - captured)) + _ROUNDING * total
+
     with start_workers() as workers:
         if start is None:
-            a = dominant_basis(by_player, p, 6, rng, workers)
-            b = dominant_basis(by_quest, q, 6, rng, workers)
+            begin = thorough_start if limit <= _THOROUGH_TOLERANCE else quick_start
+            a, b = begin(by_quest, by_player, (p, q), rng, workers)
         else:
-            a, b = _resume(start.A, by_player, p, rng, workers), _resume(start.B, by_quest, q, rng, workers)
-        core = by_quest.project(a, b, workers)
-        energy = _energy(core)
-        sweeps, converged = 0, False
-        while sweeps < max_sweeps and not converged:
-            a, core = _update(by_quest, b, core, workers)
-            b, _ = _update(by_player, a, core.transpose(0, 2, 1), workers)
+            a = resumed(start.A, "A", (by_quest.shape[0], p), rng, workers)
+            b = resumed(start.B, "B", (by_quest.shape[1], q), rng, workers)
+
+        # A sweep costs in proportion to the slices, and those of a play log are correlated. So sweep
+        # the few mixes of them that fill the core, and all of them only if the rest proves to matter.
+        sketch = _sketch_core(by_quest, a, b, rng, workers)
+        few = principal_mixes(sketch, _OMITTED_TOLERANCES * negligible(energy(sketch)))
+        sweeps = 0
+        for mixes in few, np.eye(by_quest.slices, dtype=np.float32):
+            fit = Alternation(by_quest.mixed(mixes), by_player.mixed(mixes), a, b, workers)
+            converged = False
+            while not converged and sweeps < max_sweeps:
+                converged = fit.sweep() <= negligible(energy(fit.core))
+                sweeps += 1
+                report(_STAGE, sweeps, None)
             core = by_quest.project(a, b, workers)
-            before, energy = energy, _energy(core)
-            sweeps += 1
-            converged = energy - before <= tolerance * min(energy, total - energy) + _ROUNDING * total
-            report("factorizing", sweeps, None)
-    error = math.sqrt(max(0.0, 1 - energy / total)) if total else 0.0
-    return Factors(a, core * np.float32(scale), b, error, sweeps, converged)
+            # Twice the allowance, since the mixes were chosen from an estimate.
+            if energy(core) - energy(fit.core) <= 2 * _OMITTED_TOLERANCES * negligible(energy(core)):
+                break
+
+    error = math.sqrt(max(0.0, 1 - energy(core) / total)) if total else 0.0
+    if not converged:
+        logger.warning("The factorization had not converged after %d sweeps (error %.4f).", sweeps, error)
+    return Factors(a, (core * np.float64(scale)).astype(np.float32), b, error, sweeps, converged)
 
 
-def _resume(
-    old: Floats, tensor: SparseTensor, width: int, rng: np.random.Generator, workers: Workers
+def _default_tolerance(tensor: SparseTensor, p: int, q: int) -> float:
+    """Tight where sweeps cost milliseconds, and loose where one more would cost seconds for a trifle."""
+    multiplications = tensor.slices * (sum(tensor.shape) * p * q + len(tensor.values) * (p + q))
+    return min(max(2e-13 * multiplications, 1e-5), 5e-3)
+
+
+def _sketch_core(
+    by_quest: SparseTensor, a: Floats, b: Floats, rng: np.random.Generator, workers: Workers
 ) -> Floats:
-    basis = rng.standard_normal((tensor.shape[1], width), np.float32) * np.float32(1e-6)
-    basis[: len(old), : old.shape[1]] += old[:, :width]
-    orthonormalize(basis, workers)
-    return basis
+    """A random projection of the core, as (entries, slices), with about the core's energy in each mix."""
+    if b.shape[1] > _SKETCH_WIDTH:
+        b = b @ noise((_SKETCH_WIDTH, b.shape[1]), rng).T
+    return by_quest.project(a, b, workers).reshape(by_quest.slices, -1).T
 
 
-def _update(tensor: SparseTensor, other: Floats, core: Floats, workers: Workers) -> tuple[Floats, Floats]:
-    """The least-squares factor for the tensor's rows, orthonormalized, and the core that goes with it."""
-    slices, rank, other_rank = core.shape
-    useful = min(rank, slices * other_rank)
-    mixers = np.zeros((slices * other_rank, rank), np.float32)
-    mixers[:, :useful] = core.transpose(0, 2, 1).reshape(-1, rank)[:, :useful]
-    orthonormalize(mixers[:, :useful], workers)
-    factor = tensor.combine(other, mixers, workers)
-    triangle = orthonormalize(factor, workers)
-    return factor, (mixers @ triangle.T).reshape(slices, other_rank, rank).transpose(0, 2, 1)
-
-
-def _energy(core: Floats) -> float:
-    return float(np.square(core).sum(dtype=np.float64))
+def _check_settings(tolerance: float | None, max_sweeps: int, start: Factors | None) -> None:
+    if tolerance is not None and not (isinstance(tolerance, Real) and 0 <= float(tolerance) < 1):
+        raise PlaywiseError(
+            f"The tolerance is {tolerance!r}.", "Give a number from 0 to below 1, such as 0.001."
+        )
+    whole_number(max_sweeps, "limit on sweeps", least=1)
+    if start is not None and not isinstance(start, Factors):
+        raise PlaywiseError(
+            f"The start is a {type(start).__name__}.", "Pass the Factors of an earlier fit, or leave it out."
+        )
 
 
 def _checked_ranks(ranks: Sequence[int], tensor: SparseTensor) -> tuple[int, int]:
