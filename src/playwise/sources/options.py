@@ -3,24 +3,65 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
+from zoneinfo import available_timezones
+
+from pydantic import field_validator
 
 from playwise.core.progress import Progress, silent
 from playwise.core.settings import Section
 
 Outcome: TypeAlias = Literal["complete", "fail", "abandon"]
+DecimalMark: TypeAlias = Literal["point", "comma"]
 
 
 class InputSettings(Section):
     aspects: tuple[str, ...] | None = None
     """The log's columns to train on, instead of those found."""
     features: tuple[str, ...] = ()
+    """The log's columns that describe the quest, besides those found."""
     context: tuple[str, ...] = ()
+    """The log's columns never to train on, besides those found."""
+    date_order: Literal["dmy", "mdy"] | None = None
+    """Whether 03/04/2025 is in April or in March."""
+    decimal: DecimalMark | None = None
+    """The decimal mark, which settles 1,234 and 1.234."""
+    timezone: str = "UTC"
+    """The zone of times that name none."""
+    encoding: str | None = None
+    """The encoding of text files that are not Unicode."""
+    header: tuple[str, ...] = ()
+    """The column names of a file that has none."""
+    sheet: str | None = None
+    """The sheet to read, in a workbook that has one of this name."""
+
+    @field_validator("aspects", "features", "context", "header", mode="before")
+    @classmethod
+    def _split_at_commas(cls, names: object) -> object:
+        if isinstance(names, str):
+            return tuple(name.strip() for name in names.split(",") if name.strip())
+        return names
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, zone: str) -> str:
+        if zone != "UTC" and zone not in available_timezones():
+            raise ValueError("Name a zone such as Europe/Paris or America/New_York")
+        return zone
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError("Name an encoding such as cp1252, cp1251 or shift_jis") from None
+        return encoding
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReadOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
-    """Field to column, as `--map` gives it."""
+    """Field to column, as `--map` gives it. An empty column says that the file has no such field."""
     skip_bad_rows: bool = False
     outcomes: Mapping[str, Outcome] = field(default_factory=dict)
     settings: InputSettings = field(default_factory=InputSettings)

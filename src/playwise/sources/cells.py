@@ -1,0 +1,166 @@
+"""A column of cells as the values of one kind. A cell that does not fit becomes null."""
+
+import ast
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from playwise.sources.fields import Field, Kind
+from playwise.sources.numbers import parse_numbers, parse_spans
+from playwise.sources.options import DecimalMark, InputSettings
+from playwise.sources.times import TIME, from_numbers, in_utc, parse_times
+
+TRUE = ("true", "yes", "wahr", "vrai", "verdadero")
+FALSE = ("false", "no", "falsch", "faux", "falso")
+_FLAGS = {
+    **dict.fromkeys((*TRUE, "1", "t", "y", "on", "x", "w", "win", "won", "victory", "success"), "true"),
+    **dict.fromkeys((*FALSE, "0", "f", "n", "off", "l", "loss", "lose", "lost", "defeat", "fail"), "false"),
+}
+_NO_TEXT = ("?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "\\N", "NaN", "nan")
+_NO_VALUE = (*(word.lower() for word in _NO_TEXT), "none", "nil", "nat", "-", "--", "\u2013", "\u2014", ".")
+FORMULA_START = r"'*[=+\-@]"
+"""Text that a spreadsheet would run. We write it behind an apostrophe, and take that off on reading."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Style:
+    """How one file spells its values."""
+
+    settings: InputSettings
+    mark: DecimalMark | None
+    plain_is_safe: bool
+
+
+def dtype_of(kind: Kind) -> pl.DataType:
+    special: dict[Kind, pl.DataType] = {
+        "number": pl.Float64(),
+        "duration": pl.Float64(),
+        "time": TIME,
+        "flag": pl.Boolean(),
+        "list": pl.List(pl.String),
+    }
+    return special.get(kind, pl.String())
+
+
+def convert(cells: pl.Series, field: Field, style: Style) -> pl.Series:
+    match field.kind:
+        case "id":
+            return _ids(cells)
+        case "text":
+            text = as_text(cells)
+            return _without(text, text.is_in(_NO_TEXT))
+        case "number" | "duration":
+            return _numbers(cells, field, style)
+        case "time":
+            return _times(cells, style.settings)
+        case "flag" if cells.dtype == pl.Boolean:
+            return cells
+        case "flag":
+            return _looked_up(cells, {**_FLAGS, **field.choices}) == "true"
+        case "choice":
+            return _looked_up(cells, field.choices)
+        case "list":
+            return _lists(as_text(cells))
+
+
+def is_blank(cells: pl.Series) -> pl.Series:
+    """Which cells say that there is no value: empty ones, `?`, NA and their like."""
+    return as_text(cells).str.to_lowercase().is_in(_NO_VALUE).fill_null(True)
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Cells as text without stray spaces; null where nothing is left."""
+    if cells.dtype.is_nested() or cells.dtype == pl.Object:
+        dumped = [None if cell is None else json.dumps(cell, default=str) for cell in cells.to_list()]
+        return pl.Series(cells.name, dumped, pl.String)
+    if cells.dtype == pl.Duration:
+        cells = cells.dt.total_microseconds() / 1e6
+    if cells.dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if cells.dtype == pl.Binary:
+        return cells.bin.encode("hex")
+    text = cells.cast(pl.String)
+    if cells.dtype.is_numeric():
+        return text
+    text = text.str.strip_chars()
+    # The empty text and an apostrophe both sort before the digits, so most columns end here.
+    if (text < "0").any() or text.str.starts_with('="').any():
+        text = text.str.replace(r'^="([^"]*)"$', "$1").str.replace(f"^'({FORMULA_START})", "$1")
+        text = _without(text, text == "")
+    return text
+
+
+def _ids(cells: pl.Series) -> pl.Series:
+    """Ids as text, except those whose digits a float or a spreadsheet has already rounded away."""
+    text = as_text(cells)
+    if cells.dtype.is_float():
+        return _without(text, cells.abs() >= (2**24 if cells.dtype == pl.Float32 else 2**53))
+    if cells.dtype == pl.String and (maybe := text.str.contains("E+", literal=True)).any():
+        return _without(text, maybe & text.str.contains(r"^\d([.,]\d+)?E\+\d\d$"))
+    return text
+
+
+def _numbers(cells: pl.Series, field: Field, style: Style) -> pl.Series:
+    """Infinite numbers are kept, for the caller to refuse by name."""
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        return cells.cast(pl.Float64).fill_nan(None)
+    if cells.dtype == pl.String and style.plain_is_safe:
+        plain = cells.cast(pl.Float64, strict=False)
+        if plain.null_count() == cells.null_count():
+            return plain.fill_nan(None)
+    text = as_text(cells)
+    numbers = parse_numbers(text, style.mark, plain_is_safe=style.plain_is_safe).fill_nan(None)
+    if field.kind == "duration":
+        numbers = numbers.fill_null(parse_spans(text))
+    if field.choices:
+        numbers = numbers.fill_null(_looked_up(text, field.choices).cast(pl.Float64))
+    return numbers
+
+
+def _times(cells: pl.Series, settings: InputSettings) -> pl.Series:
+    if cells.dtype in (pl.Datetime, pl.Date):
+        return in_utc(cells, settings.timezone)
+    if cells.dtype.is_numeric():
+        return from_numbers(cells, settings)
+    return parse_times(as_text(cells), settings)
+
+
+def _looked_up(cells: pl.Series, choices: Mapping[str, str]) -> pl.Series:
+    """Each distinct cell is looked up once, so that a long column costs one pass."""
+    if cells.dtype != pl.String:
+        cells = as_text(cells)
+    known = {word_key(word): value for word, value in choices.items()}
+    distinct = cells.unique().drop_nulls()
+    values = [known.get(word_key(text or "")) for text in as_text(distinct)]
+    return cells.replace_strict(distinct, pl.Series(values, dtype=pl.String), default=None)
+
+
+def word_key(word: str) -> str:
+    """What is left of a word to compare: `Gave up`, `gave_up` and `GAVE-UP` are one, as are 1 and 1.0."""
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)|(?<=\d)[.,]0+$", "", word.strip().casefold())
+
+
+def _lists(text: pl.Series) -> pl.Series:
+    items = {cell: _items(cell) for cell in _without(text, is_blank(text)).drop_nulls().unique()}
+    return pl.Series(text.name, [items.get(cell) for cell in text], pl.List(pl.String))
+
+
+def _items(cell: str) -> list[str]:
+    """The items of `["a", "b"]`, `['a', 'b']`, `{a,b}`, `a; b`, `a|b` or `a, b`."""
+    if cell[0] + cell[-1] in ("[]", "{}"):
+        for parse in (json.loads, ast.literal_eval):
+            try:
+                if isinstance(items := parse(cell), list):
+                    return [str(item).strip() for item in items if item not in (None, "")]
+            except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+                continue
+        cell = cell[1:-1]
+    separator = next((mark for mark in ";|\n" if mark in cell), ",")
+    return [item for part in cell.split(separator) if (item := part.strip().strip("'\""))]
+
+
+def _without(values: pl.Series, unwanted: pl.Series) -> pl.Series:
+    return values.set(unwanted.fill_null(False), None) if unwanted.any() else values

@@ -1,0 +1,140 @@
+"""One sheet's columns as typed values, with every cell that does not fit marked as a bad row."""
+
+import logging
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from playwise.core.errors import PlaywiseError
+from playwise.sources.cells import FALSE, TRUE, Style, as_text, convert, is_blank, word_key
+from playwise.sources.fields import Field, words
+from playwise.sources.numbers import AmbiguousCell, decimal_mark
+from playwise.sources.options import InputSettings
+from playwise.sources.rows import BadRows, shown
+
+log = logging.getLogger(__name__)
+
+_SAMPLE = 500
+_LABEL_WORDS = {"id", "uid", "uuid", "guid", "version", "build", "patch"}
+
+
+def style_of(cells: pl.DataFrame, separator: str | None, settings: InputSettings) -> Style:
+    """Find how a file spells numbers. Only delimited text can mean a thousand by 1.000."""
+    mark = settings.decimal
+    if mark is None:
+        sample = [column for column in cells.head(_SAMPLE) if column.dtype == pl.String]
+        sample = [column for column in sample if not is_label(column.name)]
+        mark = decimal_mark(pl.concat(sample).str.strip_chars()) if sample else None
+    plain_is_safe = separator is None or mark == "point" or (mark is None and separator != ";")
+    return Style(settings=settings, mark=mark, plain_is_safe=plain_is_safe)
+
+
+def is_label(header: str) -> bool:
+    """Whether a column's digits name something: build 1.10 is not build 1.1."""
+    return not _LABEL_WORDS.isdisjoint(words(header)[-1:])
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnReader:
+    style: Style
+    bad_rows: BadRows
+
+    def field(self, cells: pl.Series, field: Field) -> pl.Series:
+        values = self._converted(cells, field)
+        unfit = _unfit(cells, values, field)
+        if unfit is not None:
+            reason = f"{'unknown' if field.kind == 'choice' else 'unreadable'} {field.name}"
+            self.bad_rows.mark(unfit, reason, lambda index: _explain(field, cells.name, cells[index]))
+        if field.required and not field.blank_ok and values.has_nulls():
+            self.bad_rows.mark(
+                values.is_null(), f"missing {field.name}", lambda _: (f"{field.name} is blank", "Fill it in")
+            )
+        return self._finite(values, field.name)
+
+    def extra(self, cells: pl.Series) -> pl.Series:
+        """A column that is no field: numbers if all its cells are, else true and false, else text."""
+        if cells.dtype == pl.Boolean:
+            return cells
+        if not is_label(cells.name) and not cells.dtype.is_nested():
+            filled = cells.head(_SAMPLE) if cells.head(_SAMPLE).count() else cells.drop_nulls().head(_SAMPLE)
+            sample = as_text(filled).filter(~is_blank(filled))
+            if sample.str.contains(r"(?i)^[^\pL]*(\d[^\pL]*(e[-+]?\d+|days?.*)?|inf(inity)?)$").mean() != 0:
+                numbers = self._numbers(cells, sample)
+                if numbers is not None:
+                    return numbers
+            if all(word_key(word) in TRUE + FALSE for word in sample.unique()):
+                flag = Field(cells.name, "flag")
+                if _unfit(cells, flags := self._converted(cells, flag), flag) is None:
+                    return flags
+        return self._converted(cells, Field(cells.name, "text"))
+
+    def fits(self, cells: pl.Series, field: Field) -> bool:
+        """Whether any of a column's cells could be this field's, if it has cells."""
+        sample = cells.drop_nulls().head(_SAMPLE)
+        try:
+            return convert(sample, field, self.style).count() > 0 or is_blank(sample).all()
+        except AmbiguousCell:
+            return True
+
+    def _numbers(self, cells: pl.Series, sample: pl.Series) -> pl.Series | None:
+        if sample.str.contains(r"^(0\d+|\d{17,})$").any() and not cells.dtype.is_float():
+            return None
+        number = Field(cells.name, "number")
+        if not self.fits(sample, number):
+            return None
+        numbers = self._converted(cells, number)
+        unfit = _unfit(cells, numbers, number)
+        if unfit is None:
+            return self._finite(numbers, cells.name)
+        if numbers.count() >= 4 * unfit.sum():
+            index = unfit.arg_true()[0]
+            log.warning(
+                "%s: %s is not a number, so all of column %s is read as text.",
+                *(self.bad_rows.place(index), shown(cells[index]), shown(cells.name)),
+            )
+        return None
+
+    def _converted(self, cells: pl.Series, field: Field) -> pl.Series:
+        try:
+            return convert(cells, field, self.style)
+        except AmbiguousCell as doubt:
+            raise PlaywiseError(
+                f"{self.bad_rows.place(doubt.index)}: {cells.name} {shown(cells[doubt.index])} "
+                f"could be {doubt.readings}, and no other row tells which.",
+                doubt.remedy,
+            ) from None
+
+    def _finite(self, values: pl.Series, name: str) -> pl.Series:
+        if values.dtype == pl.Float64:
+            self.bad_rows.mark(
+                values.is_infinite(),
+                f"infinite {name}",
+                lambda _: (f"{name} is infinite", "Put a finite number there or leave it blank"),
+            )
+        return values
+
+
+def _unfit(cells: pl.Series, values: pl.Series, field: Field) -> pl.Series | None:
+    """Which cells hold something that did not become a value; None if there are none."""
+    if values.null_count() == cells.null_count():
+        return None
+    lost = values.is_null() & cells.is_not_null()
+    indices = lost.arg_true()
+    excused = is_blank(cells.gather(indices))
+    if field.kind in ("duration", "time"):
+        excused |= as_text(cells.gather(indices)).str.contains(r"(?i)^(never|no|false|once|0000-00-00.*)$")
+    return None if excused.all() else lost.scatter(indices, ~excused)
+
+
+def _explain(field: Field, column: str, cell: object) -> tuple[str, str]:
+    problem, remedy = {
+        "id": ("has been rounded like a number and has lost digits", "Export the column as text"),
+        "time": ("is not a time", "Write it like 2025-04-03 14:30:00"),
+        "flag": ("is neither true nor false", "Write true or false"),
+        "duration": ("is not a length of time", "Write it like 90, 45m, 12h or 1d"),
+        "choice": (f"is none of {', '.join(dict.fromkeys(field.choices.values()))}", "Write one of those"),
+    }.get(field.kind, ("is not a number", "Write a number or leave it blank"))
+    word = re.sub(r"\W+", "_", shown(cell).casefold()).strip("_")
+    where = "" if words(column) == words(field.name) else f" (column {shown(column)})"
+    return f"{field.name} {shown(cell)}{where} {problem}", field.remedy.replace("{word}", word) or remedy

@@ -1,0 +1,117 @@
+"""The fields that a table can have, and which column holds which."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from playwise.core.errors import PlaywiseError, nearest, suggest
+
+Kind: TypeAlias = Literal["id", "text", "number", "duration", "time", "flag", "choice", "list"]
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    name: str
+    kind: Kind
+    spellings: tuple[str, ...] = ()
+    """Other headers for it. Letter case, spaces and punctuation do not count."""
+    required: bool = False
+    """Every file must have the column, and a row where it is blank is a bad row."""
+    weak_spellings: tuple[str, ...] = ()
+    """Headers that count only where no other fits, best first. They may include the field's name."""
+    choices: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """Word to value: all that a choice may hold, or words that stand for a number or a flag."""
+    blank_ok: bool = False
+    """A required column may have blank cells."""
+    remedy: str = ""
+    """What to do about a cell that does not fit; `{word}` stands for the cell."""
+    unless: str | None = None
+    """Not looked for in a file that has this other field."""
+    beside: str | None = None
+    """Looked for only in a file that has this other field."""
+
+    @property
+    def weak_keys(self) -> list[str]:
+        return [key(spelling) for spelling in self.weak_spellings]
+
+    @property
+    def strong_keys(self) -> set[str]:
+        return {key(spelling) for spelling in (self.name, *self.spellings)} - set(self.weak_keys)
+
+
+def key(header: str) -> str:
+    """What is left of a header to compare: `Player ID`, `playerId` and `player_id` are one."""
+    return re.sub(r"[\W_]+", "", header.casefold()) or header
+
+
+def words(header: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).casefold())
+
+
+def find_column(wanted: str, columns: Sequence[str]) -> str | None:
+    """The column that a user means by `wanted`."""
+    if wanted in columns:
+        return wanted
+    return next((column for column in columns if key(column) == key(wanted)), None)
+
+
+def known_keys(fields: Iterable[Field], mapped: Mapping[str, str]) -> frozenset[str]:
+    """The keys by which a header row can be told from the lines around it."""
+    spelled = {known for each in fields for known in (*each.strong_keys, *each.weak_keys)}
+    return frozenset(spelled | {key(column) for column in mapped.values() if column})
+
+
+def check_mapped_fields(mapped: Iterable[str], fields: Sequence[Field], what: str) -> None:
+    names = [each.name for each in fields]
+    for name in mapped:
+        if name not in names:
+            raise PlaywiseError(f'--map: a {what} has no field "{name}".', suggest(name, names))
+
+
+def match_columns(
+    origin: str, columns: Sequence[str], fields: Sequence[Field], mapped: Mapping[str, str]
+) -> dict[str, str]:
+    """Field to column: as `mapped` says, else by a spelling, else by a weak one."""
+    found = {name: column for name in mapped if (column := find_column(mapped[name], columns))}
+    sought = [each for each in fields if each.name not in found and mapped.get(each.name) != ""]
+    for each in sought:
+        fitting = [column for column in columns if column not in found.values() and _fits(column, each)]
+        # Beside `player_id`, `player` is the name.
+        keys = {key(column) for column in fitting}
+        fitting = [column for column in fitting if f"{key(column)}id" not in keys]
+        if len(fitting) > 1:
+            raise PlaywiseError(
+                f'{origin}: columns "{fitting[0]}" and "{fitting[1]}" could both be {each.name}.',
+                f"Choose one, as with --map {_map_argument(each.name, fitting[0])}.",
+            )
+        if fitting:
+            found[each.name] = fitting[0]
+    for each in sought:
+        free = {key(column): column for column in reversed(columns) if column not in found.values()}
+        weak = next((free[known] for known in each.weak_keys if known in free), None)
+        if weak is not None:
+            found.setdefault(each.name, weak)
+    unwanted = {
+        each.name for each in sought if each.unless in found or (each.beside and each.beside not in found)
+    }
+    return {each.name: found[each.name] for each in fields if each.name in found.keys() - unwanted}
+
+
+def _fits(column: str, sought: Field) -> bool:
+    # The bracket of a repeated header or of a zone is no part of the name: `player (2)`, `Time (UTC)`.
+    bare = re.sub(r"\s*\((\d+|utc|gmt)\)$", "", column, flags=re.IGNORECASE)
+    return not sought.strong_keys.isdisjoint((key(column), key(bare)))
+
+
+def missing_column(origin: str, columns: Sequence[str], name: str, what: str) -> PlaywiseError:
+    listed = ", ".join(column[:40] for column in columns[:12]) + (", ..." if len(columns) > 12 else "")
+    example = _map_argument(name, next(iter(nearest(name.rpartition(".")[2], columns)), "COLUMN"))
+    return PlaywiseError(
+        f"{origin}: a {what} needs a column for {name}, and none of these is one: {listed}.",
+        f"Name it, as with --map {example}. If the file has no header, give one: --set input.header=A,B,C.",
+    )
+
+
+def _map_argument(name: str, column: str) -> str:
+    return f"{name}={column}" if re.fullmatch(r"[\w.-]+", column) else f'{name}="{column}"'

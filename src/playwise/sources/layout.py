@@ -1,0 +1,86 @@
+"""Where the table is among a page's lines: below titles, and between empty rows and repeated headers."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median_low
+
+import polars as pl
+
+from playwise.sources.fields import key
+from playwise.sources.sheet import FAULT, distinct_headers
+
+SAMPLE_ROWS = 200
+"""The header must be among this many first rows."""
+
+_VALUE = re.compile(r"[-+]?\d[\d.,:/ TZ+%-]*")
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    names: list[str]
+    first_row: int
+    """The index of the row after it."""
+    known: int
+    """How many of its names are fields'."""
+
+
+def find_header(rows: Sequence[Sequence[str]], known: frozenset[str], given: Sequence[str]) -> Header | None:
+    """The header among a page's first rows, or the `given` one where it has none. None if all are empty."""
+    filled = {index: cells for index, row in enumerate(rows) if (cells := _trimmed(row))}
+    if not filled:
+        return None
+    known = known | {key(name) for name in given}
+    scores = {index: len({key(cell) for cell in cells} & known) for index, cells in filled.items()}
+    widths = {index: len(cells) for index, cells in filled.items()}
+    uncommented = [index for index, cells in filled.items() if not _is_comment(cells[0])] or list(filled)
+    usual = median_low(widths[index] for index in uncommented[len(uncommented) // 2 :])
+    # A comment may name the columns too, and loses to a plain row that names as many.
+    index = max(filled, key=lambda index: (scores[index], index in uncommented, -index))
+    if scores[index] < 2:
+        wide = [index for index in uncommented if widths[index] >= usual]
+        index = wide[0]
+        if given and not scores[index] and len(given) >= usual:
+            return Header(distinct_headers(given), index, len(given))
+        if any(map(_VALUE.fullmatch, filled[index])):
+            index = next((later for later in wide[:5] if scores[later]), index)
+    names = filled[index]
+    if _is_comment(names[0]):
+        names[0] = names[0].lstrip("#/ ")
+    # Cells to the right of the last name are a column without a name if most rows have them.
+    return Header(distinct_headers(names + [""] * (usual - len(names))), index + 1, scores[index])
+
+
+def suspects(column: pl.Series) -> pl.Series:
+    """Which rows might be no data, judged from one column alone, since nearly all rows are data."""
+    cell = pl.first()
+    # Whatever is blank, padded or a comment sorts before the digits.
+    suspect = (cell < "0") | cell.str.ends_with(column.name)
+    return column.to_frame().select(suspect.fill_null(True)).to_series()
+
+
+def is_filler(rows: pl.DataFrame) -> list[bool]:
+    """Which of these whole rows are empty, a comment, or the header again."""
+    rows = rows.drop(FAULT, strict=False)
+    header = [key(name) for name in rows.columns]
+    return [_is_filler(_trimmed([cell or "" for cell in row]), header) for row in rows.iter_rows()]
+
+
+def _is_filler(cells: list[str], header: list[str]) -> bool:
+    if not cells:
+        return True
+    if len(header) > 1 and len(cells) < len(header) and _is_comment(cells[0]):
+        return len(cells) == 1 or cells[0].startswith("# ")
+    same = [key(cell) == name for cell, name in zip(cells, header, strict=False) if cell]
+    return len(same) * 2 > len(header) and all(same)
+
+
+def _trimmed(row: Sequence[str]) -> list[str]:
+    cells = [cell.strip().strip("\ufeff\x1a\0") for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _is_comment(cell: str) -> bool:
+    return cell.startswith(("#", "//")) and cell != "#"

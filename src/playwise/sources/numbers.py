@@ -1,0 +1,103 @@
+"""Numbers and durations as people write them. A cell that is neither becomes null."""
+
+import polars as pl
+
+from playwise.sources.options import DecimalMark
+
+_SPACES = "[ \u00a0\u202f\u2009'\u2019]"
+_POINT = r"^[-+]?((\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
+_COMMA = r"^[-+]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?|,\d+)([eE][-+]?\d+)?$"
+_CLOCK = r"^(?:(?<d>\d+) days?,? )?(?:(?<h>\d+):)?(?<m>\d+):(?<s>[0-5]\d(?:[.,]\d+)?)$"
+_UNITS = {
+    "w|wks?|weeks?": 604_800,
+    "d|days?": 86_400,
+    "h|hrs?|hours?": 3_600,
+    "m|mins?|minutes?": 60,
+    "s|secs?|seconds?": 1,
+    "ms": 0.001,
+}
+
+
+class AmbiguousCell(Exception):
+    """A cell has two readings, and nothing in its file says which is meant."""
+
+    def __init__(self, index: int, readings: str, remedy: str) -> None:
+        super().__init__(index, readings, remedy)
+        self.index, self.readings, self.remedy = index, readings, remedy
+
+
+def parse_numbers(text: pl.Series, mark: DecimalMark | None, *, plain_is_safe: bool) -> pl.Series:
+    """Read stripped text. `mark` settles 1,234 where the column's other cells do not.
+
+    `plain_is_safe` says that 1.234 can be taken at face value unless the column has decimal commas.
+    """
+    if plain_is_safe and (plain := text.cast(pl.Float64, strict=False)).null_count() == text.null_count():
+        return plain
+    readings = _readings(text)
+    point, comma = readings["point"], readings["comma"]
+    doubtful = (point != comma).fill_null(False)
+    mark = _shown_mark(readings) or mark
+    if mark is None and doubtful.any():
+        index = doubtful.arg_true()[0]
+        if not plain_is_safe or text.filter(doubtful).str.contains(",", literal=True).any():
+            raise AmbiguousCell(
+                index,
+                f"{point[index]:g} or {comma[index]:g}",
+                "Name the decimal mark with --set input.decimal=point or --set input.decimal=comma.",
+            )
+    numbers = comma.fill_null(point) if mark == "comma" else point.fill_null(comma)
+    if numbers.null_count() > text.null_count():
+        numbers = numbers.fill_null(text.cast(pl.Float64, strict=False)).fill_null(_clock_seconds(text))
+    return numbers.alias(text.name)
+
+
+def decimal_mark(text: pl.Series) -> DecimalMark | None:
+    """The mark that these cells show, if they agree."""
+    return _shown_mark(_readings(text))
+
+
+def parse_spans(text: pl.Series) -> pl.Series:
+    """Seconds from `1d`, `12 hours` or `1h 30m`."""
+    groups = "".join(rf"(?:(\d+(?:[.,]\d+)?)\s*(?:{unit})\s*)?" for unit in _UNITS)
+    parts = text.str.extract_groups(f"(?i)^{groups}$").struct.unnest()
+    seconds = [_number(pl.nth(at)) * size for at, size in enumerate(_UNITS.values())]
+    return parts.select(pl.when(pl.any_horizontal(pl.all().is_not_null())).then(pl.sum_horizontal(seconds)))[
+        :, 0
+    ]
+
+
+def _readings(text: pl.Series) -> pl.DataFrame:
+    """Each cell read with a decimal point and with a decimal comma; null where it cannot be."""
+    cell = pl.col("cell")
+    bare = (
+        cell.str.replace("\u2212", "-", literal=True)
+        .str.replace(r"^\((.*[.,$€£¥].*)\)$", "-$1")
+        .str.replace(r"^([-+]?)[$€£¥]\s*|\s*[%$€£¥]$", "$1")
+        .str.replace_all(rf"{_SPACES}(\d{{3}})", "$1")
+    )
+    scale = pl.when(cell.str.ends_with("%")).then(pl.lit("e-2")).otherwise(pl.lit(""))
+    # Scaled in the text, so that 26.7% is the very float that 0.267 is.
+    frame = text.to_frame("cell").select(cell=bare + scale)
+    without_dots = cell.str.replace_all(".", "", literal=True)
+    return frame.select(
+        point=pl.when(cell.str.contains(_POINT)).then(_number(cell.str.replace_all(",", "", literal=True))),
+        comma=pl.when(cell.str.contains(_COMMA)).then(_number(without_dots)),
+    )
+
+
+def _shown_mark(readings: pl.DataFrame) -> DecimalMark | None:
+    point, comma = readings["point"].is_not_null(), readings["comma"].is_not_null()
+    only_point, only_comma = (point & ~comma).any(), (comma & ~point).any()
+    if only_point == only_comma:
+        return None
+    return "point" if only_point else "comma"
+
+
+def _clock_seconds(text: pl.Series) -> pl.Series:
+    days, hours, minutes, seconds = (_number(pl.col(part)) for part in "dhms")
+    total = days.fill_null(0) * 86_400 + hours.fill_null(0) * 3_600 + minutes * 60 + seconds
+    return text.str.extract_groups(_CLOCK).struct.unnest().select(total).to_series()
+
+
+def _number(text: pl.Expr) -> pl.Expr:
+    return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
