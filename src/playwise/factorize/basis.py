@@ -33,7 +33,7 @@ def orthonormalize(matrix: Floats, workers: Workers) -> Floats:
     Cholesky-QR does it in two matrix products. Columns that are too nearly dependent for that go to
     Householder QR, which is several times slower and gives a full basis whatever the rank.
     """
-    triangle = np.eye(matrix.shape[1])
+    triangle: Floats = np.eye(matrix.shape[1])
     for attempt in range(2):
         factor, condition = _cholesky(gram(matrix, workers))
         if not condition < _TWO_PASS_CONDITION:

@@ -1,6 +1,5 @@
 """The orthonormal factors from which Tucker-2's sweeps set out."""
 
-import math
 from itertools import islice
 
 import numpy as np
@@ -38,37 +37,31 @@ def quick_start(
     rng: np.random.Generator,
     workers: Workers,
 ) -> tuple[Floats, Floats]:
-    """A rough dominant subspace of the quests, and the players' main coordinates in it.
+    """A rough dominant subspace for the wider factor, and the other side's main coordinates in it.
 
     Two rough subspaces found apart would each miss different directions, and the core would lose both.
     """
     p, q = ranks
-    mixes = principal_mixes(by_quest.values, _QUICK_OMITTED_SHARE * by_quest.energy())
-    strong = by_player.mixed(mixes)
-    a = _dominant(strong, p, _QUICK_ROUNDS, rng, workers)
-    b = _main_coordinates(strong, a, q, rng, workers)
+    if q > p:
+        b, a = quick_start(by_player, by_quest, (q, p), rng, workers)
+        return a, b
+    total = by_quest.energy()
+    mixes = principal_mixes(by_quest.values, _QUICK_OMITTED_SHARE * total)
+    a = _dominant(by_player.mixed(mixes), p, _QUICK_ROUNDS, rng, workers)
+    strongest = by_player.mixed(mixes[:, :1])
+    if strongest.energy() < total / 2:  # No one mix of the slices can speak for all.
+        return a, _dominant(by_quest.mixed(mixes), q, _QUICK_ROUNDS, rng, workers)
+    b = _principal_components(strongest.multiply(a, workers), q, workers)
     by_quest.mixed(mixes).apply_gram(b, 0.0, workers)
     orthonormalize(b, workers)
     return a, b
 
 
-def _main_coordinates(
-    by_player: SparseTensor, a: Floats, q: int, rng: np.random.Generator, workers: Workers
-) -> Floats:
-    """The q principal components of the players' coordinates in A; noise where there are too few."""
-    # Each slice gives a set of coordinates. The first blends all, for players who appear in only some slices.
-    blends = np.eye(by_player.slices, min(by_player.slices, math.ceil(q / a.shape[1])), dtype=np.float32)
-    blends[:, 0] = np.square(by_player.values).sum(axis=0)
-    blends[:, 0] /= np.linalg.norm(blends[:, 0]) or 1
-    coordinates = by_player.mixed(blends).multiply(a, workers)
-    axes = np.linalg.eigh(gram(coordinates, workers))[1][:, ::-1][:, :q].astype(np.float32)
-    b = noise((len(coordinates), q), rng)
-
-    def place(rows: slice) -> None:
-        b[rows, : axes.shape[1]] = coordinates[rows] @ axes
-
-    workers.run(place, len(b))
-    return b
+def _principal_components(points: Floats, count: int, workers: Workers) -> Floats:
+    axes = np.linalg.eigh(gram(points, workers))[1][:, ::-1][:, :count].astype(np.float32)
+    components = np.empty((len(points), count), np.float32)
+    workers.run(lambda rows: np.copyto(components[rows], points[rows] @ axes), len(points))
+    return components
 
 
 def _dominant(
@@ -80,13 +73,17 @@ def _dominant(
 
 
 def resumed(
-    earlier: Floats, name: str, shape: tuple[int, int], rng: np.random.Generator, workers: Workers
+    earlier: Floats, name: str, tensor: SparseTensor, rank: int, rng: np.random.Generator, workers: Workers
 ) -> Floats:
-    """An earlier factor, grown or cut to `shape`, with random values wherever it knows nothing."""
-    known = _checked(earlier, name, shape[0])[:, : shape[1]]
+    """An earlier factor, fitted to the tensor's rows and the rank, and random where it knows nothing.
+
+    Zeros would do for newcomers who share a quest with the others, but would hide any who do not.
+    """
+    known = _checked(earlier, name, tensor.shape[0])[:, :rank]
     lengths = np.sqrt(np.einsum("ij,ij->j", known, known, dtype=np.float64))
-    factor = noise(shape, rng)
-    filled = known.any(axis=1)[:, None] & (lengths > 0)
+    factor = noise((tensor.shape[0], rank), rng)
+    factor[np.diff(tensor.offsets) == 0] = 0
+    filled = known.any(axis=1, keepdims=True) & (lengths > 0)
     np.divide(known, lengths, out=factor[: len(known), : known.shape[1]], where=filled)
     orthonormalize(factor, workers)
     return factor

@@ -86,8 +86,8 @@ def tucker2(
             begin = thorough_start if limit <= _THOROUGH_TOLERANCE else quick_start
             a, b = begin(by_quest, by_player, (p, q), rng, workers)
         else:
-            a = resumed(start.A, "A", (by_quest.shape[0], p), rng, workers)
-            b = resumed(start.B, "B", (by_quest.shape[1], q), rng, workers)
+            a = resumed(start.A, "A", by_quest, p, rng, workers)
+            b = resumed(start.B, "B", by_player, q, rng, workers)
 
         # A sweep costs in proportion to the slices, and those of a play log are correlated. So sweep
         # the few mixes of them that fill the core, and all of them only if the rest proves to matter.
