@@ -1,5 +1,62 @@
+"""The settings of the quest models. docs/settings.md explains each."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
 from playwise.core.settings import Section
+
+Share = Annotated[float, Field(ge=0, le=1)]
+OpenShare = Annotated[float, Field(gt=0, lt=1)]
+
+
+class RankingSettings(Section):
+    cold_start_level: NonNegativeFloat = 3
+    repeat_completed: bool = False
+
+
+class RulesSettings(Section):
+    reading: Literal["adaptive", "printed"] = "adaptive"
+    accuracy_weight: NonNegativeFloat = 0.1833
+    health_weight: NonNegativeFloat = 0.15
+    failure_weight: NonNegativeFloat = 0.6667
+    health_mean: Share = 0.4
+    failure_mean: Share = 0.01
+    failure_deviation: PositiveFloat = 0.005
+    max_level: PositiveInt = 30
+    max_z: PositiveFloat = 3
+    max_offset: NonNegativeInt = 3
+    random_share: Share = 0.3
+
+
+class SimilaritySettings(Section):
+    weights: dict[str, NonNegativeFloat] | None = None
+    neighbours: PositiveInt = 100
+    complete: float = 1
+    fail: float = 0.25
+    abandon: float = -0.5
+
+
+class MatrixSettings(Section):
+    rank: PositiveInt | None = None
+
+
+class TensorSettings(Section):
+    ranks: tuple[PositiveInt, PositiveInt] | None = None
+
+
+class EvaluateSettings(Section):
+    k: PositiveInt = 10
+    held_out_share: OpenShare = 0.2
+    min_quests: Annotated[int, Field(ge=2)] = 5
+    max_attempts: PositiveInt = 10_000
 
 
 class QuestSettings(Section):
-    pass
+    preset: Literal["paper"] | None = None
+    ranking: RankingSettings = RankingSettings()
+    rules: RulesSettings = RulesSettings()
+    similarity: SimilaritySettings = SimilaritySettings()
+    matrix: MatrixSettings = MatrixSettings()
+    tensor: TensorSettings = TensorSettings()
+    evaluate: EvaluateSettings = EvaluateSettings()

@@ -1,0 +1,135 @@
+"""A saved folder: a versioned JSON manifest that names a subfolder of arrays and tables.
+
+A save writes a new subfolder and then renames the manifest into place. That one rename is the
+switch, so a reader or a crash finds the old contents or the new ones, never a mixture.
+"""
+
+import json
+import re
+import secrets
+import shutil
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from playwise.core.errors import PlaywiseError
+from playwise.core.files import flush_to_disk, write_text, writing
+
+MANIFEST = "manifest.json"
+_FORMAT = "playwise-model"
+_DATA_FOLDER = re.compile(r"data-[0-9a-f]{16}")
+_DATA_FILE = re.compile(r"[\w.]+\.(npy|parquet)")
+
+
+@dataclass(frozen=True, slots=True)
+class Saved:
+    version: int
+    facts: Mapping[str, Any]
+    arrays: Mapping[str, NDArray[Any]]
+    tables: Mapping[str, pl.DataFrame]
+
+
+def check_destination(folder: str | PathLike[str]) -> None:
+    """Refuse a place where saving would overwrite something that is not a model."""
+    folder = Path(folder)
+    if folder.exists() and not folder.is_dir():
+        raise PlaywiseError(f"{folder} is a file, and a model is a folder.", "Choose another --out.")
+    if (folder / MANIFEST).exists() and not _data_folders(folder):
+        with writing(folder):
+            ours = _FORMAT.encode() in (folder / MANIFEST).read_bytes()
+        if not ours:
+            raise PlaywiseError(f"{folder} has a {MANIFEST} that is not a model's.", "Choose another --out.")
+
+
+def save_folder(folder: str | PathLike[str], saved: Saved) -> None:
+    folder = Path(folder)
+    check_destination(folder)
+    data = folder / f"data-{secrets.token_hex(8)}"
+    with writing(folder):
+        outdated = _data_folders(folder)
+        data.mkdir(parents=True)
+        try:
+            checksums = _write_data(data, saved)
+        except BaseException:
+            shutil.rmtree(data, ignore_errors=True)
+            raise
+    head = {"format": _FORMAT, "version": saved.version, "data": data.name, "crc32": checksums}
+    write_text(folder / MANIFEST, json.dumps({**head, **saved.facts}, indent=2, allow_nan=False) + "\n")
+    for old in outdated:
+        shutil.rmtree(old, ignore_errors=True)
+
+
+def load_folder(folder: str | PathLike[str], *, newest_version: int) -> Saved:
+    folder = Path(folder)
+    if not (folder / MANIFEST).is_file():
+        raise PlaywiseError(
+            f"{folder} is not a model folder: it has no {MANIFEST}."
+            if folder.exists()
+            else f"There is no model folder {folder}.",
+            "Give the folder that `playwise fit --out` wrote, or fit again.",
+        )
+    try:
+        facts = json.loads((folder / MANIFEST).read_text(encoding="utf-8-sig"))
+        if facts["format"] != _FORMAT or facts["version"] < 1:
+            raise damaged(folder, f"{MANIFEST} is not a model's")
+        if facts["version"] > newest_version:
+            raise PlaywiseError(
+                f"{folder} was saved by a newer Playwise: its format is version {facts['version']}, "
+                f"and this one reads up to {newest_version}.",
+                "Upgrade Playwise, or fit the model again with this one.",
+            )
+        files = [_checked(folder, facts["data"], name, crc) for name, crc in facts["crc32"].items()]
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise damaged(folder, f"{MANIFEST} cannot be read") from error
+    return Saved(
+        version=facts["version"],
+        facts=facts,
+        arrays={file.stem: np.load(file, allow_pickle=False) for file in files if file.suffix == ".npy"},
+        tables={file.stem: pl.read_parquet(file.read_bytes()) for file in files if file.suffix != ".npy"},
+    )
+
+
+def damaged(folder: str | PathLike[str], detail: str) -> PlaywiseError:
+    return PlaywiseError(
+        f"The model in {folder} is damaged: {detail}.", "Restore the folder from a copy, or fit it again."
+    )
+
+
+def _data_folders(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("data-*") if _DATA_FOLDER.fullmatch(path.name)]
+
+
+def _write_data(data: Path, saved: Saved) -> dict[str, int]:
+    for name, array in saved.arrays.items():
+        np.save(data / f"{name}.npy", array, allow_pickle=False)
+    for name, table in saved.tables.items():
+        with (data / f"{name}.parquet").open("wb") as file:
+            table.write_parquet(file)
+    files = sorted(data.iterdir())
+    for path in files:
+        flush_to_disk(path)
+    return {path.name: _crc32(path) for path in files}
+
+
+def _checked(folder: Path, data: str, name: str, crc: int) -> Path:
+    path = folder / data / name
+    if not (_DATA_FOLDER.fullmatch(data) and _DATA_FILE.fullmatch(name) and path.is_file()):
+        raise damaged(folder, f"{data}/{name} is missing")
+    if _crc32(path) != crc:
+        raise damaged(folder, f"{data}/{name} has changed since it was saved")
+    return path
+
+
+def _crc32(path: Path) -> int:
+    crc = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            crc = zlib.crc32(block, crc)
+    return crc

@@ -1,0 +1,104 @@
+"""The quests of a game, by position, with their rules as arrays."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from playwise.core.arrays import Floats, Ints, Mask
+from playwise.quests.traits import Traits, Vocabulary
+
+
+def seconds(times: pl.Series) -> Floats:
+    """Times as seconds since 1970, NaN where there is none."""
+    return times.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    """Inside `quests`, a quest is its row in `frame`. Rows are only ever added, never moved."""
+
+    frame: pl.DataFrame
+    """As `sources.catalog` reads it."""
+    vocabulary: Vocabulary
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame) -> Self:
+        return cls(frame, Vocabulary.of(frame))
+
+    def updated(self, changes: pl.DataFrame) -> Self:
+        """This catalog with the rows of `changes` replacing or following its own."""
+        rows = pl.concat([self.frame, changes], how="diagonal_relaxed")
+        order = rows.select("quest_id").unique(maintain_order=True)
+        latest = rows.unique("quest_id", keep="last")
+        return type(self)(order.join(latest, on="quest_id", maintain_order="left"), self.vocabulary)
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return self.frame["quest_id"].to_list()
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.frame["name"].fill_null(self.frame["quest_id"]).to_list()
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {quest_id: position for position, quest_id in enumerate(self.ids)}
+
+    def positions(self, quest_ids: Iterable[str]) -> Ints:
+        """The position of each quest, or -1 for one that the catalog lacks."""
+        return np.fromiter((self._positions.get(quest_id, -1) for quest_id in quest_ids), np.int32)
+
+    def known(self, quest_ids: Iterable[str]) -> Ints:
+        """The positions of those quests that the catalog has."""
+        positions = self.positions(quest_ids)
+        return positions[positions >= 0]
+
+    @cached_property
+    def traits(self) -> Traits:
+        return self.vocabulary.describe(self.frame)
+
+    @cached_property
+    def difficulty(self) -> Floats:
+        return self.frame["difficulty"].to_numpy()
+
+    @cached_property
+    def shelves(self) -> tuple[Floats, list[Ints]]:
+        """The whole-number difficulties in rising order, and the quests that have each."""
+        rated = np.flatnonzero(~np.isnan(self.difficulty))
+        rounded = np.floor(self.difficulty[rated] + 0.5)
+        order = np.argsort(rounded, kind="stable")
+        values, starts = np.unique(rounded[order], return_index=True)
+        return values, np.split(rated[order], starts[1:]) if len(rated) else []
+
+    @cached_property
+    def withdrawn(self) -> Mask:
+        return ~self.frame["available"].fill_null(True).to_numpy()
+
+    @cached_property
+    def opens(self) -> Floats:
+        return seconds(self.frame["available_from"])
+
+    @cached_property
+    def closes(self) -> Floats:
+        return seconds(self.frame["available_until"])
+
+    @cached_property
+    def min_level(self) -> Floats:
+        return self.frame["min_level"].to_numpy()
+
+    @cached_property
+    def repeat_after(self) -> Floats:
+        return self.frame["repeat_after"].to_numpy()
+
+    @cached_property
+    def prerequisites(self) -> tuple[Ints, Ints]:
+        """Pairs of a quest and one that it requires; -1 stands for a quest that the catalog lacks."""
+        pairs = self.frame.select("requires").with_row_index("quest").explode("requires").drop_nulls()
+        return pairs["quest"].to_numpy().astype(np.int32), self.positions(pairs["requires"])

@@ -1,0 +1,1 @@
+"""Comparing models on attempts that they were not fitted on."""

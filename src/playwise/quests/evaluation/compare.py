@@ -1,0 +1,127 @@
+"""Fit each model on the training rows, replay the rest, and say which to use."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from playwise.core.arrays import Floats, Ints
+from playwise.core.errors import PlaywiseError
+from playwise.quests.evaluation.estimates import Estimate, coverage, mean_over_players
+from playwise.quests.evaluation.replay import Questions, gains, questions, replay
+from playwise.quests.evaluation.result import Evaluation, Example, ModelResult, Verdict
+from playwise.quests.evaluation.splits import Split
+from playwise.quests.model import CannotFit, Training
+from playwise.quests.recommender import Recommender
+
+BASELINE = "popular"
+_FEWEST_PLAYERS = 20  # With fewer, an interval on so lumpy a measure is not to be trusted.
+_EXAMPLES = 3
+
+
+def compare(split: Split, training: Training, names: Sequence[str]) -> Evaluation:
+    asked = questions(split, training)
+    if not len(asked):
+        raise PlaywiseError(
+            "The log is too small to evaluate: no attempt at a new quest is left to hold out.",
+            "Export a longer period or more players. `playwise fit` works on it as it is.",
+        )
+    examples = _examples(asked, training)
+    results: dict[str, ModelResult] = {}
+    ndcg: dict[str, Floats] = {}
+    for name in dict.fromkeys([BASELINE, *names]):
+        started = time.perf_counter()
+        try:
+            recommender = Recommender.fitted(name, training)
+        except CannotFit as refusal:
+            results[name] = ModelResult(name, skipped=f"{refusal.cause} {refusal.remedy}")
+            continue
+        seconds = time.perf_counter() - started
+        offered = replay(recommender, asked)
+        ndcg[name] = gains(offered, asked)
+        metrics = _metrics(offered, ndcg[name], ndcg[BASELINE], asked, training)
+        if name == BASELINE:
+            metrics["ndcg_over_popular"] = Estimate(0.0, 0.0, 0.0)
+        results[name] = ModelResult(name, metrics | {"fit_seconds": Estimate(seconds)})
+        _add_picks(examples, recommender, asked)
+
+    counts = {
+        "training_rows": len(training.log.attempts),
+        "held_out_rows": split.rows.height - len(training.log.attempts),
+        "scored_rows": len(asked),
+        "scored_players": int(asked.player.max()) + 1,
+        "repeat_rows": asked.repeats,
+        "unseen_quest_rows": int((asked.quest >= len(training.catalog)).sum()),
+        "quests": len(training.catalog),
+    }
+    order = names if BASELINE in names else [BASELINE, *names]
+    return Evaluation(
+        split=split.kind,
+        cutoff=split.cutoff,
+        k=training.settings.evaluate.k,
+        counts=counts,
+        verdict=verdict(ndcg, asked.player),
+        models=[results[name] for name in dict.fromkeys(order)],
+        examples=list(examples.values()),
+    )
+
+
+def _metrics(
+    offered: Ints, ndcg: Floats, baseline: Floats, asked: Questions, training: Training
+) -> dict[str, Estimate]:
+    return {
+        "ndcg": mean_over_players(ndcg, asked.player),
+        "ndcg_over_popular": lead(ndcg, baseline, asked.player),
+        "hit_rate": mean_over_players(np.sign(ndcg), asked.player),
+        "coverage": coverage(offered, asked.player, len(training.catalog)),
+    }
+
+
+def lead(ndcg: Floats, other: Floats, player: Ints) -> Estimate:
+    """The paired difference, which is far less noisy than either model's own figure."""
+    return mean_over_players(ndcg - other, player, bounds=(-1, 1))
+
+
+def verdict(ndcg: Mapping[str, Floats], player: Ints) -> Verdict:
+    """`ndcg` has the baseline first, so that a tie goes to the simplest model."""
+    if (players := int(player.max()) + 1) < _FEWEST_PLAYERS:
+        return Verdict(None, False, f"Too few players were held out to compare models on: {players}.")
+    ranked = sorted(ndcg, key=lambda name: -(mean_over_players(ndcg[name], player).value or 0))
+    if len(ranked) == 1:
+        return Verdict(None, False, f"Only {BASELINE} was run, so there is nothing to compare it with.")
+    first, second = ranked[:2]
+    gap = lead(ndcg[first], ndcg[second], player)
+    figures = f"{gap.value:+.3f} NDCG (95% interval {gap.low:+.3f} to {gap.high:+.3f})"
+    if (gap.low or 0) > 0:
+        return Verdict(first, True, f"Use {first}. It leads {second} by {figures}, which is beyond noise.")
+    text = f"{first} leads {second} by {figures}, which is within noise."
+    if (lead(ndcg[first], ndcg[BASELINE], player).low or 0) > 0:
+        return Verdict(first, False, f"Use {first} or {second}. {text} {first} clearly beats {BASELINE}.")
+    return Verdict(BASELINE, False, f"Use {BASELINE} for now: no model clearly beats it. {text}")
+
+
+def _examples(asked: Questions, training: Training) -> dict[int, Example]:
+    """Players with a short, a middling and a long history, chosen before any result is known."""
+    lengths = np.array([len(request.history) for request in asked.requests])
+    last_of_each = np.flatnonzero(np.diff(asked.player, append=-1))
+    by_length = last_of_each[np.argsort(lengths[last_of_each], kind="stable")]
+    chosen = by_length[(np.linspace(0.4, 0.9, _EXAMPLES) * len(by_length)).astype(int)]
+    names = training.catalog.names
+    return {
+        number: Example(
+            player_id=asked.requests[number].player_id,
+            recent=[names[quest] for quest in asked.requests[number].history.quest[-4:]],
+            played=names[asked.quest[number]] if asked.quest[number] < len(names) else None,
+            picks={},
+        )
+        for number in chosen.tolist()
+    }
+
+
+def _add_picks(examples: Mapping[int, Example], recommender: Recommender, asked: Questions) -> None:
+    catalog = recommender.catalog
+    for number, example in examples.items():
+        picks = recommender.recommend(replace(asked.requests[number], count=5))
+        quests = catalog.positions(pick.quest_id for pick in picks)
+        example.picks[recommender.name] = [(catalog.names[q], p) for q, p in zip(quests, picks, strict=True)]

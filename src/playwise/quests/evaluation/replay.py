@@ -1,0 +1,99 @@
+"""Putting held-out attempts to a model, each with the history that the player had by then."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from playwise.core.arrays import Floats, Ints
+from playwise.quests.attempts import COMPLETE, PlayLog
+from playwise.quests.evaluation.splits import Split
+from playwise.quests.model import Training
+from playwise.quests.recommender import Recommender, Request
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Questions:
+    requests: list[Request]
+    player: Ints
+    """Numbered from 0, for averaging by player."""
+    quest: Ints
+    """What was played; beyond the catalog's end where the fit never saw it."""
+    outcome: Ints
+    repeats: int
+    """Held-out attempts at a quest already completed, which no model may offer. They are not asked."""
+
+    def __len__(self) -> int:
+        return len(self.requests)
+
+
+def questions(split: Split, training: Training) -> Questions:
+    catalog, settings = training.catalog, training.settings
+    rows = split.rows.sort("player_id", maintain_order=True)  # The order of a PlayLog's attempts.
+    unseen = rows.select("quest_id").unique(maintain_order=True)
+    unseen = unseen.filter(~pl.col("quest_id").is_in(catalog.frame["quest_id"].implode()))
+    log = PlayLog.of(rows, catalog.updated(unseen), training.log.aspects, training.log.has_outcomes)
+    asked = _within_budget(
+        np.flatnonzero(rows["asked"].to_numpy()), log, settings.evaluate.max_attempts, training.seed
+    )
+
+    requests, kept = [], []
+    for row in asked.tolist():
+        player, quest = log.player[row], log.attempts.quest[row]
+        if split.kind == "random":
+            history = training.log.history(log.players[player])
+        else:
+            history = log.attempts[log.starts[player] : row]
+        repeatable = settings.ranking.repeat_completed or (
+            quest < len(catalog) and not np.isnan(catalog.repeat_after[quest])
+        )
+        if not repeatable and (history.outcome[history.quest == quest] == COMPLETE).any():
+            continue
+        time = float(log.attempts.time[row])
+        request = Request(
+            player_id=log.players[player],
+            history=history.among(len(catalog)),
+            count=settings.evaluate.k,
+            now=None if np.isnan(time) else time,
+            seed=training.seed,
+        )
+        requests.append(request)
+        kept.append(row)
+    answers = log.attempts[np.array(kept, int)]
+    player_numbers = np.unique(log.player[kept], return_inverse=True)[1]
+    return Questions(requests, player_numbers, answers.quest, answers.outcome, len(asked) - len(kept))
+
+
+def _within_budget(asked: Ints, log: PlayLog, most: int, seed: int) -> Ints:
+    """The rows of randomly drawn players, each kept whole, until there are `most`."""
+    if len(asked) <= most:
+        return asked
+    counts = np.bincount(log.player[asked])
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(counts))
+    chosen = order[: np.searchsorted(counts[order].cumsum(), most) + 1]
+    logger.info(
+        "Replaying %s of the %s players with held-out attempts; evaluate.max_attempts raises that.",
+        f"{len(chosen):,}",
+        f"{len(order):,}",
+    )
+    return asked[np.isin(log.player[asked], chosen)]
+
+
+def replay(recommender: Recommender, asked: Questions) -> Ints:
+    """(questions, k): the quests offered, padded with -1."""
+    training = recommender.fit.training
+    offered = np.full((len(asked), training.settings.evaluate.k), -1)
+    for number, request in enumerate(asked.requests):
+        if number % 100 == 0:
+            training.progress(f"Replaying {recommender.name}", number, len(asked))
+        picks = recommender.ranker.rank(recommender.query(request))
+        offered[number, : len(picks)] = [pick.quest for pick in picks]
+    return offered
+
+
+def gains(offered: Ints, asked: Questions) -> Floats:
+    """Each question's NDCG: with one right answer, 1 / log2(1 + its rank), or 0 if it was not offered."""
+    return (offered == asked.quest[:, None]) @ (1 / np.log2(np.arange(offered.shape[1]) + 2))

@@ -1,0 +1,65 @@
+"""What a comparison found."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from playwise.quests.evaluation.estimates import Estimate
+from playwise.quests.recommender import Pick
+
+
+@dataclass(frozen=True, slots=True)
+class ModelResult:
+    name: str
+    metrics: dict[str, Estimate] = field(default_factory=dict)
+    skipped: str | None = None
+    """Why the data cannot feed the model."""
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    model: str | None
+    beyond_noise: bool
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    player_id: str
+    recent: list[str]
+    played: str | None
+    """The quest that they went on to play, unless the fit never saw it."""
+    picks: dict[str, list[tuple[str, Pick]]]
+    """By model: each pick with its quest's name."""
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluation:
+    """The result of `playwise.evaluate`. Programs should read it through `to_dict`."""
+
+    split: str
+    cutoff: datetime | None
+    k: int
+    counts: dict[str, int]
+    verdict: Verdict
+    models: list[ModelResult]
+    examples: list[Example]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `playwise evaluate --format json` prints."""
+        verdict = self.verdict
+        return {
+            "split": self.split,
+            "cutoff": self.cutoff.isoformat() if self.cutoff else None,
+            "k": self.k,
+            **self.counts,
+            "verdict": {"model": verdict.model, "beyond_noise": verdict.beyond_noise, "text": verdict.text},
+            "models": [
+                {
+                    "name": model.name,
+                    "skipped": model.skipped,
+                    "metrics": {name: estimate.to_dict() for name, estimate in model.metrics.items()},
+                }
+                for model in self.models
+            ],
+        }

@@ -1,0 +1,80 @@
+"""Which attempts a fit may see, and which of the others are put to the models."""
+
+import logging
+import math
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from playwise.core.errors import PlaywiseError, suggest
+from playwise.quests.settings import EvaluateSettings
+
+logger = logging.getLogger(__name__)
+
+_FIRST_TRY = pl.struct("player_id", "quest_id").is_first_distinct()
+_TIMED = pl.col("time").is_not_null()
+
+
+@dataclass(frozen=True, slots=True)
+class Split:
+    kind: Literal["time", "last", "random"]
+    rows: pl.DataFrame
+    """The attempts in order, with `held` (kept from the fit) and `asked` (put to the models)."""
+    cutoff: datetime | None = None
+
+    @property
+    def training(self) -> pl.DataFrame:
+        return self.rows.filter(~pl.col("held")).drop("held", "asked")
+
+
+def split_attempts(ordered: pl.DataFrame, kind: str, settings: EvaluateSettings, seed: int) -> Split:
+    if kind not in ("time", "last"):
+        raise PlaywiseError(f'There is no split "{kind}".', suggest(kind, ("time", "last")))
+    if ordered["time"].drop_nulls().n_unique() < 2:
+        logger.warning(
+            "The log has no times to split by, so a random %.0f%% of each player's quests is held out. "
+            "That flatters every model, which then knows what the player did later.",
+            100 * settings.held_out_share,
+        )
+        return _at_random(ordered, settings.held_out_share, seed)
+    if untimed := ordered["time"].null_count():
+        logger.info("%s rows have no time: they count as history, and are never asked about.", f"{untimed:,}")
+    return (
+        _by_time(ordered, settings.held_out_share) if kind == "time" else _last(ordered, settings.min_quests)
+    )
+
+
+def _by_time(ordered: pl.DataFrame, share: float) -> Split:
+    times = ordered["time"].drop_nulls()
+    # Rows of one moment stay together, and at least one moment falls on each side.
+    later = times.filter(times > times[max(math.ceil(len(times) * (1 - share)) - 1, 0)])
+    cutoff = later[0] if len(later) else times[-1]
+    held = (pl.col("placed") >= cutoff).fill_null(False)
+    return Split("time", ordered.with_columns(held=held, asked=held & _TIMED), cutoff)
+
+
+def _last(ordered: pl.DataFrame, min_quests: int) -> Split:
+    """Hold out each player's attempts from their first try at the last quest that they took up."""
+    rows = ordered.with_row_index("row").with_columns(new=_FIRST_TRY & _TIMED)
+    rows = rows.with_columns(quests=pl.col("new").sum().over("player_id"))
+    if not (rows["quests"] >= min_quests).any():
+        logger.info("No player has %d quests, so all who have two are asked about.", min_quests)
+        min_quests = 2
+    last = pl.when("new").then("row").max().over("player_id")
+    enough = pl.col("quests") >= min_quests
+    rows = rows.with_columns(held=enough & (pl.col("row") >= last), asked=enough & (pl.col("row") == last))
+    return Split("last", rows.drop("row", "new", "quests"))
+
+
+def _at_random(ordered: pl.DataFrame, share: float, seed: int) -> Split:
+    """All of a player's attempts at one quest fall on the same side."""
+    first_tries = ordered.select(_FIRST_TRY).to_series().to_numpy()
+    cells = np.flatnonzero(first_tries)
+    count = min(math.ceil(share * len(cells)), len(cells) - 1)
+    asked = np.zeros(ordered.height, bool)
+    asked[np.random.default_rng(seed).choice(cells, count, replace=False)] = True
+    rows = ordered.with_columns(asked=asked)
+    return Split("random", rows.with_columns(held=pl.col("asked").any().over("player_id", "quest_id")))

@@ -1,0 +1,14 @@
+"""The models by name. Each is a module that follows `quests.model.Model`, and loads when asked for."""
+
+from importlib import import_module
+
+from playwise.core.errors import PlaywiseError, suggest
+from playwise.quests.model import Model
+
+MODELS = ("random", "popular", "rules", "neighbours", "matrix", "tensor")
+
+
+def model_named(name: str) -> Model:
+    if name not in MODELS:
+        raise PlaywiseError(f'There is no model "{name}".', suggest(name, MODELS))
+    return import_module(f"{__name__}.{name}")

@@ -1,0 +1,24 @@
+"""Why a quest was picked: a code and its arguments for a game to translate, and the English."""
+
+from dataclasses import dataclass, field
+
+_ENGLISH = {
+    "random": "A random pick",
+    "random_at_difficulty": "A random pick at difficulty {difficulty}",
+    "popular": "Played by {players:,} of {of:,} players",
+    "suits_skill": "Difficulty {difficulty} suits their recent results",
+    "suits_skill_and_taste": "Difficulty {difficulty} suits their recent results, "
+    "and they often choose {feature} {value}",
+    "similar_players": "{players} of {of} similar players completed it",
+    "similar_players_tried": "{players} of {of} similar players tried it",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    code: str
+    args: dict[str, str | int | float] = field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        return _ENGLISH[self.code].format_map(self.args)

@@ -1,0 +1,75 @@
+"""A recommender as a saved folder. docs/formats.md describes the layout."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from os import PathLike
+from typing import Any
+
+import polars as pl
+
+from playwise.core.saved import MANIFEST, Saved, damaged, load_folder, save_folder
+from playwise.quests.attempts import Attempts, PlayLog
+from playwise.quests.catalog import Catalog
+from playwise.quests.model import Fit, Training
+from playwise.quests.models import MODELS
+from playwise.quests.recommender import Recommender
+from playwise.quests.settings import QuestSettings
+from playwise.quests.traits import Vocabulary
+
+VERSION = 1
+"""Raise it when the layout, or the meaning of any array or feature, changes; keep reading the old."""
+
+_LEARNED = "learned."
+
+
+def save(recommender: Recommender, folder: str | PathLike[str], origin: Mapping[str, Any]) -> None:
+    """`origin` is what the caller wants back on loading, such as how the log was read."""
+    training = recommender.fit.training
+    log, vocabulary = training.log, training.catalog.vocabulary
+    facts = {
+        "model": recommender.name,
+        "seed": training.seed,
+        "settings": training.settings.model_dump(mode="json", include=set(QuestSettings.model_fields)),
+        "aspects": log.aspects,
+        "has_outcomes": log.has_outcomes,
+        "traits": vocabulary.traits,
+        "bands": vocabulary.bands,
+        "origin": origin,
+    }
+    arrays = {f"attempts.{field.name}": getattr(log.attempts, field.name) for field in fields(Attempts)}
+    arrays["attempts.starts"] = log.starts
+    arrays |= {_LEARNED + name: array for name, array in recommender.fit.learned.items()}
+    players = pl.DataFrame({"player_id": log.players}, schema={"player_id": pl.String})
+    save_folder(
+        folder, Saved(VERSION, facts, arrays, {"catalog": training.catalog.frame, "players": players})
+    )
+
+
+def load(folder: str | PathLike[str]) -> tuple[Recommender, Mapping[str, Any]]:
+    """The recommender and the `origin` that it was saved with."""
+    saved = load_folder(folder, newest_version=VERSION)
+    try:
+        if saved.facts["model"] not in MODELS:
+            raise damaged(folder, f"{MANIFEST} names no known model")
+        return Recommender.of(saved.facts["model"], _fit(saved)), saved.facts["origin"]
+    except (KeyError, TypeError, ValueError, IndexError) as error:
+        raise damaged(folder, f"{MANIFEST} does not fit the arrays beside it") from error
+
+
+def _fit(saved: Saved) -> Fit:
+    facts, arrays = saved.facts, saved.arrays
+    log = PlayLog(
+        players=saved.tables["players"]["player_id"].to_list(),
+        starts=arrays["attempts.starts"],
+        attempts=Attempts(*(arrays[f"attempts.{field.name}"] for field in fields(Attempts))),
+        aspects=tuple(facts["aspects"]),
+        has_outcomes=facts["has_outcomes"],
+    )
+    vocabulary = Vocabulary(tuple((feature, value) for feature, value in facts["traits"]), facts["bands"])
+    catalog = Catalog(saved.tables["catalog"], vocabulary)
+    learned = {
+        name.removeprefix(_LEARNED): array for name, array in arrays.items() if name.startswith(_LEARNED)
+    }
+    return Fit(
+        Training(log, catalog, QuestSettings.model_validate(facts["settings"]), facts["seed"]), learned
+    )

@@ -1,0 +1,137 @@
+"""The tensor: a quests x players slice per aspect, all on one sparsity pattern."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from playwise.core.arrays import Floats, Ints
+from playwise.core.errors import PlaywiseError, suggest
+from playwise.quests import paper
+from playwise.quests.attempts import COMPLETE, Attempts, PlayLog
+from playwise.quests.model import CannotFit, Learned, Training
+
+logger = logging.getLogger(__name__)
+
+_BUILT_IN = ("played", "completed", "player_level")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Slicing:
+    """Which slices there are, what each weighs, and the range that is scaled to 0..1."""
+
+    columns: Ints
+    """Positions among the built-in aspects followed by the log's."""
+    weights: Floats
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def of(cls, training: Training) -> Self:
+        log = training.log
+        if not len(log.attempts):
+            raise CannotFit("There are no attempts to learn from.", "Use random or popular until there are.")
+        ranges = [_range(column) for column in _raw(log.attempts).T]
+        ranges[:2] = [(0.0, 1.0), (0.0, 1.0)]
+        names = (*_BUILT_IN, *log.aspects)
+        # A slice without variety would only repeat `played`.
+        usable = {
+            name: (place, *span) for place, (name, span) in enumerate(zip(names, ranges, strict=True)) if span
+        }
+        if flat := [name for name in log.aspects if name not in usable]:
+            logger.info("Left out, since they never vary: the aspects %s.", ", ".join(flat))
+        weights = {name: w for name, w in _weights(training, list(usable)).items() if w and name in usable}
+        if not weights:
+            raise PlaywiseError("similarity.weights leaves no aspect.", f"Weigh one of: {', '.join(usable)}.")
+        columns, low, high = np.array([usable[name] for name in weights]).T
+        return cls(columns.astype(int), np.array(list(weights.values())) / sum(weights.values()), low, high)
+
+    @classmethod
+    def restore(cls, learned: Learned) -> Self:
+        return cls(*(learned[f"slice_{name}"] for name in ("columns", "weights", "low", "high")))
+
+    def learned(self) -> dict[str, Any]:
+        return {f"slice_{name}": getattr(self, name) for name in ("columns", "weights", "low", "high")}
+
+    def cells(self, attempts: Attempts, cell: Ints, count: int) -> Floats:
+        """(count, slices): the mean of each cell's attempts, scaled; 0 where none has a value."""
+        values = np.zeros((count, len(self.columns)), np.float32)
+        for place, raw in enumerate(_raw(attempts).T[self.columns]):
+            known = ~np.isnan(raw)
+            scaled = ((raw[known] - self.low[place]) / (self.high[place] - self.low[place])).clip(0, 1)
+            totals = np.bincount(cell[known], scaled, count)
+            values[:, place] = totals / np.maximum(np.bincount(cell[known], minlength=count), 1)
+        return values
+
+    def column(self, history: Attempts) -> tuple[Ints, Floats]:
+        """One player's part of the tensor: their quests, and (quests, slices) values."""
+        quests, cell = np.unique(history.quest, return_inverse=True)
+        return quests, self.cells(history, cell, len(quests))
+
+    def tensor(self, log: PlayLog, quests: int) -> list[sp.csc_array]:
+        pattern = Pattern.of(log)
+        values = self.cells(log.attempts, pattern.cell, len(pattern.quest))
+        shape = (quests, len(log.players))
+        return [sp.csc_array((column.copy(), pattern.quest, pattern.starts), shape) for column in values.T]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Pattern:
+    """The played cells, by player: player p has `quest[starts[p]:starts[p + 1]]`."""
+
+    starts: Ints
+    quest: Ints
+    cell: Ints
+    """The cell of each attempt."""
+
+    @classmethod
+    def of(cls, log: PlayLog) -> Self:
+        pairs, cell = np.unique(log.player.astype(np.int64) << 32 | log.attempts.quest, return_inverse=True)
+        starts = np.searchsorted(pairs >> 32, np.arange(len(log.players) + 1))
+        return cls(starts.astype(np.int32), (pairs & 0xFFFFFFFF).astype(np.int32), cell)
+
+
+def spans(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
+    """Of the given rows of a compressed matrix: where their entries are, and which row each is in."""
+    sizes = starts[rows + 1] - starts[rows]
+    owner = np.arange(len(rows)).repeat(sizes)
+    return np.arange(len(owner)) + (starts[rows] - (sizes.cumsum() - sizes))[owner], owner
+
+
+def _raw(attempts: Attempts) -> Floats:
+    built_in = [np.ones(len(attempts)), attempts.outcome == COMPLETE, attempts.level]
+    return np.hstack([np.array(built_in, np.float32).T, attempts.aspects])
+
+
+def _range(values: Floats) -> tuple[float, float] | None:
+    """From zero, or the lowest value if that is negative, to the highest; within Tukey's far fences."""
+    values = values[~np.isnan(values)].astype(float)
+    if not len(values) or values.min() == values.max():
+        return None
+    first, third = np.quantile(values[values != 0], [0.25, 0.75], method="lower")
+    reach = 3 * max(third - first, abs(third))
+    return min(0.0, max(values.min(), first - reach)), max(0.0, min(values.max(), third + reach))
+
+
+def _weights(training: Training, usable: list[str]) -> dict[str, float]:
+    settings, log = training.settings, training.log
+    if settings.similarity.weights is not None:
+        names = (*_BUILT_IN, *log.aspects)
+        spelled = paper.find_aspects(names) | {name: name for name in names}
+        for name in settings.similarity.weights.keys() - spelled.keys():
+            raise PlaywiseError(
+                f'similarity.weights names "{name}", which is no aspect.', suggest(name, names)
+            )
+        return {spelled[name]: weight for name, weight in settings.similarity.weights.items()}
+    found = paper.find_aspects(usable)
+    lacking = [aspect for aspect in paper.WEIGHTS if aspect not in found]
+    if lacking and settings.preset == "paper":
+        logger.info("The log lacks these of the paper's aspects: %s.", ", ".join(lacking))
+    if not lacking or (found and settings.preset == "paper"):
+        return {column: paper.WEIGHTS[aspect] for aspect, column in found.items()}
+    weights = dict.fromkeys(usable, 1.0)
+    if (log.attempts.outcome == COMPLETE).all():  # The two slices are then one.
+        weights["played"] += weights.pop("completed")
+    return weights
