@@ -7,20 +7,22 @@ from typing import TYPE_CHECKING, Any
 from playwise.core.errors import PlaywiseError
 
 if TYPE_CHECKING:
-    pass
+    from playwise.api.demo import demo
+    from playwise.api.evaluate import evaluate
+    from playwise.api.fit import fit
+    from playwise.api.model import Model
+    from playwise.api.recommend import recommend
 
-__all__ = ["PlaywiseError"]
-
-# Each name loads with its module on first use, which keeps `import playwise` and `--help` quick.
-_HOMES: dict[str, str] = {}
+__all__ = ["Model", "PlaywiseError", "demo", "evaluate", "fit", "recommend"]
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    """Load a name from its module in `api` on first use, which keeps `--help` quick."""
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"playwise.{_HOMES[name]}"), name)
+    return getattr(import_module(f"playwise.api.{name.lower()}"), name)
 
 
 def __dir__() -> list[str]:

@@ -35,6 +35,11 @@ LogArgument = Annotated[
 CatalogOption = Annotated[
     Path | None, typer.Option("--catalog", metavar="FILE", help="A row per quest: names, rules, features.")
 ]
+HistoryOption = Annotated[
+    list[Path] | None,
+    typer.Option("--history", metavar="LOG", help="Attempts since the fit, also by new players. Repeatable."),
+]
+MODEL_NAMES = "random, popular, rules, neighbours, matrix or tensor."
 
 
 def parse_map(pairs: list[str] | None) -> dict[str, str]:

@@ -1,0 +1,47 @@
+from collections.abc import Mapping, Sequence
+from os import PathLike
+
+from playwise.api.inputs import note_what_is_used, read_inputs
+from playwise.api.settings import Config, Overrides, load_settings
+from playwise.core.files import write_text
+from playwise.core.progress import Progress, silent
+from playwise.quests.evaluation.compare import compare
+from playwise.quests.evaluation.result import Evaluation
+from playwise.quests.evaluation.splits import split_attempts
+from playwise.quests.model import Training, prepare
+from playwise.quests.models import MODELS, model_named
+from playwise.sources.table import Source, Sources
+
+
+def evaluate(
+    log: Sources,
+    *,
+    models: str | Sequence[str] | None = None,
+    catalog: Source | None = None,
+    split: str = "time",
+    out: str | PathLike[str] | None = None,
+    columns: Mapping[str, str] | None = None,
+    skip_bad_rows: bool = False,
+    config: Config = None,
+    settings: Overrides = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Evaluation:
+    """Compare `models` (by default all; `popular` always) on held-out attempts.
+
+    `split` is "time" or "last". `out` is an HTML page to write. The other options are those of `fit`.
+    """
+    chosen = load_settings(config, settings)
+    names = [models] if isinstance(models, str) else list(models or MODELS)
+    for name in names:
+        model_named(name)
+    inputs = read_inputs(log, catalog, chosen.reading(columns, skip_bad_rows, progress))
+    parts = split_attempts(inputs.attempts, split, chosen.evaluate, seed)
+    plays, quests = prepare(parts.training, inputs.catalog, chosen.input)
+    note_what_is_used(plays, quests)
+    evaluation = compare(parts, Training(plays, quests, chosen, seed, progress or silent), names)
+    if out is not None:
+        from playwise.reports.evaluation import evaluation_page
+
+        write_text(out, evaluation_page(evaluation))
+    return evaluation

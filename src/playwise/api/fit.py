@@ -1,0 +1,63 @@
+from collections.abc import Mapping
+from os import PathLike
+
+import numpy as np
+
+from playwise.api.inputs import note_what_is_used, read_inputs
+from playwise.api.model import Model, wrap
+from playwise.api.settings import Config, Overrides, load_settings
+from playwise.core.progress import Progress, silent
+from playwise.core.saved import check_destination
+from playwise.quests.model import Training, prepare
+from playwise.quests.models import model_named
+from playwise.quests.recommender import Recommender
+from playwise.sources.plays import OUTCOMES
+from playwise.sources.table import Source, Sources
+
+
+def fit(
+    log: Sources,
+    *,
+    out: str | PathLike[str] | None = None,
+    model: str | None = None,
+    catalog: Source | None = None,
+    columns: Mapping[str, str] | None = None,
+    skip_bad_rows: bool = False,
+    config: Config = None,
+    settings: Overrides = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Model:
+    """Fit a model on a play log, and save it in the folder `out` if that is given.
+
+    `log` is one or more paths or Polars or pandas frames. `columns` maps fields to its columns.
+    `settings` overrides the TOML file `config` by dotted key, as in {"tensor.ranks": (50, 40)}.
+    """
+    chosen = load_settings(config, settings)
+    if model is not None:
+        model_named(model)
+    if out is not None:
+        check_destination(out)
+    inputs = read_inputs(log, catalog, chosen.reading(columns, skip_bad_rows, progress))
+    plays, quests = prepare(inputs.attempts, inputs.catalog, chosen.input)
+    note_what_is_used(plays, quests)
+    recommender = Recommender.fitted(
+        model or "tensor", Training(plays, quests, chosen, seed, progress or silent)
+    )
+
+    *known, unknown = np.bincount(plays.attempts.outcome, minlength=len(OUTCOMES) + 1).tolist()
+    summary = {
+        "model": recommender.name,
+        "rows": len(plays.attempts),
+        "players": len(plays.players),
+        "quests": len(quests),
+        "outcomes": dict(zip(OUTCOMES, known, strict=True)) | ({"unknown": unknown} if unknown else {}),
+        "skipped": inputs.skipped,
+    }
+    reading = chosen.model_dump(
+        mode="json", include={"outcomes": True, "input": {"timezone", "date_order", "decimal"}}
+    )
+    fitted = wrap(recommender, {"summary": summary, "columns": inputs.mapping, "reading": reading})
+    if out is not None:
+        fitted.save(out)
+    return fitted

@@ -1,0 +1,72 @@
+"""Players' histories for a saved model: what the fit saw, and then what has happened since."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from playwise.api.model import Model, read_like_the_fit
+from playwise.quests.attempts import Attempts, PlayLog
+from playwise.quests.recommender import Recommender
+from playwise.sources.options import ReadOptions
+from playwise.sources.plays import read_plays
+from playwise.sources.table import Sources
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Histories:
+    fitted: PlayLog
+    newer: PlayLog | None
+
+    @classmethod
+    def read(
+        cls, model: Model, recommender: Recommender, newer: Sources | None, options: ReadOptions
+    ) -> Self:
+        if newer is None:
+            return cls(recommender.log, None)
+        plays = read_plays(newer, read_like_the_fit(model, newer, options)).frame
+        log = recommender.histories(plays)
+        if left_out := (plays["type"] == "attempt").sum() - len(log.attempts):
+            logger.warning(
+                "%d attempts are at quests that the model does not know; fit again to use them.", left_out
+            )
+        return cls(recommender.log, log)
+
+    @property
+    def players(self) -> list[str]:
+        return list(dict.fromkeys(self.fitted.players + (self.newer.players if self.newer else [])))
+
+    def __getitem__(self, player_id: str) -> Attempts:
+        """An attempt that both logs have counts once, so a whole newer export can be given."""
+        known = self.fitted.history(player_id)
+        if self.newer is None or not len(newer := self.newer.history(player_id)):
+            return known
+        seen = Counter(_keys(known))
+        fresh = []
+        for key in _keys(newer):
+            seen[key] -= 1
+            fresh.append(seen[key] < 0)
+        both = known + newer[np.array(fresh)]
+        return both if np.isnan(both.time).any() else both[np.argsort(both.time, kind="stable")]
+
+    def note_strangers(self, player_ids: Iterable[str]) -> None:
+        known = self.fitted.positions.keys() | (self.newer.positions if self.newer else ())
+        strangers = [player_id for player_id in dict.fromkeys(player_ids) if player_id not in known]
+        note_players(strangers, "Not in the log, so treated as new")
+
+
+def note_players(player_ids: Sequence[str], what: str) -> None:
+    if player_ids:
+        more = f" and {len(player_ids) - 3:,} more" if len(player_ids) > 3 else ""
+        logger.info("%s: player %s%s.", what, ", ".join(player_ids[:3]), more)
+
+
+def _keys(attempts: Attempts) -> Iterable[tuple[int, int, float]]:
+    return zip(
+        attempts.quest.tolist(), attempts.outcome.tolist(), np.nan_to_num(attempts.time).tolist(), strict=True
+    )

@@ -1,0 +1,60 @@
+"""Reading a play log and its catalog for the functions that train on them."""
+
+import logging
+from dataclasses import dataclass
+
+import polars as pl
+
+from playwise.core.errors import PlaywiseError
+from playwise.quests.attempts import PlayLog, in_order
+from playwise.quests.catalog import Catalog
+from playwise.sources.catalog import read_catalog
+from playwise.sources.options import ReadOptions
+from playwise.sources.plays import read_plays
+from playwise.sources.table import Source, Sources
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Inputs:
+    attempts: pl.DataFrame
+    """As `in_order` gives them."""
+    catalog: pl.DataFrame | None
+    mapping: dict[str, str]
+    skipped: dict[str, int]
+
+
+def read_inputs(log: Sources, catalog: Source | None, options: ReadOptions) -> Inputs:
+    plays = read_plays(log, options)
+    attempts = in_order(plays.frame)
+    if attempts.is_empty():
+        raise PlaywiseError(
+            "The play log has no attempts, only starts or plain activity.",
+            'Export the rows that end a quest too, with the type "attempt".',
+        )
+    others = plays.frame.filter(pl.col("type") != "attempt")["type"].value_counts(sort=True)
+    skipped = dict(plays.skipped) | {f"{kind}, not an attempt": count for kind, count in others.iter_rows()}
+    quests = None if catalog is None else read_catalog(catalog, options)
+    if quests is not None and (lacking := set(attempts["quest_id"].unique()) - set(quests["quest_id"])):
+        logger.warning(
+            'The catalog lacks %d of the log\'s quests, such as "%s". They can be offered, without rules.',
+            len(lacking),
+            min(lacking),
+        )
+    return Inputs(attempts, quests, dict(plays.mapping), skipped)
+
+
+def note_what_is_used(log: PlayLog, catalog: Catalog) -> None:
+    features = dict.fromkeys(feature for feature, _ in catalog.vocabulary.traits)
+    logger.info("Aspects: %s. Features: %s.", ", ".join(log.aspects) or "none", ", ".join(features) or "none")
+    if not log.has_outcomes:
+        logger.info("The log has no outcomes, so every row counts as a completion.")
+    if len(log.players) == 1:
+        logger.info("The log has one player, so there is nobody to compare them with.")
+    quest, required = catalog.prerequisites
+    if (required < 0).any():
+        logger.warning(
+            'Quest "%s" requires a quest that neither the catalog nor the log has, so it is never offered.',
+            catalog.ids[quest[required < 0][0]],
+        )

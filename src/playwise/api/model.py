@@ -1,0 +1,68 @@
+"""The public handle on a fitted model."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+from playwise.api.settings import Config, Overrides, Settings, load_settings
+from playwise.quests import saved
+from playwise.quests.recommender import Recommender
+from playwise.quests.settings import QuestSettings
+from playwise.sources.options import ReadOptions
+from playwise.sources.table import Sources, column_names
+
+
+class Model:
+    """A fitted model, from `fit` or `Model.load`. Pass it to `recommend` or `predict`."""
+
+    __slots__ = ("_origin", "_recommender")
+    _recommender: Recommender
+    _origin: Mapping[str, Any]
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> "Model":
+        """Open a saved model once, to ask it many times."""
+        return wrap(*saved.load(folder))
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the model to `folder`. A model already there stays whole until the new one is."""
+        saved.save(self._recommender, folder, self._origin)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `playwise fit --format json` prints."""
+        return deepcopy(self._origin["summary"])
+
+    def __repr__(self) -> str:
+        return "<Model {model}: {rows} rows, {players} players, {quests} quests>".format_map(self.to_dict())
+
+
+def wrap(recommender: Recommender, origin: Mapping[str, Any]) -> Model:
+    model = Model()
+    model._recommender, model._origin = recommender, origin
+    return model
+
+
+def unwrap(model: Model | str | PathLike[str]) -> Model:
+    return model if isinstance(model, Model) else Model.load(model)
+
+
+def with_settings(model: Model, config: Config, overrides: Overrides) -> tuple[Recommender, Settings]:
+    """The model's recommender and its settings, with any changes laid over those of the fit."""
+    recommender = model._recommender
+    fit, keys = recommender.fit, set(QuestSettings.model_fields)
+    stored = fit.training.settings.model_dump(include=keys)
+    settings = load_settings(config, overrides, base=stored | model._origin.get("reading", {}))
+    if settings.model_dump(include=keys) != stored:
+        recommender = Recommender.of(
+            recommender.name, replace(fit, training=replace(fit.training, settings=settings))
+        )
+    return recommender, settings
+
+
+def read_like_the_fit(model: Model, table: Sources, options: ReadOptions) -> ReadOptions:
+    """`options` with the fit's column mapping, as far as `table` has those columns."""
+    present = set(column_names(table, options)) - set(options.columns.values())
+    known = {field: column for field, column in model._origin.get("columns", {}).items() if column in present}
+    return replace(options, columns=known | dict(options.columns))

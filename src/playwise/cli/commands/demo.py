@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import playwise
+from playwise.cli import options
+from playwise.cli.console import showing_progress
+from playwise.cli.options import Format
+from playwise.cli.output import print_line, print_result
+
+_SHOWN = ("player_id", "rank", "quest_id", "p_complete", "reason")
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(demo)
+
+
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")] = Path("playwise-demo"),
+    seed: options.SeedOption = 0,
+    format: options.FormatOption = Format.TABLE,
+) -> None:
+    """Try Playwise on a small simulated game."""
+    with showing_progress() as progress:
+        result = playwise.demo(out=out, seed=seed, progress=progress).to_dict()
+    picks = result["recommendations"]
+    if format is Format.TABLE:
+        print_line("\nSimulated data. What one player should play next:\n")
+    print_result(
+        format, document=result, rows=picks, table=[{name: pick[name] for name in _SHOWN} for pick in picks]
+    )
+    if format is Format.TABLE:
+        print_line(f"\n{result['verdict']}\n")
+        for page in result["pages"].values():
+            print_line(f"Open {page}")

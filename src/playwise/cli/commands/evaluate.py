@@ -1,0 +1,100 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import playwise
+from playwise.cli import options
+from playwise.cli.console import note, showing_progress
+from playwise.cli.options import Format
+from playwise.cli.output import print_line, print_result
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(evaluate)
+
+
+def evaluate(
+    log: options.LogArgument,
+    models: Annotated[
+        list[str] | None,
+        typer.Option("--model", metavar="NAME", help=f"{options.MODEL_NAMES} Repeatable; all by default."),
+    ] = None,
+    catalog: options.CatalogOption = None,
+    split: Annotated[
+        str,
+        typer.Option(
+            metavar="time|last", help="Hold out the last fifth in time, or each player's last quest."
+        ),
+    ] = "time",
+    out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a page with charts.")] = None,
+    columns: options.MapOption = None,
+    skip_bad_rows: options.SkipBadRowsOption = False,
+    config: options.ConfigOption = None,
+    settings: options.SetOption = None,
+    seed: options.SeedOption = 0,
+    format: options.FormatOption = Format.TABLE,
+) -> None:
+    """Compare models on attempts that they have not seen.
+
+    \b
+    Examples:
+      playwise evaluate plays.csv --out comparison.html
+      playwise evaluate plays.csv --model tensor --model matrix --split last
+    """
+    with showing_progress() as progress:
+        result = playwise.evaluate(
+            log,
+            models=models,
+            catalog=catalog,
+            split=split,
+            out=out,
+            columns=options.parse_map(columns),
+            skip_bad_rows=skip_bad_rows,
+            config=config,
+            settings=options.parse_set(settings),
+            seed=seed,
+            progress=progress,
+        ).to_dict()
+    print_evaluation(result, format)
+    if out is not None:
+        note(f"Open {out}")
+
+
+def print_evaluation(result: dict[str, Any], format: Format) -> None:
+    models = result["models"]
+    rows = [
+        {"model": model["name"], "metric": metric}
+        | {part: figures.get(part) for part in ("value", "low", "high")}
+        | {"skipped": model["skipped"] or figures.get("reason")}
+        for model in models
+        for metric, figures in (model["metrics"] or {None: {}}).items()
+    ]
+    table = [_summary(model, result["k"]) for model in models if not model["skipped"]]
+    print_result(format, document=result, rows=rows, table=table)
+    if format is Format.TABLE:
+        print_line()
+        for model in models:
+            if model["skipped"]:
+                print_line(f"Skipped: {model['skipped']}")
+        print_line(
+            f"Split: {result['split']}. Scored {result['scored_rows']:,} attempts "
+            f"of {result['scored_players']:,} players; in brackets, 95% intervals."
+        )
+        print_line(result["verdict"]["text"])
+
+
+def _summary(model: dict[str, Any], k: int) -> dict[str, Any]:
+    metrics = model["metrics"]
+
+    def with_interval(name: str, form: str) -> str:
+        value, low, high = (metrics[name][part] for part in ("value", "low", "high"))
+        return f"{value:{form}}" + ("" if low is None else f" ({low:{form}} to {high:{form}})")
+
+    return {
+        "model": model["name"],
+        f"NDCG@{k}": with_interval("ndcg", ".3f"),
+        "hit rate": with_interval("hit_rate", ".3f"),
+        "coverage": metrics["coverage"]["value"],
+        "fit (s)": metrics["fit_seconds"]["value"],
+    }

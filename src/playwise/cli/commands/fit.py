@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import playwise
+from playwise.cli import options
+from playwise.cli.console import note, showing_progress
+from playwise.cli.options import Format
+from playwise.cli.output import print_result
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(fit)
+
+
+def fit(
+    log: options.LogArgument,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to save the model in.")],
+    model: Annotated[str | None, typer.Option(metavar="NAME", help=options.MODEL_NAMES)] = None,
+    catalog: options.CatalogOption = None,
+    columns: options.MapOption = None,
+    skip_bad_rows: options.SkipBadRowsOption = False,
+    config: options.ConfigOption = None,
+    settings: options.SetOption = None,
+    seed: options.SeedOption = 0,
+    format: options.FormatOption = Format.TABLE,
+) -> None:
+    """Fit a quest recommender on a play log.
+
+    \b
+    Examples:
+      playwise fit plays.csv --out model
+      playwise fit logs/ --catalog quests.csv --model tensor --set preset=paper --out model
+    """
+    with showing_progress() as progress:
+        summary = playwise.fit(
+            log,
+            out=out,
+            model=model,
+            catalog=catalog,
+            columns=options.parse_map(columns),
+            skip_bad_rows=skip_bad_rows,
+            config=config,
+            settings=options.parse_set(settings),
+            seed=seed,
+            progress=progress,
+        ).to_dict()
+    row = {name: summary[name] for name in ("model", "rows", "players", "quests")} | summary["outcomes"]
+    print_result(format, document=summary, rows=[row | {"skipped": sum(summary["skipped"].values())}])
+    note(f"Saved. Next: playwise recommend {out} --all")

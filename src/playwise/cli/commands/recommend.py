@@ -1,0 +1,74 @@
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import playwise
+from playwise.cli import options
+from playwise.cli.console import showing_progress
+from playwise.cli.options import Format
+from playwise.cli.output import print_csv, print_json, print_table
+from playwise.core.errors import PlaywiseError
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(recommend)
+
+
+def recommend(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `fit` wrote.")],
+    more_players: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,
+    players: Annotated[list[str] | None, typer.Option("--player", metavar="ID...", help="Whom for.")] = None,
+    everyone: Annotated[bool, typer.Option("--all", help="For every player.")] = False,
+    k: Annotated[int, typer.Option("-k", metavar="N", help="Quests per player.")] = 10,
+    history: options.HistoryOption = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="QUEST", help="Never offer it. Repeatable.")
+    ] = None,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="An ISO time to use instead of now.")] = None,
+    columns: options.MapOption = None,
+    skip_bad_rows: options.SkipBadRowsOption = False,
+    config: options.ConfigOption = None,
+    settings: options.SetOption = None,
+    seed: options.SeedOption = 0,
+    format: options.FormatOption = Format.TABLE,
+) -> None:
+    """Recommend quests from a saved model, each with its reason.
+
+    \b
+    Examples:
+      playwise recommend model --player 1042 1043 -k 3
+      playwise recommend model --all --history today.csv --format csv > next.csv
+    """
+    if bool(players) == everyone or (more_players and not players):
+        raise PlaywiseError("It is not clear whom to recommend for.", "Give either --player ID or --all.")
+    with showing_progress() as progress:
+        picks = playwise.recommend(
+            folder,
+            players + (more_players or []) if players else None,
+            k=k,
+            history=history or None,
+            exclude=exclude or (),
+            at=_moment(at),
+            columns=options.parse_map(columns),
+            skip_bad_rows=skip_bad_rows,
+            config=config,
+            settings=options.parse_set(settings),
+            seed=seed,
+            progress=progress,
+        )
+    if format is Format.JSON:
+        print_json([row | {"reason_args": json.loads(row["reason_args"])} for row in picks.to_dicts()])
+    elif format is Format.CSV:
+        print_csv(picks.drop("reason_args"))
+    else:
+        print_table(picks.drop("reason_code", "reason_args").to_dicts())
+
+
+def _moment(text: str | None) -> datetime | None:
+    try:
+        return None if text is None else datetime.fromisoformat(text)
+    except ValueError:
+        raise PlaywiseError(f'--at "{text}" is not a time.', "Write it as 2025-03-04T18:30.") from None
