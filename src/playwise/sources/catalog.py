@@ -48,7 +48,7 @@ _FIELDS = (
         choices={"daily": "86400", "weekly": "604800"},
     ),
 )
-_SCHEMA = {field.name: dtype_of(field.kind) for field in _FIELDS}
+_SCHEMA = {field.name: dtype_of(field) for field in _FIELDS}
 _PLAIN = Style(settings=InputSettings(), mark="point", plain_is_safe=True)
 
 

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -11,7 +12,8 @@ import polars as pl
 from playwise.sources.fields import Field, Kind
 from playwise.sources.numbers import parse_numbers, parse_spans
 from playwise.sources.options import DecimalMark, InputSettings
-from playwise.sources.times import TIME, from_numbers, in_utc, parse_times
+from playwise.sources.sheet import evaluated
+from playwise.sources.times import TIME, from_typed, parse_times
 
 TRUE = ("true", "yes", "wahr", "vrai", "verdadero")
 FALSE = ("false", "no", "falsch", "faux", "falso")
@@ -19,10 +21,22 @@ _FLAGS = {
     **dict.fromkeys((*TRUE, "1", "t", "y", "on", "x", "w", "win", "won", "victory", "success"), "true"),
     **dict.fromkeys((*FALSE, "0", "f", "n", "off", "l", "loss", "lose", "lost", "defeat", "fail"), "false"),
 }
-_NO_TEXT = ("?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "\\N", "NaN", "nan")
+_NO_TEXT = (
+    *("?", "NA", "N/A", "n/a", "<NA>", "NULL", "null", "\\N", "NaN", "nan"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
+)
 _NO_VALUE = (*(word.lower() for word in _NO_TEXT), "none", "nil", "nat", "-", "--", "\u2013", "\u2014", ".")
 FORMULA_START = r"'*[=+\-@]"
 """Text that a spreadsheet would run. We write it behind an apostrophe, and take that off on reading."""
+_UNTIDY = r"^$|[^!#-&(-*,-~]"
+"""Empty text, or text with a space, a quotation mark, a plus or anything but ASCII."""
+_TYPES: dict[Kind, pl.DataType] = {
+    "number": pl.Float64(),
+    "duration": pl.Float64(),
+    "time": TIME,
+    "flag": pl.Boolean(),
+    "list": pl.List(pl.String),
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,15 +48,10 @@ class Style:
     plain_is_safe: bool
 
 
-def dtype_of(kind: Kind) -> pl.DataType:
-    special: dict[Kind, pl.DataType] = {
-        "number": pl.Float64(),
-        "duration": pl.Float64(),
-        "time": TIME,
-        "flag": pl.Boolean(),
-        "list": pl.List(pl.String),
-    }
-    return special.get(kind, pl.String())
+def dtype_of(field: Field) -> pl.DataType:
+    if field.kind == "choice":
+        return pl.Enum(dict.fromkeys(field.choices.values()).keys())
+    return _TYPES.get(field.kind, pl.String())
 
 
 def convert(cells: pl.Series, field: Field, style: Style) -> pl.Series:
@@ -59,16 +68,16 @@ def convert(cells: pl.Series, field: Field, style: Style) -> pl.Series:
         case "flag" if cells.dtype == pl.Boolean:
             return cells
         case "flag":
-            return _looked_up(cells, {**_FLAGS, **field.choices}) == "true"
+            return _looked_up(cells, {**_FLAGS, **field.choices}, pl.Enum(["false", "true"])) == "true"
         case "choice":
-            return _looked_up(cells, field.choices)
+            return _looked_up(cells, field.choices, dtype_of(field))
         case "list":
             return _lists(as_text(cells))
 
 
 def is_blank(cells: pl.Series) -> pl.Series:
     """Which cells say that there is no value: empty ones, `?`, NA and their like."""
-    return as_text(cells).str.to_lowercase().is_in(_NO_VALUE).fill_null(True)
+    return evaluated(as_text(cells), pl.first().str.to_lowercase().is_in(_NO_VALUE).fill_null(True))
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -83,23 +92,36 @@ def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Binary:
         return cells.bin.encode("hex")
     text = cells.cast(pl.String)
-    if cells.dtype.is_numeric():
-        return text
-    text = text.str.strip_chars()
-    # The empty text and an apostrophe both sort before the digits, so most columns end here.
-    if (text < "0").any() or text.str.starts_with('="').any():
+    return text if cells.dtype.is_numeric() or _is_tidy(text) else _tidied(text)
+
+
+def _is_tidy(text: pl.Series) -> bool:
+    return not evaluated(text, pl.first().str.contains(_UNTIDY).any()).item()
+
+
+def _tidied(text: pl.Series) -> pl.Series:
+    if evaluated(text, (pl.first().str.len_bytes() > pl.first().str.len_chars()).any()).item():
+        # macOS and web pages spell the same name with other characters.
+        text = evaluated(text, pl.first().str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True))
+    text = evaluated(text, pl.first().str.strip_chars(" \t\r\n\0\ufeff\u200b\u3000"))
+    if text.str.starts_with("'").any() or text.str.starts_with('="').any():
         text = text.str.replace(r'^="([^"]*)"$', "$1").str.replace(f"^'({FORMULA_START})", "$1")
-        text = _without(text, text == "")
-    return text
+    return _without(text, text == "")
 
 
 def _ids(cells: pl.Series) -> pl.Series:
     """Ids as text, except those whose digits a float or a spreadsheet has already rounded away."""
-    text = as_text(cells)
     if cells.dtype.is_float():
-        return _without(text, cells.abs() >= (2**24 if cells.dtype == pl.Float32 else 2**53))
-    if cells.dtype == pl.String and (maybe := text.str.contains("E+", literal=True)).any():
-        return _without(text, maybe & text.str.contains(r"^\d([.,]\d+)?E\+\d\d$"))
+        return _without(as_text(cells), cells.abs() >= (2**24 if cells.dtype == pl.Float32 else 2**53))
+    if cells.dtype != pl.String:
+        return as_text(cells)
+    text = cells
+    if not _is_tidy(text):
+        text = _tidied(text)
+        text = _without(text, evaluated(text, pl.first().str.contains(r"^\d([.,]\d+)?(E\+\d\d|e\+1[6-9])$")))
+    # pandas saves whole numbers as 7.0 once their column has a gap.
+    if all(part.str.contains(r"^\d+\.0$").all() for part in (text.head(100), text)):
+        return text.str.strip_suffix(".0")
     return text
 
 
@@ -108,7 +130,7 @@ def _numbers(cells: pl.Series, field: Field, style: Style) -> pl.Series:
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         return cells.cast(pl.Float64).fill_nan(None)
     if cells.dtype == pl.String and style.plain_is_safe:
-        plain = cells.cast(pl.Float64, strict=False)
+        plain = evaluated(cells, pl.first().cast(pl.Float64, strict=False))
         if plain.null_count() == cells.null_count():
             return plain.fill_nan(None)
     text = as_text(cells)
@@ -116,31 +138,35 @@ def _numbers(cells: pl.Series, field: Field, style: Style) -> pl.Series:
     if field.kind == "duration":
         numbers = numbers.fill_null(parse_spans(text))
     if field.choices:
-        numbers = numbers.fill_null(_looked_up(text, field.choices).cast(pl.Float64))
+        numbers = numbers.fill_null(_looked_up(text, field.choices, pl.Float64()))
     return numbers
 
 
 def _times(cells: pl.Series, settings: InputSettings) -> pl.Series:
-    if cells.dtype in (pl.Datetime, pl.Date):
-        return in_utc(cells, settings.timezone)
-    if cells.dtype.is_numeric():
-        return from_numbers(cells, settings)
+    if cells.dtype in (pl.Datetime, pl.Date) or cells.dtype.is_numeric():
+        return from_typed(cells, settings)
     return parse_times(as_text(cells), settings)
 
 
-def _looked_up(cells: pl.Series, choices: Mapping[str, str]) -> pl.Series:
+def _looked_up(cells: pl.Series, choices: Mapping[str, str], dtype: pl.DataType) -> pl.Series:
     """Each distinct cell is looked up once, so that a long column costs one pass."""
-    if cells.dtype != pl.String:
+    if cells.dtype not in (pl.String, pl.Categorical):
         cells = as_text(cells)
     known = {word_key(word): value for word, value in choices.items()}
     distinct = cells.unique().drop_nulls()
-    values = [known.get(word_key(text or "")) for text in as_text(distinct)]
-    return cells.replace_strict(distinct, pl.Series(values, dtype=pl.String), default=None)
+    values = pl.Series([known.get(word_key(text or "")) for text in as_text(distinct)], dtype=pl.String)
+    found = (
+        pl.first()
+        .to_physical()
+        .replace_strict(distinct.to_physical(), values.cast(dtype), default=None, return_dtype=dtype)
+    )
+    return evaluated(cells, found)
 
 
 def word_key(word: str) -> str:
-    """What is left of a word to compare: `Gave up`, `gave_up` and `GAVE-UP` are one, as are 1 and 1.0."""
-    return re.sub(r"(?<=\w)[\s_-]+(?=\w)|(?<=\d)[.,]0+$", "", word.strip().casefold())
+    """What is left of a word to compare: `Gave up`, `gave_up` and `GAVE-UP!` are one, as are 1 and 1.0."""
+    plain = unicodedata.normalize("NFKC", word).strip().casefold()
+    return re.sub(r"(?<=\w)[\W_]+(?=[^\W\d])|(?<=\w)[.!]$|(?<=\d)[.,]0+$|(?<=\w)[ _](?=\d)", "", plain)
 
 
 def _lists(text: pl.Series) -> pl.Series:

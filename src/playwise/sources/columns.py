@@ -9,25 +9,49 @@ import polars as pl
 from playwise.core.errors import PlaywiseError
 from playwise.sources.cells import FALSE, TRUE, Style, as_text, convert, is_blank, word_key
 from playwise.sources.fields import Field, words
-from playwise.sources.numbers import AmbiguousCell, decimal_mark
+from playwise.sources.numbers import AmbiguousCell, shown_marks
 from playwise.sources.options import InputSettings
 from playwise.sources.rows import BadRows, shown
+from playwise.sources.sheet import evaluated, named
+from playwise.sources.times import plain_times
 
 log = logging.getLogger(__name__)
 
-_SAMPLE = 500
+SAMPLE = 500
+"""The first rows, from which a file's ways are told."""
 _LABEL_WORDS = {"id", "uid", "uuid", "guid", "version", "build", "patch"}
+_CODE = r"^\s*(0[0-9]+|[0-9]{17,})\s*$"
+"""Digits that a float would not keep."""
 
 
-def style_of(cells: pl.DataFrame, separator: str | None, settings: InputSettings) -> Style:
-    """Find how a file spells numbers. Only delimited text can mean a thousand by 1.000."""
-    mark = settings.decimal
-    if mark is None:
-        sample = [column for column in cells.head(_SAMPLE) if column.dtype == pl.String]
-        sample = [column for column in sample if not is_label(column.name)]
-        mark = decimal_mark(pl.concat(sample).str.strip_chars()) if sample else None
-    plain_is_safe = separator is None or mark == "point" or (mark is None and separator != ";")
-    return Style(settings=settings, mark=mark, plain_is_safe=plain_is_safe)
+def style_of(sample: pl.DataFrame, separator: str | None, settings: InputSettings) -> Style:
+    """Find how a file spells numbers."""
+    texts = [column for column in sample if column.dtype == pl.String and not is_label(column.name)]
+    marks = shown_marks(pl.concat(texts).unique().str.strip_chars()) if texts else set()
+    mark = settings.decimal or (next(iter(marks)) if len(marks) == 1 else None)
+    # JSON and workbooks write their own numbers with a point, whatever the country.
+    commas_likely = "comma" in marks or separator == ";" or (mark == "comma" and separator is not None)
+    return Style(settings=settings, mark=mark, plain_is_safe=mark == "point" or not commas_likely)
+
+
+def shortcut(sample: pl.Series, field: Field | None, style: Style) -> pl.Expr | None:
+    """A strict conversion that suits a column's first cells, to be tried on the rest while they are read."""
+    if sample.dtype != pl.String or not sample.count():
+        return None
+    cell = named(sample.name)
+    kind = field.kind if field else "text" if is_label(sample.name) else "number"
+    if kind in ("choice", "flag"):
+        return cell.cast(pl.Categorical)
+    if kind == "time":
+        strict = plain_times(sample, cell, strict=True)
+        lenient = plain_times(sample, pl.first(), strict=False)
+        return (
+            strict if lenient is not None and evaluated(sample, lenient).count() == sample.count() else None
+        )
+    if kind == "number" and style.plain_is_safe:
+        plain = sample.cast(pl.Float64, strict=False).count() == sample.count()
+        return cell.cast(pl.Float64) if plain and (field or not sample.str.contains(_CODE).any()) else None
+    return None
 
 
 def is_label(header: str) -> bool:
@@ -57,13 +81,9 @@ class ColumnReader:
         if cells.dtype == pl.Boolean:
             return cells
         if not is_label(cells.name) and not cells.dtype.is_nested():
-            filled = cells.head(_SAMPLE) if cells.head(_SAMPLE).count() else cells.drop_nulls().head(_SAMPLE)
-            sample = as_text(filled).filter(~is_blank(filled))
-            if sample.str.contains(r"(?i)^[^\pL]*(\d[^\pL]*(e[-+]?\d+|days?.*)?|inf(inity)?)$").mean() != 0:
-                numbers = self._numbers(cells, sample)
-                if numbers is not None:
-                    return numbers
-            if all(word_key(word) in TRUE + FALSE for word in sample.unique()):
+            if (numbers := self._numbers(cells)) is not None:
+                return numbers
+            if all(word_key(word) in TRUE + FALSE for word in _first_values(cells).unique()):
                 flag = Field(cells.name, "flag")
                 if _unfit(cells, flags := self._converted(cells, flag), flag) is None:
                     return flags
@@ -71,18 +91,18 @@ class ColumnReader:
 
     def fits(self, cells: pl.Series, field: Field) -> bool:
         """Whether any of a column's cells could be this field's, if it has cells."""
-        sample = cells.drop_nulls().head(_SAMPLE)
+        sample = _first_values(cells)
         try:
-            return convert(sample, field, self.style).count() > 0 or is_blank(sample).all()
+            return sample.is_empty() or convert(sample, field, self.style).count() > 0
         except AmbiguousCell:
             return True
 
-    def _numbers(self, cells: pl.Series, sample: pl.Series) -> pl.Series | None:
-        if sample.str.contains(r"^(0\d+|\d{17,})$").any() and not cells.dtype.is_float():
-            return None
+    def _numbers(self, cells: pl.Series) -> pl.Series | None:
         number = Field(cells.name, "number")
-        if not self.fits(sample, number):
-            return None
+        if not cells.dtype.is_float():
+            sample = _first_values(cells)
+            if sample.str.contains(_CODE).any() or not self.fits(sample, number):
+                return None
         numbers = self._converted(cells, number)
         unfit = _unfit(cells, numbers, number)
         if unfit is None:
@@ -115,6 +135,14 @@ class ColumnReader:
         return values
 
 
+def _first_values(cells: pl.Series) -> pl.Series:
+    """Some of the first cells that are not blank, as text."""
+    for first in (cells.head(SAMPLE), cells):
+        if len(values := first.filter(~is_blank(first))):
+            break
+    return as_text(values.head(SAMPLE))
+
+
 def _unfit(cells: pl.Series, values: pl.Series, field: Field) -> pl.Series | None:
     """Which cells hold something that did not become a value; None if there are none."""
     if values.null_count() == cells.null_count():
@@ -123,7 +151,8 @@ def _unfit(cells: pl.Series, values: pl.Series, field: Field) -> pl.Series | Non
     indices = lost.arg_true()
     excused = is_blank(cells.gather(indices))
     if field.kind in ("duration", "time"):
-        excused |= as_text(cells.gather(indices)).str.contains(r"(?i)^(never|no|false|once|0000-00-00.*)$")
+        never = as_text(cells.gather(indices)).str.contains(r"(?i)^(never|no|false|once|0000-00-00.*)$")
+        excused |= never.fill_null(False)
     return None if excused.all() else lost.scatter(indices, ~excused)
 
 

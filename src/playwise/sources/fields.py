@@ -1,8 +1,10 @@
 """The fields that a table can have, and which column holds which."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 from playwise.core.errors import PlaywiseError, nearest, suggest
@@ -40,9 +42,10 @@ class Field:
         return {key(spelling) for spelling in (self.name, *self.spellings)} - set(self.weak_keys)
 
 
+@lru_cache(maxsize=4096)
 def key(header: str) -> str:
     """What is left of a header to compare: `Player ID`, `playerId` and `player_id` are one."""
-    return re.sub(r"[\W_]+", "", header.casefold()) or header
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).casefold()) or header
 
 
 def words(header: str) -> list[str]:
@@ -76,7 +79,9 @@ def match_columns(
     found = {name: column for name in mapped if (column := find_column(mapped[name], columns))}
     sought = [each for each in fields if each.name not in found and mapped.get(each.name) != ""]
     for each in sought:
-        fitting = [column for column in columns if column not in found.values() and _fits(column, each)]
+        strong = each.strong_keys
+        fitting = [column for column in columns if _bare_key(column) in strong]
+        fitting = [column for column in fitting if column not in found.values()]
         # Beside `player_id`, `player` is the name.
         keys = {key(column) for column in fitting}
         fitting = [column for column in fitting if f"{key(column)}id" not in keys]
@@ -98,10 +103,10 @@ def match_columns(
     return {each.name: found[each.name] for each in fields if each.name in found.keys() - unwanted}
 
 
-def _fits(column: str, sought: Field) -> bool:
+@lru_cache(maxsize=4096)
+def _bare_key(column: str) -> str:
     # The bracket of a repeated header or of a zone is no part of the name: `player (2)`, `Time (UTC)`.
-    bare = re.sub(r"\s*\((\d+|utc|gmt)\)$", "", column, flags=re.IGNORECASE)
-    return not sought.strong_keys.isdisjoint((key(column), key(bare)))
+    return key(re.sub(r"(?i) ?\((\d+|utc|gmt)\)$", "", column))
 
 
 def missing_column(origin: str, columns: Sequence[str], name: str, what: str) -> PlaywiseError:

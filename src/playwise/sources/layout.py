@@ -1,14 +1,14 @@
 """Where the table is among a page's lines: below titles, and between empty rows and repeated headers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median_low
 
 import polars as pl
 
 from playwise.sources.fields import key
-from playwise.sources.sheet import FAULT, distinct_headers
+from playwise.sources.sheet import distinct_headers, evaluated
 
 SAMPLE_ROWS = 200
 """The header must be among this many first rows."""
@@ -33,7 +33,7 @@ def find_header(rows: Sequence[Sequence[str]], known: frozenset[str], given: Seq
     known = known | {key(name) for name in given}
     scores = {index: len({key(cell) for cell in cells} & known) for index, cells in filled.items()}
     widths = {index: len(cells) for index, cells in filled.items()}
-    uncommented = [index for index, cells in filled.items() if not _is_comment(cells[0])] or list(filled)
+    uncommented = [index for index, cells in filled.items() if not is_comment(cells[0])] or list(filled)
     usual = median_low(widths[index] for index in uncommented[len(uncommented) // 2 :])
     # A comment may name the columns too, and loses to a plain row that names as many.
     index = max(filled, key=lambda index: (scores[index], index in uncommented, -index))
@@ -45,7 +45,7 @@ def find_header(rows: Sequence[Sequence[str]], known: frozenset[str], given: Seq
         if any(map(_VALUE.fullmatch, filled[index])):
             index = next((later for later in wide[:5] if scores[later]), index)
     names = filled[index]
-    if _is_comment(names[0]):
+    if is_comment(names[0]):
         names[0] = names[0].lstrip("#/ ")
     # Cells to the right of the last name are a column without a name if most rows have them.
     return Header(distinct_headers(names + [""] * (usual - len(names))), index + 1, scores[index])
@@ -53,15 +53,27 @@ def find_header(rows: Sequence[Sequence[str]], known: frozenset[str], given: Seq
 
 def suspects(column: pl.Series) -> pl.Series:
     """Which rows might be no data, judged from one column alone, since nearly all rows are data."""
+    if column.dtype != pl.String:
+        return column.is_null()
     cell = pl.first()
     # Whatever is blank, padded or a comment sorts before the digits.
-    suspect = (cell < "0") | cell.str.ends_with(column.name)
-    return column.to_frame().select(suspect.fill_null(True)).to_series()
+    suspect = (cell < "0") | cell.str.starts_with("`") | cell.str.ends_with(column.name)
+    return evaluated(column, suspect.fill_null(True))
+
+
+def is_totals(row: Mapping[str, object], columns: Sequence[str]) -> bool:
+    """Whether a last row is a spreadsheet's totals: a label under the first header, then numbers and gaps."""
+    cells = {column: "" if cell is None else str(cell).strip() for column, cell in row.items()}
+    label = cells.pop(columns[0], "")
+    return (
+        key(label) in ("total", "totals", "grandtotal", "sum")
+        and not all(cells.values())
+        and all(_VALUE.fullmatch(cell) for cell in cells.values() if cell)
+    )
 
 
 def is_filler(rows: pl.DataFrame) -> list[bool]:
     """Which of these whole rows are empty, a comment, or the header again."""
-    rows = rows.drop(FAULT, strict=False)
     header = [key(name) for name in rows.columns]
     return [_is_filler(_trimmed([cell or "" for cell in row]), header) for row in rows.iter_rows()]
 
@@ -69,8 +81,9 @@ def is_filler(rows: pl.DataFrame) -> list[bool]:
 def _is_filler(cells: list[str], header: list[str]) -> bool:
     if not cells:
         return True
-    if len(header) > 1 and len(cells) < len(header) and _is_comment(cells[0]):
-        return len(cells) == 1 or cells[0].startswith("# ")
+    # An id may start with # too, so a comment must have words and leave cells empty.
+    if is_comment(cells[0]) and len(cells) < len(header):
+        return cells[0].startswith(("# ", "// ", "```")) or (len(cells) == 1 and " " in cells[0])
     same = [key(cell) == name for cell, name in zip(cells, header, strict=False) if cell]
     return len(same) * 2 > len(header) and all(same)
 
@@ -82,5 +95,6 @@ def _trimmed(row: Sequence[str]) -> list[str]:
     return cells
 
 
-def _is_comment(cell: str) -> bool:
-    return cell.startswith(("#", "//")) and cell != "#"
+def is_comment(line: str) -> bool:
+    """A remark, or the code fence around a table that was copied from a chat."""
+    return line.lstrip().startswith(("#", "//", "```")) and line != "#"

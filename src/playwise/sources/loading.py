@@ -1,38 +1,64 @@
 """A sheet's wanted columns into memory, without the rows that are only layout."""
 
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+
 import polars as pl
 
-from playwise.sources.layout import is_filler, suspects
+from playwise.sources.columns import SAMPLE, ColumnReader, shortcut, style_of
+from playwise.sources.fields import Field
+from playwise.sources.layout import is_filler, is_totals, suspects
+from playwise.sources.options import ReadOptions
 from playwise.sources.rows import BadRows
 from playwise.sources.sheet import FAULT, Sheet, damaged_file, named
 
+log = logging.getLogger(__name__)
 
-def load(sheet: Sheet, columns: list[str], *, skip: bool) -> tuple[pl.DataFrame, BadRows]:
-    """The cells, and the record of bad rows, which starts with those that could not be split."""
-    has_faults = FAULT in sheet.cells.collect_schema()
+
+def load(
+    sheet: Sheet, wanted: Mapping[str, Field | None], options: ReadOptions
+) -> tuple[pl.DataFrame, ColumnReader]:
+    """The cells of the `wanted` columns, each a field's or not, and the reader that gives them meaning."""
+    faults = [FAULT] if FAULT in sheet.cells.collect_schema() else []
     try:
-        cells = sheet.cells.select(*map(named, columns), *[FAULT] * has_faults).collect()
+        sample = sheet.cells.head(SAMPLE).collect()
+        style = style_of(sample, sheet.separator, options.settings)
+        query = sheet.cells.select(*map(named, wanted), *faults)
+        shortcuts = (shortcut(sample[column], field, style) for column, field in wanted.items())
+        cells = _collect(query, [each for each in shortcuts if each is not None])
         filler = _filler(sheet, cells) if sheet.laid_out else None
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         if sheet.reread:
-            return load(sheet.reread(), columns, skip=skip)
+            return load(sheet.reread(), wanted, options)
         raise damaged_file(sheet.name, error) from error
     if filler is not None:
         cells = cells.filter(~filler)
-    bad_rows = BadRows(sheet, None if filler is None else (~filler).arg_true(), skip=skip)
-    if has_faults:
-        faults = cells.drop_in_place(FAULT)
-        if faults.count():
-            bad_rows.mark(faults.is_not_null(), "malformed row", lambda at: (faults[at], "Mend the line"))
-    return cells, bad_rows
+    bad_rows = BadRows(sheet, None if filler is None else (~filler).arg_true(), skip=options.skip_bad_rows)
+    if faults and (fault := cells.drop_in_place(FAULT)).count():
+        bad_rows.mark(fault.is_not_null(), "malformed row", lambda at: (fault[at], "Mend the line"))
+    return cells, ColumnReader(style, bad_rows)
+
+
+def _collect(query: pl.LazyFrame, shortcuts: list[pl.Expr]) -> pl.DataFrame:
+    """The fast path: a clean file is converted as it streams in, so that its text is never held."""
+    if shortcuts:
+        with suppress(pl.exceptions.InvalidOperationError):
+            return query.with_columns(shortcuts).collect()
+    return query.collect()
 
 
 def _filler(sheet: Sheet, cells: pl.DataFrame) -> pl.Series | None:
-    suspect = suspects(cells.to_series())
-    if not suspect.any():
+    if cells.is_empty():
         return None
+    filler = suspects(cells.to_series())
     # A row is empty only if the columns that were not asked for are empty too.
     whole = cells.lazy() if set(sheet.columns) <= set(cells.columns) else sheet.cells
-    rows = whole.select(map(named, sheet.columns)).filter(suspect).collect()
-    filler = suspect.scatter(suspect.arg_true(), is_filler(rows))
+    whole = whole.select(named(column).cast(pl.String) for column in sheet.columns)
+    if filler.any():
+        filler = filler.scatter(filler.arg_true(), is_filler(whole.filter(filler).collect()))
+    last = (~filler).arg_true()[-1:]
+    if len(last) and is_totals(cells.row(last[0], named=True), sheet.columns):
+        log.warning("%s: the last row holds totals, and is left out.", sheet.name)
+        filler = filler.scatter(last, True)
     return filler if filler.any() else None

@@ -1,10 +1,12 @@
 """Numbers and durations as people write them. A cell that is neither becomes null."""
 
+import re
+
 import polars as pl
 
 from playwise.sources.options import DecimalMark
 
-_SPACES = "[ \u00a0\u202f\u2009'\u2019]"
+_SPACES = "[ '\u2019]"
 _POINT = r"^[-+]?((\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
 _COMMA = r"^[-+]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?|,\d+)([eE][-+]?\d+)?$"
 _CLOCK = r"^(?:(?<d>\d+) days?,? )?(?:(?<h>\d+):)?(?<m>\d+):(?<s>[0-5]\d(?:[.,]\d+)?)$"
@@ -31,29 +33,33 @@ def parse_numbers(text: pl.Series, mark: DecimalMark | None, *, plain_is_safe: b
 
     `plain_is_safe` says that 1.234 can be taken at face value unless the column has decimal commas.
     """
-    if plain_is_safe and (plain := text.cast(pl.Float64, strict=False)).null_count() == text.null_count():
-        return plain
-    readings = _readings(text)
+    # Each spelling is worked out once.
+    spellings = text.drop_nulls().unique(maintain_order=True)
+    written = spellings.str.normalize("NFKC")
+    if unit := re.search(r"[(_ ](m?s|secs?|seconds|min|h|k?m|kg)\)?$", text.name, re.IGNORECASE):
+        written = written.str.replace(f"(?i) ?{unit[1]}$", "")
+    readings = _readings(written)
     point, comma = readings["point"], readings["comma"]
     doubtful = (point != comma).fill_null(False)
-    mark = _shown_mark(readings) or mark
+    if len(shown := _shown_marks(readings)) == 1:
+        (mark,) = shown
     if mark is None and doubtful.any():
-        index = doubtful.arg_true()[0]
-        if not plain_is_safe or text.filter(doubtful).str.contains(",", literal=True).any():
+        at = doubtful.arg_true()[0]
+        if not plain_is_safe or written.filter(doubtful).str.contains(",", literal=True).any():
             raise AmbiguousCell(
-                index,
-                f"{point[index]:g} or {comma[index]:g}",
+                (text == spellings[at]).arg_true()[0],
+                f"{point[at]:g} or {comma[at]:g}",
                 "Name the decimal mark with --set input.decimal=point or --set input.decimal=comma.",
             )
     numbers = comma.fill_null(point) if mark == "comma" else point.fill_null(comma)
-    if numbers.null_count() > text.null_count():
-        numbers = numbers.fill_null(text.cast(pl.Float64, strict=False)).fill_null(_clock_seconds(text))
-    return numbers.alias(text.name)
+    if numbers.has_nulls():
+        numbers = numbers.fill_null(written.cast(pl.Float64, strict=False)).fill_null(_clock_seconds(written))
+    return text.replace_strict(spellings, numbers, default=None, return_dtype=pl.Float64)
 
 
-def decimal_mark(text: pl.Series) -> DecimalMark | None:
-    """The mark that these cells show, if they agree."""
-    return _shown_mark(_readings(text))
+def shown_marks(text: pl.Series) -> set[DecimalMark]:
+    """The decimal marks that some of these cells cannot be read without."""
+    return _shown_marks(_readings(text))
 
 
 def parse_spans(text: pl.Series) -> pl.Series:
@@ -85,12 +91,10 @@ def _readings(text: pl.Series) -> pl.DataFrame:
     )
 
 
-def _shown_mark(readings: pl.DataFrame) -> DecimalMark | None:
+def _shown_marks(readings: pl.DataFrame) -> set[DecimalMark]:
     point, comma = readings["point"].is_not_null(), readings["comma"].is_not_null()
-    only_point, only_comma = (point & ~comma).any(), (comma & ~point).any()
-    if only_point == only_comma:
-        return None
-    return "point" if only_point else "comma"
+    alone: dict[DecimalMark, pl.Series] = {"point": point & ~comma, "comma": comma & ~point}
+    return {mark for mark, cells in alone.items() if cells.any()}
 
 
 def _clock_seconds(text: pl.Series) -> pl.Series:

@@ -99,18 +99,12 @@ def read_plays(sources: Sources, options: ReadOptions, *, others: bool = True) -
         if repeats := table.frame.height - frame.height:
             skipped["repeated event_id"] = repeats
             log.warning("Skipped %s of the play log's rows, which repeat an event_id.", f"{repeats:,}")
-    outcome, kind = pl.Enum(OUTCOMES), pl.Enum(TYPES)
-    frame = frame.with_columns(
-        pl.col("outcome").cast(outcome),
-        pl.col("type").cast(kind).fill_null("attempt")
-        if "type" in table.mapping
-        else pl.lit("attempt", kind).alias("type"),
-    )
+    frame = frame.with_columns(pl.col("type").fill_null("attempt"))
     if "abandoned" in table.mapping:
         # Some games count giving up even where the player came back and finished.
         gave_up = pl.col("abandoned") & pl.col("outcome").ne_missing("complete")
         frame = frame.with_columns(
-            outcome=pl.when(gave_up).then(pl.lit("abandon", outcome)).otherwise("outcome")
+            outcome=pl.when(gave_up).then(pl.lit("abandon", pl.Enum(OUTCOMES))).otherwise("outcome")
         )
     if "attempts" in table.mapping:
         frame = _one_row_per_attempt(frame)

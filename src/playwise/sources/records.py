@@ -9,6 +9,7 @@ import polars as pl
 
 from playwise.core.errors import PlaywiseError
 from playwise.sources import limits
+from playwise.sources.layout import is_comment
 from playwise.sources.sheet import FAULT, Sheet, distinct_headers
 from playwise.sources.text import Content, check_line_lengths
 
@@ -24,7 +25,7 @@ _Numbered = tuple[int, Any]
 
 def looks_like_json(head: str) -> bool:
     lines = (line.strip() for line in head.splitlines())
-    start = "".join(islice((line for line in lines if line and not _is_comment(line)), 3)).replace(" ", "")
+    start = "".join(islice((line for line in lines if line and not is_comment(line)), 3)).replace(" ", "")
     return start.startswith(('{"', "{}", "[{", "[]", "[["))
 
 
@@ -40,7 +41,7 @@ def open_json(content: Content) -> Sheet:
 
 def _records(content: Content) -> Iterator[_Numbered]:
     with content.lines() as lines:
-        filled = (line.strip() for line in lines if line.strip() and not _is_comment(line))
+        filled = (line.strip() for line in lines if line.strip() and not is_comment(line))
         first = list(islice(filled, 2))
     if (
         len(first) == 2
@@ -55,7 +56,7 @@ def _from_lines(content: Content) -> Iterator[_Numbered]:
     check_line_lengths(content)
     with content.lines() as lines:
         for number, line in enumerate(lines, 1):
-            if (text := line.strip().strip("\ufeff\x1a")) and not _is_comment(text):
+            if (text := line.strip().strip("\ufeff\x1a")) and not is_comment(text):
                 yield number, _parsed(text)
 
 
@@ -69,7 +70,7 @@ def _parsed(line: str) -> Any:
 def _from_document(content: Content) -> Iterator[_Numbered]:
     """The items of an array, or objects one after another, each with the line where it starts."""
     with content.lines() as lines:
-        text = "".join("\n" if _is_comment(line) else line for line in lines)
+        text = "".join("\n" if is_comment(line) else line for line in lines)
     position = _skip(text, 0)
     in_array = text.startswith("[", position)
     position += in_array
@@ -142,10 +143,6 @@ def _flat(name: str, record: dict[str, Any], prefix: str = "", depth: int = 1) -
         else:
             row[prefix + key] = json.dumps(value, ensure_ascii=False)
     return row
-
-
-def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith(("#", "//"))
 
 
 def _invalid(name: str, line: int, problem: str) -> PlaywiseError:

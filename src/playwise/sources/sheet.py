@@ -50,6 +50,11 @@ def named(column: str) -> pl.Expr:
     return pl.col(f"^{pl.escape_regex(column)}$" if column[0] in "^*" else column)
 
 
+def evaluated(cells: pl.Series, expression: pl.Expr) -> pl.Series:
+    """`expression` over `pl.first()`, on all cores; a Series' own methods use one."""
+    return cells.to_frame().lazy().select(expression).collect().to_series()
+
+
 def empty_file(name: str) -> PlaywiseError:
     return PlaywiseError(f"{name} is empty.", "Give a file with a header and at least one row.")
 

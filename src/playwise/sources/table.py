@@ -10,7 +10,7 @@ import polars as pl
 
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.sources.cells import dtype_of
-from playwise.sources.columns import ColumnReader, style_of
+from playwise.sources.columns import ColumnReader
 from playwise.sources.fields import (
     Field,
     check_mapped_fields,
@@ -129,12 +129,17 @@ class _Job:
         if not sheet.columns:
             return None
         mapping = self._mapping(sheet)
-        rest = [column for column in sheet.columns if self.others and column not in mapping.values()]
-        wanted = list(dict.fromkeys([*mapping.values(), *rest])) or sheet.columns[:1]
-        cells, bad_rows = load(sheet, wanted, skip=self.options.skip_bad_rows)
+        wanted: dict[str, Field | None] = {}
+        for field in self.fields:
+            if column := mapping.get(field.name):
+                # A column that may be something else, or is two fields, is loaded as it is written.
+                settled = column not in wanted and not self._is_guess(field, column)
+                wanted[column] = field if settled else Field(column, "text")
+        for column in sheet.columns if self.others or not wanted else ():
+            wanted.setdefault(column, Field(column, "text") if key(column) in self.as_text else None)
+        cells, reader = load(sheet, wanted, self.options)
         if cells.is_empty():
             return None
-        reader = ColumnReader(style_of(cells, sheet.separator, self.options.settings), bad_rows)
         mapping = {
             field.name: column
             for field in self.fields
@@ -143,8 +148,8 @@ class _Job:
         }
         frame = self._typed(cells, mapping, reader)
         if self.check:
-            self.check(Part(sheet, frame, mapping, bad_rows))
-        return Table(bad_rows.settle(frame), mapping, dict(bad_rows.counts))
+            self.check(Part(sheet, frame, mapping, reader.bad_rows))
+        return Table(reader.bad_rows.settle(frame), mapping, dict(reader.bad_rows.counts))
 
     def _mapping(self, sheet: Sheet) -> dict[str, str]:
         columns = sheet.columns
@@ -167,7 +172,7 @@ class _Job:
         columns: list[pl.Series | pl.Expr] = [
             reader.field(cells[mapping[field.name]], field).alias(field.name)
             if field.name in mapping
-            else pl.lit(None, dtype_of(field.kind)).alias(field.name)
+            else pl.lit(None, dtype_of(field)).alias(field.name)
             for field in self.fields
         ]
         for column in cells if self.others else ():

@@ -20,6 +20,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x19]")
 _LONE_RETURN = re.compile(rb"\r[^\n]")
 
 
@@ -44,7 +45,7 @@ class Content:
 def as_utf8(content: Content, encoding: str | None) -> Content:
     head = content.read(_HEAD)
     wide = _wide_encoding(head)
-    if wide is None and b"\0" in head.rstrip(b"\0"):
+    if wide is None and len(_CONTROL.findall(head[:4096].rstrip(b"\0"))) > 4 + len(head[:4096]) / 50:
         raise PlaywiseError(
             f"{content.name} is not a table that Playwise can read.",
             "Give CSV, TSV, JSON, JSON Lines, Parquet or xlsx.",

@@ -1,19 +1,18 @@
 """Times as programs and people write them. A cell that is none becomes null."""
 
+import re
+
 import polars as pl
 
 from playwise.sources.numbers import AmbiguousCell
 from playwise.sources.options import InputSettings
+from playwise.sources.sheet import evaluated
 
 TIME = pl.Datetime("us", "UTC")
 
-# Fixed widths first: Polars reads those several times faster.
-_ISO = [
-    f"%Y-%m-%d{gap}%H:%M:%S{fraction}{zone}"
-    for zone in ("", "Z", " UTC", "+00:00", "%#z")
-    for fraction in ("", "%.3f", "%.6f", "%.f")
-    for gap in "T "
-]
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z| UTC|[-+]\d\d(?::?\d\d)?)?")
+_UTC_SUFFIXES = ("", "Z", " UTC")
+_POSSIBLE_MICROSECONDS = (-30_610_224_000 * 10**6, 253_402_300_800 * 10**6 - 1)  # The years 1000 to 9999.
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # Abbreviations that mean several zones, such as IST and CST, are left out.
 _ZONE_HOURS = {
@@ -36,7 +35,54 @@ _SPREADSHEET_1970 = 25_569
 _FIRST_REAL_EPOCH = 1e8
 
 
-def in_utc(times: pl.Series, zone: str) -> pl.Series:
+def plain_times(sample: pl.Series, cell: pl.Expr, *, strict: bool) -> pl.Expr | None:
+    """A quick reading of cells that are spelled like the first of `sample`: whole numbers or ISO times."""
+    first = sample.drop_nulls().head(1)
+    if first.is_empty():
+        return None
+    if first[0].isdigit():
+        return cell.cast(pl.Int64, strict=strict)
+    iso = _ISO.fullmatch(first[0])
+    if iso is None:
+        return None
+    gap, fraction, zone = iso.groups("")
+    # Polars reads fixed widths and a literal zone several times faster.
+    fraction = {0: "", 4: "%.3f", 7: "%.6f"}.get(len(fraction), "%.f")
+    form = f"%Y-%m-%d{gap}%H:%M:%S{fraction}{zone if zone in _UTC_SUFFIXES else '%#z'}"
+    times = cell.str.to_datetime(form, time_unit="us", strict=strict, cache=False)
+    return times.cast(TIME) if zone else times
+
+
+def parse_times(text: pl.Series, settings: InputSettings) -> pl.Series:
+    """Read stripped text: all of it in the first cell's way, then what is left in every other way."""
+    plain = plain_times(text, pl.first(), strict=False)
+    times = (
+        text.clear(len(text)).cast(TIME) if plain is None else from_typed(evaluated(text, plain), settings)
+    )
+    for parse in (_from_digits, _from_writing):
+        if times.null_count() == text.null_count():
+            break
+        left = (times.is_null() & text.is_not_null()).arg_true()
+        try:
+            times = times.scatter(left, parse(text.gather(left), settings))
+        except AmbiguousCell as doubt:
+            raise AmbiguousCell(left[doubt.index], doubt.readings, doubt.remedy) from None
+    return times.alias(text.name)
+
+
+def from_typed(cells: pl.Series, settings: InputSettings) -> pl.Series:
+    """Numbers, dates or datetimes as times."""
+    if cells.dtype.is_numeric():
+        return _from_numbers(cells, settings)
+    times = _in_utc(cells, settings.timezone)
+    # Polars takes the 03 of 03-04-25 for a year, and Python cannot hold a year past 9999.
+    possible = pl.first().to_physical().is_between(*_POSSIBLE_MICROSECONDS)
+    if evaluated(times, possible.all()).item():
+        return times
+    return evaluated(times, pl.when(possible).then(pl.first()))
+
+
+def _in_utc(times: pl.Series, zone: str) -> pl.Series:
     """Dates or datetimes as UTC; `zone` is that of those which have none."""
     if isinstance(times.dtype, pl.Datetime) and times.dtype.time_zone:
         return times.dt.convert_time_zone("UTC").dt.cast_time_unit("us")
@@ -47,7 +93,7 @@ def in_utc(times: pl.Series, zone: str) -> pl.Series:
     return local.dt.convert_time_zone("UTC")
 
 
-def from_numbers(numbers: pl.Series, settings: InputSettings) -> pl.Series:
+def _from_numbers(numbers: pl.Series, settings: InputSettings) -> pl.Series:
     """Epochs in seconds to nanoseconds, a spreadsheet's count of days, or digits such as 20250403."""
     span = numbers.cast(pl.Float64).fill_nan(None)
     low, high = span.to_frame().select(low=pl.first().min(), high=pl.first().max()).row(0)
@@ -61,7 +107,9 @@ def from_numbers(numbers: pl.Series, settings: InputSettings) -> pl.Series:
     if _SPREADSHEET_DAYS[0] < middle < _SPREADSHEET_DAYS[1] and (span > 1000).all() and high < 3e6:
         # A day's fraction is good to about a microsecond, so 12:00:01 may come as 12:00:00.999999.
         local = ((size - _SPREADSHEET_1970) * 86_400_000).round().cast(pl.Int64, strict=False) * 1000
-        return in_utc(numbers.to_frame().select(local.cast(pl.Datetime("us"))).to_series(), settings.timezone)
+        return _in_utc(
+            numbers.to_frame().select(local.cast(pl.Datetime("us"))).to_series(), settings.timezone
+        )
 
     def scaled(by: int) -> pl.Expr:
         if numbers.dtype.is_integer():
@@ -85,46 +133,19 @@ def from_numbers(numbers: pl.Series, settings: InputSettings) -> pl.Series:
     return numbers.to_frame().select(micros.cast(TIME)).to_series()
 
 
-def parse_times(text: pl.Series, settings: InputSettings) -> pl.Series:
-    """Read stripped text: all of it in the first cell's way, then what is left in every other way."""
-    first = text.is_not_null().arg_max()
-    times = _like(text.slice(first or 0, 1), text, settings)
-    for parse in (_from_digits, _from_writing):
-        if times.null_count() == text.null_count():
-            break
-        left = (times.is_null() & text.is_not_null()).arg_true()
-        try:
-            times = times.scatter(left, parse(text.gather(left), settings))
-        except AmbiguousCell as doubt:
-            raise AmbiguousCell(left[doubt.index], doubt.readings, doubt.remedy) from None
-    return times.alias(text.name)
-
-
-def _like(sample: pl.Series, text: pl.Series, settings: InputSettings) -> pl.Series:
-    if sample.str.contains(r"^\d+$").any():
-        return from_numbers(text.cast(pl.Int64, strict=False), settings)
-    if sample.str.contains(r"^\d{4}-").any():
-        for form in _ISO:
-            if sample.str.to_datetime(form, strict=False).is_not_null().any():
-                read = pl.first().str.to_datetime(form, time_unit="us", strict=False, cache=False)
-                # %Y would take the 03 of 03-04-25 for a year.
-                times = text.to_frame().select(pl.when(read.dt.epoch("d") > -350_000).then(read)).to_series()
-                return in_utc(times, settings.timezone if form[-1] in "Sf" else "UTC")
-    return pl.repeat(None, len(text), dtype=TIME, eager=True)
-
-
 def _from_digits(text: pl.Series, settings: InputSettings) -> pl.Series:
     digits = text.str.replace_all(r"^(\d{1,3})[,. ](\d{3})[,. ](\d{3})[,. ](\d{3})", "$1$2$3$4")
     whole = digits.cast(pl.Int64, strict=False)
     numbers = digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     # A spreadsheet shows 1.30201E+09 for an epoch, and has lost the rest by saving it so.
     numbers = numbers.set(digits.str.contains(r"^\d([.,]\d{1,6})?[eE]"), None)
-    return from_numbers(whole if whole.null_count() == numbers.null_count() else numbers, settings)
+    return _from_numbers(whole if whole.null_count() == numbers.null_count() else numbers, settings)
 
 
 def _from_writing(text: pl.Series, settings: InputSettings) -> pl.Series:
     plain = (
-        text.str.to_lowercase()
+        text.str.normalize("NFKC")
+        .str.to_lowercase()
         .str.replace_all(r"\s+", " ")
         .str.replace(_COMPACT + r"[t ]?(\d\d):?(\d\d):?(\d\d)", "$1-$2-$3 $4:$5:$6")
         .str.replace(_COMPACT + "$", "$1-$2-$3")
@@ -158,7 +179,7 @@ def _from_writing(text: pl.Series, settings: InputSettings) -> pl.Series:
         zoned=pl.col("zone").is_not_null() | pl.col("sign").is_not_null(),
     )
     shifted = read.select(pl.col("clock") - pl.duration(minutes="offset")).to_series().cast(TIME)
-    return shifted.zip_with(read["zoned"], in_utc(read["clock"], settings.timezone))
+    return shifted.zip_with(read["zoned"], _in_utc(read["clock"], settings.timezone))
 
 
 def _month_first(parts: pl.DataFrame, settings: InputSettings) -> pl.Expr:
