@@ -1,14 +1,13 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 
-from playwise.api.inputs import note_what_is_used, read_inputs
+from playwise.api.inputs import read_inputs, training_on
 from playwise.api.settings import Config, Overrides, load_settings
 from playwise.core.files import write_text
-from playwise.core.progress import Progress, silent
+from playwise.core.progress import Progress
 from playwise.quests.evaluation.compare import compare
 from playwise.quests.evaluation.result import Evaluation
 from playwise.quests.evaluation.splits import split_attempts
-from playwise.quests.model import Training, prepare
 from playwise.quests.models import MODELS, model_named
 from playwise.sources.table import Source, Sources
 
@@ -37,9 +36,7 @@ def evaluate(
         model_named(name)
     inputs = read_inputs(log, catalog, chosen.reading(columns, skip_bad_rows, progress))
     parts = split_attempts(inputs.attempts, split, chosen.evaluate, seed)
-    plays, quests = prepare(parts.training, inputs.catalog, chosen.input)
-    note_what_is_used(plays, quests)
-    evaluation = compare(parts, Training(plays, quests, chosen, seed, progress or silent), names)
+    evaluation = compare(parts, training_on(parts.training, inputs.catalog, chosen, seed, progress), names)
     if out is not None:
         from playwise.reports.evaluation import evaluation_page
 

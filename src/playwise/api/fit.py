@@ -3,12 +3,11 @@ from os import PathLike
 
 import numpy as np
 
-from playwise.api.inputs import note_what_is_used, read_inputs
+from playwise.api.inputs import read_inputs, training_on
 from playwise.api.model import Model, wrap
 from playwise.api.settings import Config, Overrides, load_settings
-from playwise.core.progress import Progress, silent
+from playwise.core.progress import Progress
 from playwise.core.saved import check_destination
-from playwise.quests.model import Training, prepare
 from playwise.quests.models import model_named
 from playwise.quests.recommender import Recommender
 from playwise.sources.plays import OUTCOMES
@@ -39,18 +38,16 @@ def fit(
     if out is not None:
         check_destination(out)
     inputs = read_inputs(log, catalog, chosen.reading(columns, skip_bad_rows, progress))
-    plays, quests = prepare(inputs.attempts, inputs.catalog, chosen.input)
-    note_what_is_used(plays, quests)
-    recommender = Recommender.fitted(
-        model or "tensor", Training(plays, quests, chosen, seed, progress or silent)
-    )
+    training = training_on(inputs.attempts, inputs.catalog, chosen, seed, progress)
+    recommender = Recommender.fitted(model or "tensor", training)
+    plays = training.log
 
     *known, unknown = np.bincount(plays.attempts.outcome, minlength=len(OUTCOMES) + 1).tolist()
     summary = {
         "model": recommender.name,
         "rows": len(plays.attempts),
         "players": len(plays.players),
-        "quests": len(quests),
+        "quests": len(training.catalog),
         "outcomes": dict(zip(OUTCOMES, known, strict=True)) | ({"unknown": unknown} if unknown else {}),
         "skipped": inputs.skipped,
     }

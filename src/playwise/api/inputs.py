@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from playwise.api.settings import Settings
 from playwise.core.errors import PlaywiseError
+from playwise.core.progress import Progress, silent
 from playwise.quests.attempts import PlayLog, in_order
 from playwise.quests.catalog import Catalog
+from playwise.quests.model import Training, prepare
 from playwise.sources.catalog import read_catalog
 from playwise.sources.options import ReadOptions
 from playwise.sources.plays import read_plays
@@ -45,7 +48,25 @@ def read_inputs(log: Sources, catalog: Source | None, options: ReadOptions) -> I
     return Inputs(attempts, quests, dict(plays.mapping), skipped)
 
 
-def note_what_is_used(log: PlayLog, catalog: Catalog) -> None:
+def training_on(
+    attempts: pl.DataFrame,
+    catalog: pl.DataFrame | None,
+    settings: Settings,
+    seed: int,
+    progress: Progress | None,
+) -> Training:
+    """Prepare a fit, and tell the user what it will learn from."""
+    log, quests = prepare(attempts, catalog, settings.input)
+    extras = attempts.select(pl.selectors.starts_with("extra:"))
+    if constant := [
+        column.name.removeprefix("extra:") for column in extras if column.drop_nulls().n_unique() < 2
+    ]:
+        logger.info("Left out, since they never vary: %s.", ", ".join(constant))
+    _note_what_is_used(log, quests)
+    return Training(log, quests, settings, seed, progress or silent)
+
+
+def _note_what_is_used(log: PlayLog, catalog: Catalog) -> None:
     features = dict.fromkeys(feature for feature, _ in catalog.vocabulary.traits)
     logger.info("Aspects: %s. Features: %s.", ", ".join(log.aspects) or "none", ", ".join(features) or "none")
     if not log.has_outcomes:

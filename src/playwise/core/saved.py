@@ -60,8 +60,14 @@ def save_folder(folder: str | PathLike[str], saved: Saved) -> None:
         except BaseException:
             shutil.rmtree(data, ignore_errors=True)
             raise
-    head = {"format": _FORMAT, "version": saved.version, "data": data.name, "crc32": checksums}
-    write_text(folder / MANIFEST, json.dumps({**head, **saved.facts}, indent=2, allow_nan=False) + "\n")
+    facts = {
+        "format": _FORMAT,
+        "version": saved.version,
+        **saved.facts,
+        "data": data.name,
+        "files": checksums,
+    }
+    write_text(folder / MANIFEST, json.dumps(facts | {"crc32": _facts_crc32(facts)}, indent=2) + "\n")
     for old in outdated:
         shutil.rmtree(old, ignore_errors=True)
 
@@ -78,16 +84,18 @@ def load_folder(folder: str | PathLike[str], *, newest_version: int) -> Saved:
     try:
         facts = json.loads((folder / MANIFEST).read_text(encoding="utf-8-sig"))
         if facts["format"] != _FORMAT or facts["version"] < 1:
-            raise damaged(folder, f"{MANIFEST} is not a model's")
+            raise _damaged(folder, f"{MANIFEST} is not a model's")
         if facts["version"] > newest_version:
             raise PlaywiseError(
                 f"{folder} was saved by a newer Playwise: its format is version {facts['version']}, "
                 f"and this one reads up to {newest_version}.",
                 "Upgrade Playwise, or fit the model again with this one.",
             )
-        files = [_checked(folder, facts["data"], name, crc) for name, crc in facts["crc32"].items()]
+        if facts.pop("crc32") != _facts_crc32(facts):
+            raise _damaged(folder, f"{MANIFEST} has changed since it was saved")
+        files = [_checked(folder, facts["data"], name, crc) for name, crc in facts["files"].items()]
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise damaged(folder, f"{MANIFEST} cannot be read") from error
+        raise _damaged(folder, f"{MANIFEST} cannot be read") from error
     return Saved(
         version=facts["version"],
         facts=facts,
@@ -96,7 +104,7 @@ def load_folder(folder: str | PathLike[str], *, newest_version: int) -> Saved:
     )
 
 
-def damaged(folder: str | PathLike[str], detail: str) -> PlaywiseError:
+def _damaged(folder: str | PathLike[str], detail: str) -> PlaywiseError:
     return PlaywiseError(
         f"The model in {folder} is damaged: {detail}.", "Restore the folder from a copy, or fit it again."
     )
@@ -121,10 +129,15 @@ def _write_data(data: Path, saved: Saved) -> dict[str, int]:
 def _checked(folder: Path, data: str, name: str, crc: int) -> Path:
     path = folder / data / name
     if not (_DATA_FOLDER.fullmatch(data) and _DATA_FILE.fullmatch(name) and path.is_file()):
-        raise damaged(folder, f"{data}/{name} is missing")
+        raise _damaged(folder, f"{data}/{name} is missing")
     if _crc32(path) != crc:
-        raise damaged(folder, f"{data}/{name} has changed since it was saved")
+        raise _damaged(folder, f"{data}/{name} has changed since it was saved")
     return path
+
+
+def _facts_crc32(facts: Mapping[str, Any]) -> int:
+    """Over the values, not the bytes, so that a checkout with other line endings still opens."""
+    return zlib.crc32(json.dumps(facts, sort_keys=True, allow_nan=False).encode())
 
 
 def _crc32(path: Path) -> int:

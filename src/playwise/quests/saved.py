@@ -7,11 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from playwise.core.saved import MANIFEST, Saved, damaged, load_folder, save_folder
+from playwise.core.saved import Saved, load_folder, save_folder
 from playwise.quests.attempts import Attempts, PlayLog
 from playwise.quests.catalog import Catalog
 from playwise.quests.model import Fit, Training
-from playwise.quests.models import MODELS
 from playwise.quests.recommender import Recommender
 from playwise.quests.settings import QuestSettings
 from playwise.quests.traits import Vocabulary
@@ -48,12 +47,7 @@ def save(recommender: Recommender, folder: str | PathLike[str], origin: Mapping[
 def load(folder: str | PathLike[str]) -> tuple[Recommender, Mapping[str, Any]]:
     """The recommender and the `origin` that it was saved with."""
     saved = load_folder(folder, newest_version=VERSION)
-    try:
-        if saved.facts["model"] not in MODELS:
-            raise damaged(folder, f"{MANIFEST} names no known model")
-        return Recommender.of(saved.facts["model"], _fit(saved)), saved.facts["origin"]
-    except (KeyError, TypeError, ValueError, IndexError) as error:
-        raise damaged(folder, f"{MANIFEST} does not fit the arrays beside it") from error
+    return Recommender.of(saved.facts["model"], _fit(saved)), saved.facts["origin"]
 
 
 def _fit(saved: Saved) -> Fit:

@@ -40,8 +40,6 @@ class Slicing:
         usable = {
             name: (place, *span) for place, (name, span) in enumerate(zip(names, ranges, strict=True)) if span
         }
-        if flat := [name for name in log.aspects if name not in usable]:
-            logger.info("Left out, since they never vary: the aspects %s.", ", ".join(flat))
         weights = {name: w for name, w in _weights(training, list(usable)).items() if w and name in usable}
         if not weights:
             raise PlaywiseError("similarity.weights leaves no aspect.", f"Weigh one of: {', '.join(usable)}.")

@@ -1,0 +1,47 @@
+import pytest
+
+from playwise import PlaywiseError
+from playwise.api.settings import load_settings
+from playwise.cli.options import parse_set
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_overrides_beat_the_file_however_it_was_saved(tmp_path, encoding):
+    config = tmp_path / "settings.toml"
+    config.write_bytes("# Réglages\r\n[rules]\r\nmax_level = 50\r\nmax_offset = 1\r\n".encode(encoding))
+    rules = load_settings(config, {"rules.max_offset": 2}).rules
+    assert (rules.max_level, rules.max_offset, rules.random_share) == (50, 2, 0.3)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"tensor.rank": 5}, 'no key "tensor.rank".\nDid you mean "tensor.ranks"'),
+        ({"tensr.ranks": [5, 5]}, 'Did you mean "tensor.ranks"'),
+        ({"matrix.rank": 0}, "matrix.rank = 0 is not allowed"),
+        ({"similarity.fail": float("nan")}, "similarity.fail = nan is not allowed"),
+        ({"outcomes.tied": "draw"}, "'complete', 'fail' or 'abandon'"),
+    ],
+)
+def test_a_wrong_setting_is_named(overrides, message):
+    with pytest.raises(PlaywiseError, match=message):
+        load_settings(None, overrides)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("version = 2", "version 2"),
+        ("preset = paper", "line 1"),
+        ("[rule]\nreading = 1", "settings.toml.*rule.reading"),
+    ],
+)
+def test_a_wrong_file_is_named(tmp_path, text, message):
+    (tmp_path / "settings.toml").write_text(text)
+    with pytest.raises(PlaywiseError, match=message):
+        load_settings(tmp_path / "settings.toml", None)
+
+
+def test_set_takes_toml_or_plain_text():
+    pairs = ["a=3", "b=[7, 5]", "c=paper", "d=true", "e=[x,y]", "f=x=y"]
+    assert parse_set(pairs) == {"a": 3, "b": [7, 5], "c": "paper", "d": True, "e": ["x", "y"], "f": "x=y"}

@@ -1,0 +1,93 @@
+from datetime import timedelta
+
+import polars as pl
+import pytest
+
+import playwise
+from tests.quests.games import START, log_of, offered
+
+LOG = log_of(ann="a b c", bob="a b", cat="a", dan="a! a! d?")
+
+
+def popular(catalog_rows=None, log=LOG, **settings):
+    catalog = pl.DataFrame(catalog_rows) if catalog_rows else None
+    return playwise.fit(log, model="popular", catalog=catalog, settings=settings)
+
+
+def test_popular_counts_players_not_attempts():
+    picks = playwise.recommend(popular(), "stranger", k=2)
+    assert picks["quest_id", "score", "reason"].rows() == [
+        ("a", 1.0, "Played by 4 of 4 players"),
+        ("b", 0.5, "Played by 2 of 4 players"),
+    ]
+
+
+def test_failed_and_abandoned_quests_stay_on_offer():
+    assert set(offered(popular(), "dan")) == {"a", "b", "c", "d"}
+
+
+def test_a_short_list_is_topped_up_from_popular_and_then_at_random():
+    log = log_of(me="a", other="a b", x="c", y="c")
+    model = playwise.fit(log, model="neighbours", catalog=pl.DataFrame({"quest_id": list("abcd")}))
+    assert playwise.recommend(model, "me")["quest_id", "source", "reason_code"].rows() == [
+        ("b", "neighbours", "similar_players"),
+        ("c", "fallback", "popular"),
+        ("d", "fallback", "random"),
+    ]
+
+
+def test_prerequisites_must_all_be_completed():
+    model = popular([{"quest_id": "boss", "requires": ["a", "b"]}])
+    assert [("boss" in offered(model, player)) for player in ("bob", "cat", "dan")] == [True, False, False]
+
+
+def test_a_repeatable_quest_returns_after_its_wait_from_the_last_completion():
+    model = popular([{"quest_id": "a", "repeat_after": "1h"}], log=log_of(ann="a b a"))
+    again = START + timedelta(minutes=62)
+    assert offered(model, "ann", at=again - timedelta(seconds=1)) == []
+    assert offered(model, "ann", at=again) == ["a"]
+
+
+def test_a_setting_allows_completed_quests_also_after_the_fit():
+    assert offered(popular(), "ann", k=2, settings={"ranking.repeat_completed": True}) == ["a", "b"]
+
+
+def test_dates_include_their_start_and_not_their_end():
+    day = timedelta(days=1)
+    model = popular([{"quest_id": "fair", "available_from": START, "available_until": START + day}])
+    moments = [START - day, START, START + day / 2, START + day]
+    assert [("fair" in offered(model, "ann", at=at)) for at in moments] == [False, True, True, False]
+
+
+@pytest.mark.parametrize(("level", "source", "gated"), [(2, "cold_start", False), (3, "popular", True)])
+def test_the_cold_start_and_min_level_end_at_their_level(level, source, gated):
+    model = popular([{"quest_id": "keep", "min_level": 3}], log=LOG.with_columns(player_level=level))
+    picks = playwise.recommend(model, "cat")
+    assert picks["source"][0] == source
+    assert ("keep" in picks["quest_id"]) == gated
+
+
+def test_random_keeps_to_the_level_and_widens_to_the_nearest_difficulty():
+    catalog = pl.DataFrame({"quest_id": list("avwxyz"), "difficulty": [1, 9, 6, 5, 5, 3]})
+    model = playwise.fit(log_of(ann="a").with_columns(player_level=5), model="random", catalog=catalog)
+    quests = offered(model, "ann")
+    assert (set(quests[:2]), quests[2:]) == ({"x", "y"}, ["w", "z", "v"])
+
+
+def test_another_seed_gives_another_draw():
+    model = playwise.fit(LOG, model="random", catalog=pl.DataFrame({"quest_id": range(100)}))
+    assert offered(model, "ann", seed=1) != offered(model, "ann", seed=2)
+
+
+def test_a_newer_export_that_repeats_old_rows_counts_them_once():
+    model = playwise.fit(log_of(me="a! b", x="a b c", y="b d"), model="neighbours")
+    whole, only_new = log_of(me="a! b a"), log_of(me="a! b a")[2:]
+    assert playwise.recommend(model, "me", history=whole).equals(
+        playwise.recommend(model, "me", history=only_new)
+    )
+
+
+def test_a_row_without_a_time_follows_the_row_above_it():
+    log = log_of(ann="c a x b").with_columns(time=pl.Series([3, 1, None, 2]) + 1_700_000_000)
+    fitted = playwise.fit(log, model="popular")._recommender
+    assert [fitted.catalog.ids[quest] for quest in fitted.log.history("ann").quest] == ["a", "b", "c", "x"]
