@@ -1,0 +1,110 @@
+"""Coaching teams from their matches."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Literal, get_args
+
+from playwise.api.settings import Config, Overrides, load_settings
+from playwise.coaching.game import Game
+from playwise.coaching.game_file import find_game, game_text, load_game
+from playwise.coaching.inference import infer_game
+from playwise.coaching.reading import read_matches
+from playwise.coaching.results import Coaching, Goal, Method
+from playwise.coaching.session import coach_tables
+from playwise.coaching.study import Request
+from playwise.coaching.tables import MatchTables
+from playwise.core.errors import PlaywiseError, suggest
+from playwise.core.files import write_text
+from playwise.core.progress import Progress, silent
+from playwise.sources.table import Source, Sources
+
+logger = logging.getLogger(__name__)
+
+
+def coach(
+    matches: Sources | MatchTables,
+    *,
+    game: str | PathLike[str] | Game | None = None,
+    team: str | None = None,
+    roster: str | Sequence[str] | None = None,
+    method: Method = "evidence",
+    goal: Literal["auto"] | Goal = "auto",
+    backtest: bool = False,
+    out: str | PathLike[str] | None = None,
+    write_game: str | PathLike[str] | None = None,
+    weapon_kills: Source | None = None,
+    weapons: Source | None = None,
+    columns: Mapping[str, str] | None = None,
+    skip_bad_rows: bool = False,
+    config: Config = None,
+    settings: Overrides = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Coaching:
+    """Advise every eligible team, the teams that `team` names, or the line-up `roster`.
+
+    `matches` has a row per player and match, as files, folders or Polars or pandas frames.
+    `game` is a shipped game's name or a game file; without one, profiles are inferred, and
+    `write_game` saves them to edit. `weapon_kills` and `weapons` give the side tables directly.
+    `out` is where to write the page. `columns` maps fields to columns, and `settings` overrides
+    the file `config` by dotted key.
+    """
+    for name, value, allowed in (
+        ("method", method, get_args(Method)),
+        ("goal", goal, ("auto", *get_args(Goal))),
+    ):
+        if value not in allowed:
+            raise PlaywiseError(f'There is no {name} "{value}".', suggest(str(value), allowed))
+    if team is not None and roster is not None:
+        raise PlaywiseError("Both a team and a roster were given.", "Give --team or --roster, not both.")
+    if write_game is not None and Path(write_game).exists():
+        raise PlaywiseError(
+            f"{write_game} exists, and may hold your edits.", "Remove it, or choose another name."
+        )
+    chosen = load_settings(config, settings)
+    game_folder = None
+    if isinstance(game, str | PathLike):
+        game_file = find_game(game)
+        game, game_folder = load_game(game_file), game_file.parent
+
+    if isinstance(matches, MatchTables):
+        tables, game = matches, game or infer_game(matches, {})
+    else:
+        options = chosen.reading(columns, skip_bad_rows, progress)
+        tables, game = read_matches(
+            matches, game, options, game_folder=game_folder, weapon_kills=weapon_kills, weapons=weapons
+        )
+    if write_game is not None:
+        write_text(write_game, game_text(game))
+        logger.info("Wrote the game file %s.", write_game)
+
+    request = Request(
+        game=game,
+        settings=chosen.coach,
+        method=method,
+        goal=None if goal == "auto" else goal,
+        seed=seed,
+        progress=progress or silent,
+    )
+    result = coach_tables(
+        tables, request, team=None if team is None else str(team), roster=_members(roster), backtest=backtest
+    )
+    if result.summary:
+        logger.info(
+            "Handled: %s.", "; ".join(f"{reason}: {count:,}" for reason, count in result.summary.items())
+        )
+    if out is not None:
+        from playwise.reports.coach import coach_page
+
+        write_text(out, coach_page(result))
+        logger.info("Wrote the page %s.", out)
+    return result
+
+
+def _members(roster: str | Sequence[str] | None) -> list[str] | None:
+    if roster is None:
+        return None
+    members = roster.split(",") if isinstance(roster, str) else map(str, roster)
+    return [member.strip() for member in members if member.strip()]

@@ -1,0 +1,208 @@
+"""`playwise coach`"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from playwise.cli.console import note, showing_progress
+from playwise.cli.options import (
+    ConfigOption,
+    Format,
+    FormatOption,
+    MapOption,
+    SeedOption,
+    SetOption,
+    SkipBadRowsOption,
+    parse_map,
+    parse_set,
+)
+from playwise.cli.output import print_line, print_result, print_table
+
+if TYPE_CHECKING:
+    from playwise.coaching.results import Coaching, TeamResult
+
+_MOST_IN_FULL = 6
+
+
+class MethodChoice(StrEnum):
+    EVIDENCE = "evidence"
+    PAPER = "paper"
+
+
+class GoalChoice(StrEnum):
+    AUTO = "auto"
+    WIN_RATE = "win-rate"
+    LEARNING_RATE = "learning-rate"
+
+
+def _option(flag: str, metavar: str, help: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=help)
+
+
+def coach(
+    matches: Annotated[
+        list[Path], typer.Argument(metavar="MATCHES...", help="Files or folders, a row per player and match.")
+    ],
+    game: Annotated[
+        str | None, _option("--game", "NAME|FILE.toml", "A shipped game (cwl) or a game file; else inferred.")
+    ] = None,
+    team: Annotated[
+        str | None, _option("--team", "NAME", "A team's name or id, or one of its players.")
+    ] = None,
+    roster: Annotated[str | None, _option("--roster", "ID,ID,...", "A line-up, which may be new.")] = None,
+    method: Annotated[
+        MethodChoice, typer.Option(help="Check changes against the league, or copy one better team.")
+    ] = MethodChoice.EVIDENCE,
+    goal: Annotated[
+        GoalChoice, typer.Option(help="What makes a team better; auto goes by its number of matches.")
+    ] = GoalChoice.AUTO,
+    since: Annotated[str | None, _option("--since", "YYYY-MM-DD", "Leave out earlier matches.")] = None,
+    until: Annotated[str | None, _option("--until", "YYYY-MM-DD", "Leave out later matches.")] = None,
+    backtest: Annotated[
+        bool, typer.Option("--backtest", help="Test whether teams that moved toward earlier advice improved.")
+    ] = False,
+    out: Annotated[Path | None, _option("--out", "FILE.html", "Write a page.")] = None,
+    write_game: Annotated[
+        Path | None, _option("--write-game", "FILE.toml", "Write the game file, to edit.")
+    ] = None,
+    weapon_kills: Annotated[
+        Path | None, _option("--weapon-kills", "FILE", "A row per match, player and weapon, with kills.")
+    ] = None,
+    weapons: Annotated[
+        Path | None, _option("--weapons", "FILE", "A row per weapon, with class and slot.")
+    ] = None,
+    format: FormatOption = Format.TABLE,
+    columns: MapOption = None,
+    skip_bad_rows: SkipBadRowsOption = False,
+    config: ConfigOption = None,
+    overrides: SetOption = None,
+    seed: SeedOption = 0,
+) -> None:
+    """Tell PvP teams what to change, from their matches.
+
+    \b
+    Examples:
+      playwise coach matches.csv
+      playwise coach matches.csv --team "Team 007" --out team.html
+      playwise coach matches.csv --roster p1,p2,p3,p9 --since 2025-03-01
+      playwise coach matches.csv --write-game game.toml
+      playwise coach season/ --game cwl --method paper --backtest
+    """
+    from playwise.api.coach import coach as run
+
+    window = {key: day for key, day in (("coach.since", since), ("coach.until", until)) if day}
+    with showing_progress() as progress:
+        result = run(
+            matches,
+            game=game,
+            team=team,
+            roster=roster,
+            method=method.value,
+            goal=goal.value,
+            backtest=backtest,
+            out=out,
+            write_game=write_game,
+            weapon_kills=weapon_kills,
+            weapons=weapons,
+            columns=parse_map(columns),
+            skip_bad_rows=skip_bad_rows,
+            config=config,
+            settings=parse_set(overrides) | window,
+            seed=seed,
+            progress=progress,
+        )
+    if team is not None and len(result.teams) > 1:
+        note(f'{len(result.teams)} teams fit "{team}". For one of them alone, give its id to --team:')
+        for own in result.teams:
+            last = f", last on {own.last_played}" if own.last_played else ""
+            note(f"  {own.id}  {own.name}: {', '.join(own.player_names)} ({own.matches} matches{last})")
+    if format is Format.TABLE:
+        _print_for_reading(result, in_full=len(result.teams) <= _MOST_IN_FULL or team is not None)
+    else:
+        document = result.to_dict()
+        print_result(format, document=document, rows=_advice_rows(document) if format is Format.CSV else [])
+
+
+def _advice_rows(document: dict[str, Any]) -> list[dict[str, Any]]:
+    """A row per item, and one for each team without any."""
+    from playwise.coaching.results import Advice
+
+    rows = []
+    for team in document["teams"]:
+        head = {
+            "team_id": team["id"],
+            "team_name": team["name"],
+            "goal": team["goal"],
+            "status": team["status"],
+        }
+        for rank, item in enumerate(team["advice"], 1):
+            # One column holds both weapons and numbers.
+            text = {name: None if item[name] is None else str(item[name]) for name in ("current", "target")}
+            rows.append(head | {"rank": rank} | item | text)
+        if not team["advice"]:
+            rows.append(head | dict.fromkeys(("rank", *Advice.__dataclass_fields__)))
+    return rows
+
+
+def _print_for_reading(result: "Coaching", *, in_full: bool) -> None:
+    from playwise.coaching import wording
+
+    print_line(
+        f"{result.matches:,} matches, {result.players:,} players, {result.eligible_teams:,} teams with "
+        f"{result.min_matches} or more matches. Method: {result.method}."
+    )
+    for finding in result.findings:
+        print_line(wording.finding(finding))
+    if result.backtest:
+        print_line(f"Backtest: {wording.backtest(result.backtest)}")
+    if in_full:
+        for team in result.teams:
+            _print_team(result, team)
+        return
+    print_line()
+    print_table(
+        [
+            {
+                "id": team.id,
+                "team": team.name,
+                "matches": team.matches,
+                "win rate": team.win_rate,
+                "rating": round(team.rating),
+                "first change": wording.headline(result, team),
+            }
+            for team in result.teams
+        ]
+    )
+    print_line()
+    print_line(f"{wording.CAVEATS[result.method]} For one team's advice in full, add --team NAME.")
+
+
+def _print_team(result: "Coaching", team: "TeamResult") -> None:
+    from playwise.coaching import wording
+
+    print_line()
+    print_line(f"{team.name} ({team.id}): {', '.join(team.player_names)}")
+    record = "" if team.win_rate is None else f", recent win rate {team.win_rate:.0%}"
+    print_line(
+        f"{team.matches} matches{record}, rating {team.rating:.0f} ({team.rating_low:.0f} to "
+        f"{team.rating_high:.0f}). Goal: {team.goal}."
+    )
+    for line in filter(None, (team.caution, team.note)):
+        print_line(line)
+    if result.method == "paper":
+        for rows in wording.paper_tables(result, team).values():
+            print_line()
+            print_table(rows)
+        return
+    for rank, item in enumerate(team.advice, 1):
+        print_line(f"{rank:>3}. {result.name_of(item.player_id)}: {wording.change(item)}.")
+        print_line(f"     {wording.support(item, team.goal)}")
+    if not team.advice:
+        for comparison in wording.clearest(team)[:8]:
+            print_line(f"  - {result.name_of(comparison.player_id)}: {wording.comparison(comparison)}")
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(coach)

@@ -1,0 +1,126 @@
+"""Did teams that moved toward the advice go on to do better than those that did not?"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from playwise.coaching.habits import Habits, Seats
+from playwise.coaching.measures import Measure
+from playwise.coaching.regression import Regression, between_variance
+from playwise.coaching.results import Advice, Backtest
+from playwise.coaching.similarity import membership
+from playwise.coaching.study import Study
+from playwise.coaching.tables import MatchTables
+from playwise.core.arrays import Floats, Ints
+
+Adviser = Callable[[MatchTables], dict[str, list[Advice]]]
+"""Gives the changes advised from some matches, by team id."""
+
+_LEAST_IN_GROUP = 3
+
+
+@dataclass(frozen=True, slots=True)
+class _Followed:
+    team: int
+    advice: list[Advice]
+    earlier: Ints
+    later: Ints
+
+
+def run_backtest(study: Study, advise: Adviser) -> Backtest:
+    """Cut the matches into equal periods, advise at each cut from all before it, and watch the next period.
+
+    A team that did badly tends to do better next, advice or not. So the later result is compared
+    between teams with the same earlier result and rating, rather than as a raw improvement.
+    """
+    league, settings = study.league, study.settings.backtest
+    sides, tables = league.sides, league.tables
+    edges = np.linspace(0, sides.match[-1] + 1, settings.cuts + 2).round()
+    advised, followed = 0, []
+    for done, (cut, end) in enumerate(pairwise(edges[1:])):
+        study.request.progress("Backtesting", done, settings.cuts)
+        rows = np.arange(sides.starts[np.searchsorted(sides.match, cut)])
+        advice = (
+            advise(MatchTables(league.take(rows), tables.weapon_kills, tables.weapons)) if len(rows) else {}
+        )
+        advised += len(advice)
+        for index, team in enumerate(study.teams[: study.eligible]):
+            number = sides.match[team.sides]
+            earlier, later = team.sides[number < cut], team.sides[(number >= cut) & (number < end)]
+            watched = sides.decided[later].sum() >= settings.later_matches and sides.decided[earlier].any()
+            if team.id in advice and watched:
+                followed.append(_Followed(index, advice[team.id], earlier, later))
+
+    moved = np.array(list(_progress(study, followed))) >= settings.moved
+    effect, low, high = _effect(study, followed, moved * 1.0) or (None, None, None)
+    return Backtest(
+        cuts=settings.cuts,
+        advised=advised,
+        followed=len(followed),
+        moved=int(moved.sum()),
+        effect=effect,
+        low=low,
+        high=high,
+        verdict=_verdict(advised, low, high),
+    )
+
+
+def _progress(study: Study, followed: list[_Followed]) -> Iterator[float]:
+    """The part of the advised way that each team went, averaged over its items."""
+    league = study.league
+    rows = [
+        league.sides.starts[period] + position
+        for case in followed
+        for position in range(len(study.line_ups[case.team]))
+        for period in (case.earlier, case.later)
+    ]
+    seats = Seats(league, study.rows, rows)
+    modes = {None: None} | {name: code for code, name in enumerate(league.modes) if name is not None}
+    centred: dict[tuple[str, str | None], tuple[Measure, Floats]] = {}
+    for measure in study.measures:
+        habits = Habits(measure, seats)
+        centred |= {(measure.name, name): (measure, habits.centred(code)) for name, code in modes.items()}
+    first = 0
+    for case in followed:
+        ids, parts = study.teams[case.team].player_ids, []
+        for item in case.advice:
+            measure, values = centred[item.profile, item.mode]
+            seat = first + 2 * ids.index(item.player_id)
+            if isinstance(item.target, str):
+                feature, way = item.target, 1.0
+            else:
+                feature, way = item.feature, item.target - float(item.current or 0)
+            before, after = values[seat : seat + 2, measure.features.index(feature)]
+            parts.append(np.clip(np.nan_to_num(after - before) / way, -1, 1))
+        first += 2 * len(ids)
+        yield float(np.mean(parts))
+
+
+def _effect(study: Study, followed: list[_Followed], moved: Floats) -> tuple[float, float, float] | None:
+    if min(moved.sum(), len(moved) - moved.sum()) < _LEAST_IN_GROUP:
+        return None
+    league, ratings = study.league, study.ratings
+    later, noise = np.array([ratings.performance(league, case.later) for case in followed]).T
+    controls = np.array(
+        [(ratings.performance(league, case.earlier)[0], ratings.after[case.earlier[-1]]) for case in followed]
+    )
+    rosters = membership([study.line_ups[case.team] for case in followed], len(study.player_ids))
+    regression = Regression(later, 1 / (between_variance(later, noise) + noise), controls, rosters)
+    if regression.freedom < 3:
+        return None
+    return regression.estimate(moved[:, None]).interval(np.ones(1), 0.05)
+
+
+def _verdict(advised: int, low: float | None, high: float | None) -> str:
+    if not advised:
+        return "The earlier matches gave no advice, so there is nothing to test."
+    if low is None or high is None:
+        return "Too few advised teams played on, some moving toward the advice and some not, to tell."
+    if low <= 0 <= high:
+        return "Teams that moved toward the advice did no better or worse than chance would explain."
+    return (
+        f"Teams that moved toward the advice did {'better' if low > 0 else 'worse'} than the others. "
+        "They chose to move, so this is an association and not an experiment."
+    )

@@ -1,0 +1,124 @@
+"""From what stands out in the league to changes for one team's players."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from playwise.coaching.clusters import spread
+from playwise.coaching.findings import Model
+from playwise.coaching.habits import Habits
+from playwise.coaching.measures import Measure
+from playwise.coaching.results import Advice
+from playwise.coaching.study import KINDS, Study, favourites
+from playwise.core.arrays import Floats, Ints, Mask
+
+
+@dataclass(frozen=True, slots=True)
+class MatchUp:
+    """A team's seats, the better teams that it is compared with, and their seats opposite each of its own."""
+
+    seats: Ints
+    peers: Ints
+    opposite: Ints
+    """(seats, peers)"""
+
+
+class Changes:
+    """The changes in one measure that one model supports."""
+
+    def __init__(self, study: Study, model: Model, measure: Measure, habits: Habits) -> None:
+        self._study, self._model, self.measure = study, model, measure
+        self.mode, self._settings = model.mode, study.settings.evidence
+        self._raw, self._centred = habits.raw(model.mode), habits.centred(model.mode)
+        self._favourites, self._deviations = favourites(self._raw), spread(self._centred)[1]
+        self._terms = {index: term for term, (own, index) in enumerate(model.features) if own is measure}
+        self._seat_ids = [id for team in study.teams for id in team.player_ids]
+
+    def for_team(self, match_up: MatchUp) -> list[Advice]:
+        return self._switches(match_up) if self.measure.choice else list(self._adjustments(match_up))
+
+    def _adjustments(self, match_up: MatchUp) -> Iterator[Advice]:
+        """Move toward the counterparts who do clearly more of a good thing, or less of a bad one."""
+        for index, term in self._terms.items():
+            direction = np.sign(self._model.estimate.coefficients[term])
+            ahead = direction * (
+                self._centred[match_up.opposite, index] - self._centred[match_up.seats, index, None]
+            )
+            backing = ahead >= max(self._settings.min_change * self._deviations[index], 1e-12)
+            # A player who is already past the typical counterpart has nothing to learn from them.
+            behind = np.nansum(ahead, axis=1) > 0
+            for position in np.flatnonzero(
+                behind & (backing.sum(axis=1) >= self._settings.min_teams)
+            ).tolist():
+                current = float(self._raw[match_up.seats[position], index])
+                target = current + direction * np.median(ahead[position, backing[position]])
+                target = float(
+                    np.clip(target, np.nanmin(self._raw[:, index]), np.nanmax(self._raw[:, index]))
+                )
+                change = np.zeros(len(self.measure.features))
+                change[index] = target - current
+                if item := self._item(match_up, position, backing[position], change, index, current, target):
+                    yield item
+
+    def _switches(self, match_up: MatchUp) -> list[Advice]:
+        """Take up a weapon that several counterparts favour."""
+        ours, theirs = self._favourites[match_up.seats], self._favourites[match_up.opposite]
+        offers = []
+        for target in np.unique(theirs[theirs >= 0]).tolist():
+            backing = theirs == target
+            enough = backing.sum(axis=1) >= self._settings.min_teams
+            for position in np.flatnonzero(enough & (ours >= 0) & (ours != target)).tolist():
+                if target in self._terms or ours[position] in self._terms:
+                    shares = self._raw[match_up.opposite[position, backing[position]]].mean(axis=0)
+                    change = shares - self._raw[match_up.seats[position]]
+                    names = self.measure.features[ours[position]], self.measure.features[target]
+                    if item := self._item(match_up, position, backing[position], change, None, *names):
+                        offers.append((item, position, target))
+        # Roles matter: no more players take a weapon than carry it in several of the better teams.
+        chosen, after = {}, ours.copy()
+        for item, position, target in sorted(offers, key=lambda offer: -(offer[0].gain or 0)):
+            room = np.sort((theirs == target).sum(axis=0))[-self._settings.min_teams]
+            if position not in chosen and (after == target).sum() < room:
+                chosen[position], after[position] = item, target
+        return list(chosen.values())
+
+    def _item(
+        self,
+        match_up: MatchUp,
+        position: int,
+        backing: Mask,
+        change: Floats,
+        index: int | None,
+        current: str | float,
+        target: str | float,
+    ) -> Advice | None:
+        """The advice, if the league's interval for this very change lies above zero."""
+        in_team = np.zeros(len(self._model.features))
+        in_team[list(self._terms.values())] = change[list(self._terms)] / len(match_up.seats)
+        gain, low, high = self._model.estimate.interval(in_team, self._model.level)
+        if not low > 0:
+            return None
+        study, measure = self._study, self.measure
+        played = np.concatenate([study.teams[peer].sides for peer in match_up.peers[backing]])
+        return Advice(
+            player_id=self._seat_ids[match_up.seats[position]],
+            kind=KINDS[measure.role],
+            feature=measure.name if index is None else measure.features[index],
+            current=current,
+            target=target,
+            unit=None if index is None else measure.units[index],
+            from_players=tuple(
+                dict.fromkeys(self._seat_ids[seat] for seat in match_up.opposite[position, backing])
+            ),
+            mode=None if self.mode is None else study.league.modes[self.mode],
+            low=low,
+            high=high,
+            teams=int(backing.sum()),
+            matches=len(played)
+            if self.mode is None
+            else int((study.league.sides.mode[played] == self.mode).sum()),
+            gain=gain,
+            profile=measure.name,
+            basis="league",
+        )

@@ -1,0 +1,133 @@
+"""Grouping players within a profile (the paper's step 3), and naming the groups."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from io import StringIO
+from typing import TypeAlias
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from playwise.coaching.settings import ClusterSettings
+from playwise.core.arrays import Floats, Ints, Mask
+from playwise.core.errors import PlaywiseError
+
+_PLAYERS_PER_CLUSTER = 4
+_NOTABLE = 0.5
+"""A feature names a cluster from this many standard deviations off the mean."""
+
+_Fit: TypeAlias = tuple[float, Callable[[Floats], Ints]]
+
+
+@dataclass(frozen=True, slots=True)
+class Clusters:
+    labels: Ints
+    """Each player's cluster, or -1 where nothing is known of them."""
+    names: tuple[str, ...]
+    centres: Floats
+    """(clusters, features), in standard deviations from the mean."""
+    sizes: tuple[int, ...]
+    curve: dict[int, float]
+    """BIC, or squared error for the other methods, by the number of clusters."""
+
+
+def cluster(
+    values: Floats,
+    fitted: Mask,
+    features: Sequence[str],
+    count: int | None,
+    settings: ClusterSettings,
+    seed: int,
+) -> Clusters:
+    """Cluster the `fitted` rows of `values` (players, features), and place the others among them."""
+    known = np.isfinite(values).any(axis=1)
+    fitted = fitted & known
+    labels = np.full(len(values), -1)
+    if not fitted.any():
+        return Clusters(labels, (), np.empty((0, len(features))), (), {})
+    mean, deviation = spread(values[fitted])
+    scores = np.nan_to_num((values - mean) / np.where(deviation > 1e-12, deviation, np.inf))
+    points = scores[fitted]
+    distinct = len(np.unique(points.round(9), axis=0))
+    most = min(settings.most, distinct, max(len(points) // _PLAYERS_PER_CLUSTER, 2))
+    counts = [min(count, distinct)] if count else range(1, most + 1)
+    fits = _fits(points, counts, settings, seed) if distinct > 1 else {}
+    curve = {k: score for k, (score, _) in fits.items()}
+    found = fits[elbow(curve, settings.flat)][1](scores) if fits else np.zeros(len(scores), dtype=np.int64)
+
+    # A fit numbers its clusters arbitrarily; names and their order come from the features alone.
+    used = np.unique(found[fitted])
+    centres = np.array([points[found[fitted] == k].mean(axis=0) for k in used])
+    order = np.lexsort(-centres.round(6).T[::-1])
+    for position, k in enumerate(used[order]):
+        labels[known & (found == k)] = position
+    sizes = tuple(np.bincount(labels[fitted]).tolist())
+    return Clusters(labels, _names(centres[order], features), centres[order], sizes, curve)
+
+
+def spread(values: Floats) -> tuple[Floats, Floats]:
+    """Each column's mean and standard deviation over what is known; zeros where nothing is."""
+    masked = np.ma.masked_invalid(values)
+    return masked.mean(axis=0).filled(0), masked.std(axis=0).filled(0)
+
+
+def elbow(curve: dict[int, float], flat: float) -> int:
+    """The count after which no further cluster brings the share `flat` of the curve's whole fall."""
+    # More clusters never have to fit worse, so a rise is noise or the penalty, and counts as flat.
+    best = np.minimum.accumulate(list(curve.values()))
+    steep = np.flatnonzero(-np.diff(best) > flat * (best[0] - best[-1]))
+    return list(curve)[steep[-1] + 1 if len(steep) else 0]
+
+
+def _fits(points: Floats, counts: Sequence[int], settings: ClusterSettings, seed: int) -> dict[int, _Fit]:
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import GaussianMixture
+
+    def fit(count: int) -> _Fit:
+        if settings.method == "archetypes":
+            return _archetypes(points, count, settings.restarts, seed)
+        if settings.method == "kmeans":
+            means = KMeans(count, n_init=settings.restarts, random_state=seed).fit(points)
+            return float(means.inertia_), means.predict
+        mixture = GaussianMixture(
+            count, reg_covar=settings.regularisation, n_init=settings.restarts, random_state=seed
+        ).fit(points)
+        return float(mixture.bic(points)), mixture.predict
+
+    # The matrices are too small for threads to pay, and one thread gives the same sums everywhere.
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return {count: fit(count) for count in counts}
+
+
+def _archetypes(points: Floats, count: int, restarts: int, seed: int) -> _Fit:
+    try:
+        with redirect_stdout(StringIO()):  # The package announces its backend on import.
+            from archetypes import AA
+    except ImportError:
+        raise PlaywiseError(
+            "Clustering by archetypes needs a package that is not installed.",
+            'Run pip install "playwise[archetypes]", or choose mixture or kmeans.',
+        ) from None
+    model = AA(count, init="furthest_sum", n_init=restarts, random_state=seed).fit(points)
+    error = float(((model.transform(points) @ model.archetypes_ - points) ** 2).sum())
+    return error, lambda scores: model.transform(scores).argmax(axis=1)
+
+
+def _names(centres: Floats, features: Sequence[str]) -> tuple[str, ...]:
+    names, seen = [], Counter[str]()
+    for centre in centres:
+        # What a group does a lot of says more than what it therefore does little of.
+        ranked = sorted(
+            np.flatnonzero(abs(centre) >= _NOTABLE).tolist(), key=lambda i: (centre[i] < 0, -abs(centre[i]))
+        )
+        name = (
+            ", ".join(f"{'high' if centre[i] > 0 else 'low'} {features[i]}" for i in ranked[:2]) or "typical"
+        )
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return tuple(names)

@@ -1,0 +1,160 @@
+"""A study's teams, players and profiles as result values."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from playwise.coaching.learning import Slopes
+from playwise.coaching.rating import POINTS, points
+from playwise.coaching.results import (
+    Comparison,
+    PlayerCard,
+    ProfileResult,
+    Record,
+    TeamResult,
+    Trait,
+    Verdict,
+    known,
+)
+from playwise.coaching.study import Study, favourites
+from playwise.coaching.tables import has
+from playwise.core.arrays import Floats
+
+_Z_95 = 1.96
+_LEAST_FOR_PERCENTILES = 8
+
+
+class TeamDescriber:
+    def __init__(self, study: Study, slopes: Slopes) -> None:
+        self._study, self._slopes = study, slopes
+        measures = {
+            "rating": study.strengths[:, 0],
+            "win_rate": np.array([team.win_rate for team in study.teams]),
+            "learning_rate": np.array([team.learning_rate for team in study.teams]),
+        }
+        self._percentiles = {
+            name: percentiles(values, values[: study.eligible]) for name, values in measures.items()
+        }
+        sides = np.concatenate([np.empty(0, dtype=np.int64), *(team.sides for team in study.teams)])
+        played = study.league.take(study.league.sides.starts[sides])
+        self._bounds = np.cumsum([0, *(team.matches for team in study.teams)])
+        self._played: list[list[Any]] = [
+            played[name].to_list() if has(played, name) else [None] * len(sides)
+            for name in ("time", "mode", "map")
+        ]
+
+    def describe(self, index: int, verdict: Verdict, comparisons: tuple[Comparison, ...]) -> TeamResult:
+        study, team, league = self._study, self._study.teams[index], self._study.league
+        mean, variance = study.strengths[index].tolist()
+        margin, won = _Z_95 * POINTS * variance**0.5, league.sides.won[team.sides].tolist()
+        times, modes, maps = (column[slice(*self._bounds[index : index + 2])] for column in self._played)
+        return TeamResult(
+            **{part.name: getattr(verdict, part.name) for part in fields(verdict)},
+            id=team.id,
+            name=study.name(index),
+            players=team.player_ids,
+            player_names=tuple(study.player_names[id] for id in team.player_ids),
+            matches=team.matches,
+            last_played=f"{times[-1]:%Y-%m-%d}" if times and times[-1] else None,
+            win_rate=known(team.win_rate),
+            learning_rate=known(team.learning_rate),
+            rating=points(mean),
+            rating_low=points(mean) - margin,
+            rating_high=points(mean) + margin,
+            shrunk_learning_rate=known(self._slopes.shrunk[index]),
+            caution=self._caution(index),
+            percentiles={name: known(values[index]) for name, values in self._percentiles.items()},
+            records=_records(modes, maps, won),
+            comparisons=comparisons,
+            form=tuple(map(points, study.ratings.after[team.sides].tolist())),
+            won=tuple(won),
+            metric=tuple(team.metric.tolist()),
+        )
+
+    def _caution(self, index: int) -> str | None:
+        study, team = self._study, self._study.teams[index]
+        if index < study.eligible:
+            return None
+        histories = ", ".join(
+            f"{study.player_names[id]} {len(rows)}"
+            for id, rows in zip(team.player_ids, study.seat_rows(index), strict=True)
+        )
+        together = f"{team.matches} match{'' if team.matches == 1 else 'es'}"
+        return (
+            f"Little is known of this line-up, with {together} together. Its rating and any advice rest "
+            f"on its players' matches in any team ({histories}), and say little of how they fit together."
+        )
+
+
+def _records(modes: list[str | None], maps: list[str | None], won: list[bool]) -> tuple[Record, ...]:
+    results: dict[tuple[str | None, str | None], list[bool]] = {}
+    for mode, map_name, result in zip(modes, maps, won, strict=True):
+        for key in {(mode, None), (mode, map_name)} - {(None, None)}:
+            results.setdefault(key, []).append(result)
+    ordered = sorted(results, key=lambda key: (key[0] or "", key[1] or ""))
+    return tuple(Record(*key, len(results[key]), sum(results[key])) for key in ordered)
+
+
+def percentiles(values: Floats, reference: Floats) -> Floats:
+    """The percentage of `reference` below each value, with ties counting half."""
+    ordered = np.sort(reference[np.isfinite(reference)])
+    if len(ordered) < _LEAST_FOR_PERCENTILES:
+        return np.full(len(values), np.nan)
+    ranks = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, side="right")
+    return np.where(np.isfinite(values), 50 * ranks / len(ordered), np.nan)
+
+
+def player_cards(study: Study) -> dict[str, PlayerCard]:
+    columns: list[list[Trait]] = []
+    groups = {measure: clusters for _, measure, clusters in study.clusters}
+    for measure in study.measures:
+        values, compared = study.values[measure], study.compared[measure]
+        if measure.choice:
+            names = (*measure.features, None)
+            columns.append([Trait(measure.name, names[pick]) for pick in favourites(values)])
+            continue
+        if len(groups[measure].names) > 1:
+            names = (*groups[measure].names, None)
+            columns.append([Trait(f"{measure.name} group", names[label]) for label in groups[measure].labels])
+        for index, (feature, unit) in enumerate(zip(measure.features, measure.units, strict=True)):
+            ranks = percentiles(compared[:, index], compared[study.fitted, index]).tolist()
+            pairs = zip(values[:, index].tolist(), ranks, strict=True)
+            columns.append([Trait(feature, known(value), unit, known(rank)) for value, rank in pairs])
+    return {
+        id: PlayerCard(study.player_names[id], len(rows), tuple(column[player] for column in columns))
+        for player, (id, rows) in enumerate(zip(study.player_ids, study.player_rows, strict=True))
+    }
+
+
+def profile_results(study: Study) -> tuple[ProfileResult, ...]:
+    criterion = "BIC" if study.settings.clusters.method == "mixture" else "squared error"
+    return tuple(
+        ProfileResult(
+            name=profile.name,
+            role=profile.role,
+            features=measure.features,
+            clusters=clusters.names,
+            sizes=clusters.sizes,
+            centres=None if measure.choice else tuple(map(tuple, clusters.centres.tolist())),
+            criterion=None if measure.choice else criterion,
+            curve=clusters.curve,
+            members={
+                id: clusters.names[label]
+                for id, label in zip(study.player_ids, clusters.labels, strict=True)
+                if label >= 0
+            },
+        )
+        for profile, measure, clusters in study.clusters
+    )
+
+
+def kills_by_class(study: Study) -> dict[str, float]:
+    """The kills of the coached teams' players, most first."""
+    kills: dict[str, float] = {}
+    for profile, measure, _ in study.clusters:
+        others = profile.rates + (() if profile.role == "equipment" else profile.shares)
+        if not measure.choice:
+            sums = zip(measure.features, measure.amounts.sum(axis=0).tolist(), strict=True)
+            kills |= {feature: total for feature, total in sums if feature not in others}
+    return dict(sorted(kills.items(), key=lambda entry: -entry[1]))

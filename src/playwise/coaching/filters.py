@@ -1,0 +1,96 @@
+"""Choosing rows: the game file's filters, and the settings' dates, modes and patches."""
+
+import logging
+import operator
+from datetime import date
+
+import polars as pl
+
+from playwise.coaching.game import Condition, Game
+from playwise.coaching.settings import CoachSettings
+from playwise.coaching.tables import has
+from playwise.core.errors import PlaywiseError, suggest
+
+logger = logging.getLogger(__name__)
+
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+def chosen(frame: pl.DataFrame, game: Game, settings: CoachSettings) -> pl.Series | None:
+    """Which rows pass every filter; None if there is no filter."""
+    tests = [holds(frame, condition) for condition in game.filters]
+    if settings.since or settings.until:
+        if not has(frame, "time"):
+            raise PlaywiseError(
+                "The matches have no time, so a date window cannot apply.",
+                "Name the column with --map time=COLUMN, or leave out --since and --until.",
+            )
+        tests.append(
+            pl.col("time").dt.date().is_between(settings.since or date.min, settings.until or date.max)
+        )
+    elif not settings.patches and has(frame, "patch") and (patches := frame["patch"].n_unique()) > 1:
+        logger.info("The matches span %d patches; --since DATE keeps old ones out.", patches)
+    for column, wanted in (("mode", settings.modes), ("patch", settings.patches)):
+        if wanted:
+            tests.append(_among(frame, column, (wanted,) if isinstance(wanted, str) else wanted))
+    if not tests:
+        return None
+    passing = frame.select(pl.all_horizontal(tests).fill_null(False)).to_series()
+    if not passing.any():
+        times = frame["time"].dt.date() if has(frame, "time") else None
+        span = "" if times is None else f" The matches run from {times.min()!s} to {times.max()!s}."
+        raise PlaywiseError(
+            f"None of the {frame.height:,} rows passes the filters.{span}",
+            "Widen the dates, modes or patches, or the game file's filters.",
+        )
+    return passing
+
+
+def without_unrecorded(frame: pl.DataFrame, game: Game) -> pl.DataFrame:
+    for rule in game.unrecorded:
+        frame = frame.with_columns(
+            pl.when(holds(frame, rule) & (pl.col(name) == 0)).then(None).otherwise(name).alias(name)
+            for name in rule.columns
+            if has(frame, name)
+        )
+    return frame
+
+
+def holds(frame: pl.DataFrame, condition: Condition) -> pl.Expr:
+    if not has(frame, condition.column):
+        raise PlaywiseError(
+            f'The game file filters on "{condition.column}", which the matches lack or leave blank.',
+            suggest(condition.column, (name for name in frame.columns if has(frame, name))),
+        )
+    column, kind = pl.col(condition.column), frame.schema[condition.column]
+    given = pl.Series([str(value) for value in condition.values], dtype=pl.String)
+    try:
+        if condition.op == "starts with":
+            return column.cast(pl.String).str.starts_with(given[0])
+        if kind.is_temporal():
+            column, values = column.dt.date(), given.str.to_date("%Y-%m-%d")
+        elif kind.is_numeric():
+            column, values = column.cast(pl.Float64), given.cast(pl.Float64)
+        elif condition.op in _COMPARISONS and not isinstance(condition.value, str):
+            column, values = column.cast(pl.Float64, strict=False), given.cast(pl.Float64)
+        else:
+            column, values = column.cast(pl.String).str.to_lowercase(), given.str.to_lowercase()
+    except pl.exceptions.PolarsError:
+        raise PlaywiseError(
+            f'The game file compares "{condition.column}" with {condition.value!r}, which does not fit it.',
+            'Give a number for a column of numbers, and a date as "2024-03-31".',
+        ) from None
+    if condition.op in _COMPARISONS:
+        return _COMPARISONS[condition.op](column, pl.lit(values[0]))
+    found = column.is_in(values.to_list()).fill_null(False)
+    return ~found if condition.op in ("!=", "not in") else found
+
+
+def _among(frame: pl.DataFrame, column: str, wanted: tuple[str, ...]) -> pl.Expr:
+    if not has(frame, column):
+        raise PlaywiseError(f"The matches have no {column}.", f"Name the column with --map {column}=COLUMN.")
+    known = {value.casefold(): value for value in frame[column].unique().drop_nulls().sort()}
+    for value in wanted:
+        if value.casefold() not in known:
+            raise PlaywiseError(f'No match has the {column} "{value}".', suggest(value, known.values()))
+    return pl.col(column).is_in([known[value.casefold()] for value in wanted])

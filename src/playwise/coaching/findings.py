@@ -1,0 +1,150 @@
+"""The check against the whole league: which features go with winning, or with learning."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from playwise.coaching.clusters import spread
+from playwise.coaching.habits import Habits
+from playwise.coaching.measures import Measure
+from playwise.coaching.regression import Estimate, Regression, between_variance, critical
+from playwise.coaching.results import Finding, Goal
+from playwise.coaching.similarity import membership
+from playwise.coaching.study import Study
+from playwise.core.arrays import Floats, Ints
+
+Feature = tuple[Measure, int]
+
+_MAIN_PART = 0.7
+"""Of the false-alarm rate, the part for the main tests. Single modes and weapon classes share the rest."""
+_LEAST_FREEDOM = 4
+_TEAMS_PER_CONTROL = 10
+_REGULAR_USE = 0.25
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """The features that stand out in one mode, or over all (None), and their joint estimate."""
+
+    mode: int | None
+    features: list[Feature]
+    estimate: Estimate
+    level: float
+    findings: list[Finding]
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """Each eligible team's result, its variance from luck, and the matches behind it."""
+
+    values: Floats
+    noise: Floats
+    matches: Ints
+
+
+def league_models(
+    study: Study, habits: dict[Measure, Habits], goal: Goal, outcomes: dict[int | None, Outcome]
+) -> list[Model]:
+    """Take the feature that stands out most, then test the others beside it, until none stands out.
+
+    That keeps a feature from being named only because it travels with another. The threshold is
+    Bonferroni's over every feature and mode, and the intervals are widened to match.
+    """
+    scopes = [_Scope(study, habits, mode, outcome) for mode, outcome in outcomes.items()]
+    named = any(measure.choice for measure in study.advisable("equipment"))
+    main = [
+        (measure, index)
+        for measure, index in scopes[0].candidates
+        if measure.choice or measure.role == "style" or not named
+    ]
+    others = sum(len(scope.candidates) for scope in scopes) - len(main)
+    rate = study.settings.evidence.false_alarm
+    main_level = rate * (_MAIN_PART if others else 1) / max(len(main), 1)
+    other_level = rate * (1 - _MAIN_PART) / max(others, 1)
+
+    overall = scopes[0].select(main, [], main_level)
+    models = [scopes[0].model(goal, overall, [], main_level)]
+    classes = scopes[0].select(
+        [item for item in scopes[0].candidates if item not in main], overall, other_level
+    )
+    models.append(scopes[0].model(goal, classes, overall, other_level))
+    for scope in scopes[1:]:
+        found = scope.select(scope.candidates, overall + classes, other_level)
+        models.append(scope.model(goal, found, overall + classes, other_level))
+    return [model for model in models if model is not None]
+
+
+class _Scope:
+    """The eligible teams' mean habits in one mode, or over all."""
+
+    def __init__(
+        self, study: Study, habits: dict[Measure, Habits], mode: int | None, outcome: Outcome
+    ) -> None:
+        self._mode, self._mode_name = mode, None if mode is None else study.league.modes[mode]
+        teams = np.flatnonzero(np.isfinite(outcome.values))
+        self._values, self._matches = outcome.values[teams], int(outcome.matches[teams].sum())
+        self._weights = 1 / (between_variance(self._values, outcome.noise[teams]) + outcome.noise[teams])
+        self._rosters = membership(study.line_ups, len(study.player_ids))[teams]
+        sizes = np.array([len(line_up) for line_up in study.line_ups])
+        seats = membership(np.split(np.arange(sizes.sum()), np.cumsum(sizes)[:-1]), int(sizes.sum()))[teams]
+
+        self._means: dict[Measure, Floats] = {}
+        self._steps: dict[Measure, Floats] = {}
+        self.candidates: list[Feature] = []
+        characters: list[tuple[int, Feature]] = []
+        for measure, own in habits.items():
+            centred, raw = own.centred(mode), np.nan_to_num(own.raw(mode))
+            self._means[measure] = seats @ np.nan_to_num(centred) / sizes[teams, None]
+            self._steps[measure] = np.ones(centred.shape[1]) if measure.choice else spread(centred)[1]
+            users = np.count_nonzero(seats @ (raw >= _REGULAR_USE if measure.choice else raw != 0), axis=0)
+            for index in np.flatnonzero(users >= study.settings.evidence.min_teams).tolist():
+                if measure.role == "character":
+                    characters.append((int(users[index]), (measure, index)))
+                else:
+                    self.candidates.append((measure, index))
+        # A weapon must not take the credit for the class that carries it.
+        characters.sort(key=lambda entry: -entry[0])
+        self._controls = [feature for _, feature in characters[: len(teams) // _TEAMS_PER_CONTROL]]
+
+    def _columns(self, features: list[Feature]) -> Floats:
+        columns = [self._means[measure][:, index] for measure, index in features]
+        return np.column_stack([np.empty((len(self._values), 0)), *columns])
+
+    def _regression(self, given: list[Feature]) -> Regression:
+        return Regression(self._values, self._weights, self._columns(self._controls + given), self._rosters)
+
+    def select(self, candidates: list[Feature], given: list[Feature], level: float) -> list[Feature]:
+        found: list[Feature] = []
+        while candidates and (regression := self._regression(given + found)).freedom > _LEAST_FREEDOM:
+            t = regression.t_values(self._columns(candidates))
+            # Of two weapons that mirror each other, the better one is named.
+            best = int((abs(t) + 1e-6 * (t > 0)).argmax())
+            if abs(t[best]) <= critical(regression.freedom - 1, level):
+                break
+            found.append(candidates[best])
+        return found
+
+    def model(self, goal: Goal, features: list[Feature], given: list[Feature], level: float) -> Model | None:
+        if not features:
+            return None
+        estimate, findings = self._regression(given).estimate(self._columns(features)), []
+        for unit_change, (measure, index) in zip(np.eye(len(features)), features, strict=True):
+            step = float(self._steps[measure][index])
+            gain, low, high = estimate.interval(step * unit_change, level)
+            if low > 0 or high < 0:
+                findings.append(
+                    Finding(
+                        goal=goal,
+                        profile=measure.name,
+                        feature=measure.features[index],
+                        unit=measure.units[index],
+                        mode=self._mode_name,
+                        step=step,
+                        gain=gain,
+                        low=low,
+                        high=high,
+                        teams=len(self._values),
+                        matches=self._matches,
+                    )
+                )
+        return Model(self._mode, features, estimate, level, findings) if findings else None

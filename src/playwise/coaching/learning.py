@@ -1,0 +1,43 @@
+"""Learning slopes that allow for modes and opponents, shrunk toward the league's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from playwise.coaching.regression import between_variance
+from playwise.coaching.study import Study
+from playwise.coaching.teams import divide, slope
+from playwise.core.arrays import Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Slopes:
+    """An entry per team, NaN where the metric is unknown."""
+
+    measured: Floats
+    noise: Floats
+    shrunk: Floats
+    variance: Floats
+
+
+def learning_slopes(study: Study) -> Slopes:
+    teams = study.teams
+    metric = np.concatenate([np.empty(0), *(team.metric for team in teams)])
+    if not np.isfinite(metric).any():
+        return Slopes(*np.full((4, len(teams)), np.nan))
+    sides = np.concatenate([team.sides for team in teams])
+    known, modes = np.isfinite(metric), study.league.sides.mode[sides]
+    design = np.column_stack([modes[:, None] == np.unique(modes), study.ratings.rivals[sides]])
+    rest = metric - design @ np.linalg.lstsq(design[known], metric[known])[0]
+
+    parts = np.split(rest, np.cumsum([team.matches for team in teams])[:-1])
+    measured, leverage, squares = np.array([slope(part) for part in parts]).T
+    fitted = np.isfinite(measured)
+    freedom = sum(np.isfinite(part).sum() - 2 for part, ok in zip(parts, fitted, strict=True) if ok)
+    if freedom <= 0:
+        return Slopes(*np.full((4, len(teams)), np.nan))
+    noise = divide(np.full(len(teams), max(squares[fitted].sum() / freedom, 1e-12)), leverage)
+    between = between_variance(measured[fitted], noise[fitted])
+    usual = np.average(measured[fitted], weights=1 / (between + noise[fitted]))
+    trust = between / (between + noise)
+    return Slopes(measured, noise, usual + trust * (measured - usual), trust * noise)

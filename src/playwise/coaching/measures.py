@@ -1,0 +1,104 @@
+"""What each row adds to a player's features (the paper's step 2): an amount, out of a total."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from playwise.coaching.game import Game, Profile, Role
+from playwise.coaching.loadouts import weapon_uses
+from playwise.coaching.tables import MatchTables, encode, has
+from playwise.coaching.wording import SHARE
+from playwise.core.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Measure:
+    """A group of features. In a `choice` they exclude each other, as classes or a slot's weapons do."""
+
+    name: str
+    role: Role
+    choice: bool
+    features: tuple[str, ...]
+    units: tuple[str, ...]
+    amounts: sparse.csr_array
+    """(rows, features)"""
+    totals: Floats
+    """(rows, features), or (rows, 1) in a choice. Zero where the amount is unknown."""
+    profile: Profile | None = None
+    """None for a weapon slot, which is advised on but not clustered."""
+
+    def tally(self, rows: Ints, groups: Ints, count: int) -> tuple[Floats, Floats]:
+        """Amounts and totals summed by group, where row rows[i] belongs to groups[i]."""
+        adder = sparse.csr_array((np.ones(len(rows)), (groups, rows)), shape=(count, len(self.totals)))
+        return (adder @ self.amounts).toarray(), adder @ self.totals
+
+
+def build_measures(frame: pl.DataFrame, tables: MatchTables, game: Game) -> tuple[list[Measure], int]:
+    """The game's profiles and weapon slots over the rows of `frame`, and the count of unknown weapons."""
+    uses = weapon_uses(frame, tables)
+    measures = []
+    for profile in game.profiles:
+        measure = _category(frame, profile) if profile.category else _numbers(frame, profile, uses)
+        if measure is not None:
+            measures.append(measure)
+    for (slot,), part in sorted(uses.drop_nulls("slot").partition_by("slot", as_dict=True).items()):
+        names, amounts = _spread(part, "name", "use", frame.height)
+        unit = SHARE + ("kills in the slot" if tables.weapon_kills is not None else "matches")
+        totals = amounts.sum(axis=1)[:, None]
+        measures.append(Measure(str(slot), "equipment", True, names, (unit,) * len(names), amounts, totals))
+    return measures, uses.filter(pl.col("class").is_null())["name"].n_unique()
+
+
+def _category(frame: pl.DataFrame, profile: Profile) -> Measure | None:
+    if not has(frame, profile.category):
+        return None
+    picks = frame.select(row=pl.int_range(pl.len()), pick=profile.category, one=1.0).drop_nulls()
+    names, amounts = _spread(picks, "pick", "one", frame.height)
+    units = (SHARE + "matches",) * len(names)
+    return Measure(
+        profile.name, profile.role, True, names, units, amounts, amounts.sum(axis=1)[:, None], profile
+    )
+
+
+def _numbers(frame: pl.DataFrame, profile: Profile, uses: pl.DataFrame) -> Measure | None:
+    def column(name: str) -> Floats:
+        return frame[name].cast(pl.Float64).to_numpy() if has(frame, name) else np.full(frame.height, np.nan)
+
+    parts: list[tuple[str, str, Floats, Floats]] = []
+    if profile.weapon_classes:
+        slotted = pl.col("slot").is_not_null()
+        wanted = {"all": pl.lit(True), "slotted": slotted, "unslotted": ~slotted}[profile.weapon_classes]
+        names, kills = _spread(uses.drop_nulls("class").filter(wanted), "class", "kills", frame.height)
+        every = np.bincount(uses["row"].to_numpy(), uses["kills"].to_numpy(), frame.height).astype(float)
+        parts += [
+            (name, SHARE + "kills", kills[:, [i]].toarray()[:, 0], every) for i, name in enumerate(names)
+        ]
+    if profile.shares:
+        amounts = [column(name) for name in profile.shares]
+        total = column(profile.total) if profile.total else np.nansum(amounts, axis=0)
+        unit = SHARE + (profile.total or profile.name)
+        parts += [(name, unit, amount, total) for name, amount in zip(profile.shares, amounts, strict=True)]
+    per = column(profile.per) if profile.per else np.ones(frame.height)
+    counted_in = profile.per or ("match" if profile.scale == 1 else "matches")
+    unit = profile.unit or (
+        f"per {counted_in}" if profile.scale == 1 else f"per {profile.scale:g} {counted_in}"
+    )
+    parts += [(name, unit, column(name), per / profile.scale) for name in profile.rates]
+
+    # A column of zeros is how exports say that nothing was recorded.
+    parts = [part for part in parts if np.nan_to_num(part[2] * part[3]).any()]
+    if not parts:
+        return None
+    features, units, above, below = zip(*parts, strict=True)
+    known = np.isfinite(np.column_stack(above) + np.column_stack(below))
+    table = sparse.csr_array(np.where(known, np.column_stack(above), 0))
+    totals = np.where(known, np.column_stack(below), 0)
+    return Measure(profile.name, profile.role, False, features, units, table, totals, profile)
+
+
+def _spread(long: pl.DataFrame, key: str, value: str, rows: int) -> tuple[tuple[str, ...], sparse.csr_array]:
+    codes, labels = encode(long[key])
+    cells = (long[value].cast(pl.Float64).to_numpy(), (long["row"].to_numpy(), codes))
+    return tuple(labels), sparse.csr_array(cells, shape=(rows, len(labels)))

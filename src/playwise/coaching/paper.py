@@ -1,0 +1,137 @@
+"""The paper's method: find the best of the similar teams and copy it (steps 5 to 9)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from playwise.coaching.clusters import spread
+from playwise.coaching.game import Role
+from playwise.coaching.league import League
+from playwise.coaching.measures import Measure
+from playwise.coaching.results import Advice, Counterparts, Goal, Peer, Status, Verdict, known
+from playwise.coaching.settings import CoachSettings, SignSettings
+from playwise.coaching.similarity import pool
+from playwise.coaching.study import KINDS, Study, favourites
+from playwise.core.errors import PlaywiseError
+
+_TIE = 1e-12
+
+
+def require_enough_teams(league: League, settings: CoachSettings) -> None:
+    """A pool needs its least number of teams besides the one that is advised."""
+    matches, needed = league.roster_matches, settings.pool.size + 1
+    if (eligible := int((matches >= settings.min_matches).sum())) >= needed:
+        return
+    lower = range(min(settings.min_matches - 1, max(int(matches.max()), 2)), 0, -1)
+    counts = ", ".join(f"{int((matches >= least).sum()):,} with {least} or more" for least in lower[-12:])
+    raise PlaywiseError(
+        f"The paper's method needs {needed} teams with {settings.min_matches} or more matches, and there "
+        f"{'is' if eligible == 1 else 'are'} {eligible}. Teams at lower thresholds: {counts}.",
+        "Lower the threshold with --set coach.min_matches=N or the pool with --set coach.pool.size=N, "
+        "add matches, or use --method evidence, which also works from a team's own matches.",
+    )
+
+
+def sign(difference: float, deviation: float, limits: SignSettings) -> str | None:
+    if not deviation or not difference or abs(difference) < limits.single * deviation:
+        return None
+    return ("P" if difference > 0 else "N") * (1 if abs(difference) < limits.double * deviation else 2)
+
+
+class PaperCoach:
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        equipment = study.advisable("equipment")
+        advised: dict[Role, list[Measure]] = {
+            # Shares of weapon classes stand in only where the data names no weapons.
+            "equipment": [measure for measure in equipment if measure.choice] or equipment,
+            "style": study.advisable("style"),
+        }
+        self._measures = {role: measures for role, measures in advised.items() if measures}
+        self._spaces = {role: study.space("style" if role == "style" else None) for role in self._measures}
+        self._deviations = {
+            measure: spread(study.values[measure][study.fitted])[1] for measure in study.measures
+        }
+        self._favourites = {measure: favourites(study.values[measure]) for measure in study.measures}
+        self._scores = {
+            "win-rate": np.array([team.win_rate for team in study.teams]),
+            "learning-rate": np.array([team.learning_rate for team in study.teams]),
+        }
+
+    def advise(self, team: int) -> Verdict:
+        study, goal = self._study, self._goal(team)
+        if team >= study.eligible:
+            note = (
+                f"The paper's method needs {study.settings.min_matches} matches together, and this line-up "
+                f"has {study.teams[team].matches}. The evidence method can advise it."
+            )
+            return Verdict(goal=goal, status="too_few_matches", note=note)
+        scores, measure_name = np.nan_to_num(self._scores[goal], nan=-np.inf), goal.replace("-", " ")
+        advice: list[Advice] = []
+        counterparts: list[Counterparts] = []
+        similar: dict[str, Peer] = {}
+        notes = []
+        for role, space in self._spaces.items():
+            distances = space.distances(team)
+            near, kind = pool(distances, study.settings.pool), KINDS[role]
+            best_first = near[np.argsort(-scores[near], kind="stable")]
+            similar = {peer.id: peer for peer in study.peers(best_first, distances)} | similar
+            if not len(near) or scores[best_first[0]] <= scores[team] + _TIE:
+                notes.append(f"None of the {len(near)} teams in the {kind} pool has a higher {measure_name}.")
+                continue
+            best = int(best_first[0])
+            pairs = space.pairs(team, best_first[:1], study.settings.first_pairs)[0]
+            counterparts.append(study.counterparts(kind, team, best, pairs))
+            advice += [item for pair in pairs for item in self._copy(role, team, best, *pair)]
+            notes.append(
+                f"The {kind} advice copies {study.name(best)}, the best of {len(near)} similar teams "
+                f"by {measure_name}."
+            )
+        status: Status = "advised"
+        if not advice:
+            status = "no_better_team" if similar else "no_peers"
+            if counterparts or not self._measures:
+                status, notes = "nothing_to_advise_on", ["The matches hold no weapons or style to compare."]
+        return Verdict(
+            goal=goal,
+            status=status,
+            note=" ".join(notes),
+            advice=tuple(advice),
+            similar=tuple(sorted(similar.values(), key=lambda peer: (peer.distance, peer.id))),
+            counterparts=tuple(counterparts),
+        )
+
+    def _goal(self, team: int) -> Goal:
+        unmeasured = np.isnan(self._scores["learning-rate"][team])
+        return self._study.request.goal or ("win-rate" if unmeasured else self._study.goal(team))
+
+    def _copy(self, role: Role, team: int, best: int, position: int, opposite: int) -> Iterator[Advice]:
+        study = self._study
+        ours, theirs = study.line_ups[team][position], study.line_ups[best][opposite]
+        for measure in self._measures[role]:
+            rows: list[tuple[str, str | float | None, str | float, str | None, str | None]] = []
+            if measure.choice:
+                current, target = self._favourites[measure][[ours, theirs]]
+                if target >= 0:
+                    name = measure.features[current] if current >= 0 else None
+                    rows.append((measure.name, name, measure.features[target], None, None))
+            else:
+                for index, (current, target) in enumerate(study.values[measure][[ours, theirs]].T.tolist()):
+                    if known(target - current) is not None:
+                        mark = sign(target - current, self._deviations[measure][index], study.settings.signs)
+                        rows.append((measure.features[index], current, target, measure.units[index], mark))
+            for feature, now, then, unit, mark in rows:
+                yield Advice(
+                    player_id=study.player_ids[ours],
+                    kind=KINDS[role],
+                    feature=feature,
+                    current=now,
+                    target=then,
+                    unit=unit,
+                    sign=mark,
+                    from_players=(study.player_ids[theirs],),
+                    teams=1,
+                    matches=study.teams[best].matches,
+                    profile=measure.name,
+                    basis="best team",
+                )

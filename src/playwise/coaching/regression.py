@@ -1,0 +1,86 @@
+"""Least squares across teams, with errors that allow for teams that share players."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.special import stdtrit
+
+from playwise.core.arrays import Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    coefficients: Floats
+    covariance: Floats
+    freedom: float
+
+    def interval(self, change: Floats, level: float) -> tuple[float, float, float]:
+        """What `change` in the features goes with, and bounds that miss with probability `level`."""
+        value = float(change @ self.coefficients)
+        margin = critical(self.freedom, level) * float(np.sqrt(change @ self.covariance @ change))
+        return value, value - margin, value + margin
+
+
+class Regression:
+    """`outcome` on features, given `controls` (teams, k). `rosters` is (teams, players).
+
+    Each error is the larger of the textbook one and a sandwich in which two teams' residuals may
+    correlate as far as their rosters overlap. The first is too small where players move between
+    teams, and the second where few teams have the feature.
+    """
+
+    def __init__(self, outcome: Floats, weights: Floats, controls: Floats, rosters: sparse.csr_array) -> None:
+        self._root = np.sqrt(weights)[:, None]
+        design = np.column_stack([np.ones(len(outcome)), controls]) * self._root
+        basis, strengths, _ = np.linalg.svd(design, full_matrices=False)
+        self._basis = basis[:, strengths > 1e-9 * strengths[0]]
+        self._leverage = (self._basis**2).sum(axis=1, keepdims=True)
+        self._outcome = self._residual(outcome[:, None])
+        sizes = rosters.sum(axis=1)
+        self._overlap = (sparse.diags_array(sizes**-0.5) @ rosters).T
+        separate_teams = np.count_nonzero(rosters.sum(axis=0)) / sizes.mean()
+        self.freedom = min(len(outcome), separate_teams) - self._basis.shape[1]
+
+    def _residual(self, columns: Floats) -> Floats:
+        weighted = columns * self._root
+        return weighted - self._basis @ (self._basis.T @ weighted)
+
+    def t_values(self, features: Floats) -> Floats:
+        """Each column's t on its own; 0 for one that the controls already explain."""
+        x = self._residual(features)
+        squares = (x**2).sum(axis=0)
+        squares[squares <= 1e-9 * ((features * self._root) ** 2).sum(axis=0) + 1e-18] = np.inf
+        slopes = (x * self._outcome).sum(axis=0) / squares
+        errors = self._outcome - x * slopes
+        scores = x * errors / np.maximum(1 - self._leverage - x**2 / squares, 0.01)
+        textbook = (errors**2).sum(axis=0) / (len(x) - self._basis.shape[1] - 1) / squares
+        sandwich = ((self._overlap @ scores) ** 2).sum(axis=0) / squares**2
+        return slopes / np.sqrt(np.maximum(np.maximum(textbook, sandwich), 1e-18))
+
+    def estimate(self, features: Floats) -> Estimate:
+        """All columns together."""
+        x = self._residual(features)
+        inverse = np.linalg.pinv(x.T @ x)
+        slopes = inverse @ x.T @ self._outcome
+        errors = self._outcome - x @ slopes
+        leverage = self._leverage + ((x @ inverse) * x).sum(axis=1, keepdims=True)
+        scores = self._overlap @ (x @ inverse * errors / np.maximum(1 - leverage, 0.01))
+        textbook = inverse * (errors**2).sum() / (len(x) - self._basis.shape[1] - x.shape[1])
+        sandwich = scores.T @ scores
+        shortfall = np.maximum(np.diag(textbook - sandwich), 0)
+        return Estimate(slopes[:, 0], sandwich + np.diag(shortfall), self.freedom - x.shape[1])
+
+
+def critical(freedom: float, level: float) -> float:
+    """The t that chance exceeds, in either direction, with probability `level`."""
+    return float(-stdtrit(freedom, level / 2))
+
+
+def between_variance(values: Floats, noise: Floats) -> float:
+    """How much of the values' variance is not noise (DerSimonian and Laird's estimate)."""
+    if len(values) < 2:
+        return 0.0
+    weights = 1 / noise
+    excess = weights @ (values - np.average(values, weights=weights)) ** 2 - (len(values) - 1)
+    return max(float(excess / (weights.sum() - weights @ weights / weights.sum())), 0.0)

@@ -1,0 +1,241 @@
+"""What the coach returns. A number that is not known is None."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, Literal, TypeAlias
+
+Method: TypeAlias = Literal["evidence", "paper"]
+Goal: TypeAlias = Literal["win-rate", "learning-rate"]
+Kind: TypeAlias = Literal["loadout", "style"]
+Status: TypeAlias = Literal[
+    "advised", "no_better_team", "no_clear_change", "no_peers", "too_few_matches", "nothing_to_advise_on"
+]
+Basis: TypeAlias = Literal["best team", "league", "wins", "opponents"]
+
+_FOR_PAGES = {"pages_only": True}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Advice:
+    """One change for one player. `low` and `high` bound `gain` if there is one, and else the change."""
+
+    player_id: str
+    kind: Kind
+    feature: str
+    current: str | float | None
+    target: str | float
+    unit: str | None
+    sign: str | None = None
+    from_players: tuple[str, ...] | None = None
+    mode: str | None = None
+    low: float | None = None
+    high: float | None = None
+    teams: int
+    matches: int
+    gain: float | None = None
+    """The rise in the team's win chance, or in its learning rate, that goes with the change."""
+    map: str | None = None
+    profile: str
+    basis: Basis
+
+    @property
+    def is_change(self) -> bool:
+        """False for the cells of the paper's tables that say to stay as one is."""
+        if self.basis == "best team" and not isinstance(self.target, str):
+            return self.sign is not None
+        return self.current != self.target
+
+
+@dataclass(frozen=True, slots=True)
+class Peer:
+    id: str
+    name: str
+    distance: float
+    matches: int
+    win_rate: float | None
+    learning_rate: float | None
+    rating: float
+
+
+@dataclass(frozen=True, slots=True)
+class Counterparts:
+    """A better team, and who in it stands opposite whom. The closest pairs come first."""
+
+    kind: Kind | None
+    team_id: str
+    team_name: str
+    pairs: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    mode: str | None
+    map: str | None
+    matches: int
+    wins: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Comparison:
+    """A player against their opponents (`other` is theirs), or their wins against their losses."""
+
+    player_id: str
+    feature: str
+    unit: str
+    against: Literal["opponents", "losses"]
+    mode: str | None
+    map: str | None
+    value: float
+    other: float
+    low: float
+    high: float
+    matches: int
+
+    @property
+    def clear(self) -> bool:
+        return self.low > 0 or self.high < 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Verdict:
+    """What a method has to say to one team."""
+
+    goal: Goal
+    status: Status
+    note: str
+    advice: tuple[Advice, ...] = ()
+    similar: tuple[Peer, ...] = ()
+    counterparts: tuple[Counterparts, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TeamResult(Verdict):
+    id: str
+    name: str
+    players: tuple[str, ...]
+    player_names: tuple[str, ...]
+    matches: int
+    last_played: str | None
+    win_rate: float | None
+    learning_rate: float | None
+    rating: float
+    rating_low: float
+    rating_high: float
+    shrunk_learning_rate: float | None
+    caution: str | None
+    percentiles: Mapping[str, float | None]
+    records: tuple[Record, ...]
+    comparisons: tuple[Comparison, ...]
+    form: tuple[float, ...] = field(metadata=_FOR_PAGES)
+    """The rating after each match."""
+    won: tuple[bool, ...] = field(metadata=_FOR_PAGES)
+    metric: tuple[float, ...] = field(metadata=_FOR_PAGES)
+    """The learning metric in each match, NaN where it is unknown."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Finding:
+    """A feature that goes with the goal in the league. `gain` is per `step` more of it in every player."""
+
+    goal: Goal
+    profile: str
+    feature: str
+    unit: str
+    mode: str | None
+    step: float
+    gain: float
+    low: float
+    high: float
+    teams: int
+    matches: int
+
+
+@dataclass(frozen=True, slots=True)
+class Trait:
+    label: str
+    value: str | float | None
+    unit: str | None = None
+    percentile: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class PlayerCard:
+    name: str
+    matches: int
+    traits: tuple[Trait, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProfileResult:
+    name: str
+    role: str
+    features: tuple[str, ...]
+    clusters: tuple[str, ...]
+    sizes: tuple[int, ...]
+    centres: tuple[tuple[float, ...], ...] | None
+    """In standard deviations from the mean; None for a category."""
+    criterion: str | None
+    curve: Mapping[int, float]
+    members: Mapping[str, str] = field(metadata=_FOR_PAGES)
+    """Each player's cluster."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Backtest:
+    """`effect` is the later win rate of teams that moved toward their advice, less the others'."""
+
+    cuts: int
+    advised: int
+    followed: int
+    moved: int
+    effect: float | None
+    low: float | None
+    high: float | None
+    verdict: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Coaching:
+    """Advice for teams, with what it rests on."""
+
+    matches: int
+    players: int
+    teams: tuple[TeamResult, ...]
+    method: Method
+    game: str | None
+    eligible_teams: int
+    min_matches: int
+    learning_metric: str
+    summary: Mapping[str, int]
+    """What was left out, mended or unknown, by reason."""
+    profiles: tuple[ProfileResult, ...]
+    findings: tuple[Finding, ...]
+    backtest: Backtest | None
+    cards: Mapping[str, PlayerCard] = field(metadata=_FOR_PAGES, repr=False)
+    rosters_by_matches: Mapping[int, int] = field(metadata=_FOR_PAGES)
+    kills_by_class: Mapping[str, float] = field(metadata=_FOR_PAGES)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as `playwise coach --format json` prints it."""
+        return _plain(self)
+
+    def name_of(self, player_id: str) -> str:
+        return self.cards[player_id].name if player_id in self.cards else player_id
+
+
+def known(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        # A subclass's own fields lead, so that a team starts with its id.
+        inherited = Verdict.__dataclass_fields__ if isinstance(value, Verdict) else ()
+        parts = sorted(fields(value), key=lambda part: part.name in inherited)
+        return {part.name: _plain(getattr(value, part.name)) for part in parts if not part.metadata}
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    return known(value) if isinstance(value, float) else value

@@ -1,0 +1,201 @@
+"""Coaching from a team's own matches: its players against their opponents, and wins against losses."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from playwise.coaching.evidence import ranked
+from playwise.coaching.game import Profile
+from playwise.coaching.measures import Measure, build_measures
+from playwise.coaching.regression import critical
+from playwise.coaching.results import Advice, Comparison, Verdict
+from playwise.coaching.study import KINDS, Study
+from playwise.coaching.tables import has
+from playwise.coaching.teams import divide
+from playwise.core.arrays import Floats, Ints, Mask
+
+_LEAST_MATCHES = 5
+_USED = 0.1
+# Worth seeing beside the opponents', but "kill more" is no advice, and that role gives none.
+_RESULTS = Profile(name="\0results", role="character", rates=("kills", "deaths"))
+
+
+@dataclass(frozen=True, slots=True)
+class _Gap:
+    value: float
+    other: float
+    error: float
+    freedom: int
+    matches: int
+
+
+@dataclass(frozen=True, slots=True)
+class _Case:
+    """One player's one feature, in one mode, on one map, or overall."""
+
+    player_id: str
+    measure: Measure
+    index: int
+    mode: str | None
+    map: str | None
+    usual: float
+    win_rate: float
+    gaps: dict[Literal["opponents", "losses"], _Gap]
+
+
+class Review:
+    def __init__(self, study: Study, teams: Sequence[int]) -> None:
+        self._study, league, sides = study, study.league, study.league.sides
+        own = league.side_of(np.concatenate([rows for team in teams for rows in study.seat_rows(team)]))
+        self._rows = sides.rows(np.flatnonzero(np.isin(sides.match, sides.match[own])))
+        self._side, frame = league.side_of(self._rows), league.take(self._rows)
+        self._maps = (
+            (frame["map"] if has(frame, "map") else pl.Series([""] * frame.height)).fill_null("").to_numpy()
+        )
+        game = study.request.game
+        measures, _ = build_measures(
+            frame, league.tables, game.model_copy(update={"profiles": (_RESULTS, *game.profiles)})
+        )
+        self._values = {
+            measure: self._per_match(measure)
+            for measure in measures
+            if not (measure.choice and measure.role == "character")
+        }
+
+    def _per_match(self, measure: Measure) -> tuple[Floats, Floats]:
+        """Each row's features, and those of its opponents taken together."""
+        every, sums = np.arange(len(self._rows)), []
+        for key in (self._study.league.sides.match[self._side], self._side):
+            group = np.unique(key, return_inverse=True)[1]
+            sums.append([part[group] for part in measure.tally(every, group, int(group.max(initial=-1)) + 1)])
+        (amounts, totals), (own_amounts, own_totals) = sums
+        return divide(measure.amounts.toarray(), measure.totals), divide(
+            amounts - own_amounts, totals - own_totals
+        )
+
+    def compare(self, team: int) -> tuple[tuple[Comparison, ...], Verdict]:
+        """Every comparison, with intervals that allow for their number, and the advice that they give."""
+        study = self._study
+        cases = [
+            case
+            for id, rows in zip(study.teams[team].player_ids, study.seat_rows(team), strict=True)
+            for case in self._cases(id, np.searchsorted(self._rows, rows))
+        ]
+        overall = sum(len(case.gaps) for case in cases if not (case.mode or case.map))
+        narrow = sum(len(case.gaps) for case in cases) - overall
+        comparisons, items = [], []
+        for case in cases:
+            tests = (narrow if case.mode or case.map else overall) * (2 if narrow else 1)
+            for against, gap in case.gaps.items():
+                margin = gap.error * critical(gap.freedom, study.settings.evidence.false_alarm / tests)
+                comparison = Comparison(
+                    player_id=case.player_id,
+                    feature=case.measure.features[case.index],
+                    unit=case.measure.units[case.index],
+                    against=against,
+                    mode=case.mode,
+                    map=case.map,
+                    value=gap.value,
+                    other=gap.other,
+                    low=gap.value - gap.other - margin,
+                    high=gap.value - gap.other + margin,
+                    matches=gap.matches,
+                )
+                comparisons.append(comparison)
+                if item := _advice(case, comparison):
+                    items.append((abs(gap.value - gap.other) / margin, item))
+        advice = ranked(items, study.settings.evidence.per_player)
+        note = "There are too few other teams to compare with, so this rests on the team's own matches. " + (
+            "These are associations, not proven causes: winning can itself move these numbers."
+            if advice
+            else "In those, no change stands out from noise."
+        )
+        verdict = Verdict(
+            goal="win-rate", status="advised" if advice else "no_peers", note=note, advice=advice
+        )
+        return tuple(comparisons), verdict
+
+    def _cases(self, player_id: str, rows: Ints) -> Iterator[_Case]:
+        league, sides = self._study.league, self._side[rows]
+        modes, maps = league.sides.mode[sides], self._maps[rows]
+        won, decided = league.sides.won[sides], league.sides.decided[sides]
+        scopes: list[tuple[str | None, str | None, Mask]] = [(None, None, np.ones(len(rows), dtype=bool))]
+        scopes += [(league.modes[mode], None, modes == mode) for mode in np.unique(modes)]
+        scopes += [(None, str(name), maps == name) for name in np.unique(maps)]
+        scopes[1:] = [scope for scope in scopes[1:] if (scope[0] or scope[1]) and not scope[2].all()]
+        for measure, (ours, theirs) in self._values.items():
+            own, rivals = ours[rows], theirs[rows]
+            used = np.nansum(own, axis=0) >= _USED * len(rows) if measure.choice else np.ones(own.shape[1])
+            for index in np.flatnonzero(used).tolist():
+                for mode, map_name, scope in scopes:
+                    here = scope & np.isfinite(own[:, index])
+                    values, settled = own[here, index], decided[here]
+                    gaps: dict[Literal["opponents", "losses"], _Gap] = {}
+                    if gap := _paired(values, rivals[here, index]):
+                        gaps["opponents"] = gap
+                    if gap := _wins_and_losses(values[settled], won[here][settled], modes[here][settled]):
+                        gaps["losses"] = gap
+                    if gaps:
+                        usual, win_rate = float(values.mean()), float(won[here].mean())
+                        yield _Case(player_id, measure, index, mode, map_name, usual, win_rate, gaps)
+
+
+def _paired(ours: Floats, theirs: Floats) -> _Gap | None:
+    known = np.isfinite(theirs)
+    differences, count = (ours - theirs)[known], int(known.sum())
+    if count < _LEAST_MATCHES or differences.std() < 1e-12:
+        return None
+    error = float(differences.std(ddof=1) / np.sqrt(count))
+    return _Gap(float(ours[known].mean()), float(theirs[known].mean()), error, count - 1, count)
+
+
+def _wins_and_losses(values: Floats, won: Mask, modes: Ints) -> _Gap | None:
+    """The difference within modes, so that winning more in a high-scoring mode does not count."""
+    if min(won.sum(), (~won).sum()) < _LEAST_MATCHES:
+        return None
+    group = np.unique(modes, return_inverse=True)[1]
+    x, y = (part - (np.bincount(group, part) / np.bincount(group))[group] for part in (won * 1.0, values))
+    freedom = len(values) - int(group.max()) - 2
+    if x @ x < 1 or y.std() < 1e-12 or freedom < 1:
+        return None
+    difference = float(x @ y / (x @ x))
+    squares = (y - difference * x) ** 2
+    variance = max(squares.sum() / (x @ x), len(x) * (x**2 @ squares) / (x @ x) ** 2) / freedom
+    in_losses = float(values.mean() - difference * won.mean())
+    return _Gap(in_losses + difference, in_losses, max(float(np.sqrt(variance)), 1e-9), freedom, len(values))
+
+
+def _advice(case: _Case, comparison: Comparison) -> Advice | None:
+    """Play as in the wins; or as the opponents do, if they mostly win and the team's own wins agree."""
+    if not comparison.clear or case.measure.role == "character" or "losses" not in case.gaps:
+        return None
+    wins = case.gaps["losses"]
+    if comparison.against == "losses":
+        current, target = case.usual, comparison.value
+        low, high = (
+            bound * (target - current) / (wins.value - wins.other)
+            for bound in (comparison.low, comparison.high)
+        )
+    else:
+        current, target, low, high = comparison.value, comparison.other, -comparison.high, -comparison.low
+        if case.win_rate >= 0.5 or (target - current) * (wins.value - wins.other) <= 0:
+            return None
+    return Advice(
+        player_id=case.player_id,
+        kind=KINDS[case.measure.role],
+        feature=comparison.feature,
+        current=current,
+        target=target,
+        unit=comparison.unit,
+        mode=case.mode,
+        map=case.map,
+        low=low,
+        high=high,
+        teams=1,
+        matches=comparison.matches,
+        profile=case.measure.name,
+        basis="wins" if comparison.against == "losses" else "opponents",
+    )

@@ -1,0 +1,114 @@
+"""Finding the teams that `--team` and `--roster` name."""
+
+import logging
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import polars as pl
+
+from playwise.coaching.game import LARGEST_TEAM, SMALLEST_TEAM
+from playwise.coaching.league import League
+from playwise.coaching.tables import has, positions
+from playwise.coaching.teams import Team, name_column, new_team
+from playwise.core.arrays import Ints
+from playwise.core.errors import PlaywiseError, nearest
+
+logger = logging.getLogger(__name__)
+
+Gather = Callable[[Ints], list[Team]]
+
+_SHORTEST_ID = 6
+_MOST_UNPROVEN = 5
+
+
+def player_names(league: League, rows: Ints) -> dict[str, str]:
+    """The latest name of each player in `rows` who has one."""
+    if not has(league.tables.matches, "player_name"):
+        return {}
+    named = league.take(rows, "player_id", "player_name").drop_nulls()
+    return dict(named.unique("player_id", keep="last").iter_rows())
+
+
+def find_teams(league: League, eligible: Sequence[Team], query: str, gather: Gather) -> list[Team]:
+    """The teams that a name, a player or an id fits, the latest to play first.
+
+    Eligible teams come before rosters with too few matches, and whole names before parts of names.
+    """
+    wanted = query.strip().casefold()
+    players = _players_called(league, query)
+    found = [
+        team
+        for team in eligible
+        if wanted in map(str.casefold, team.names)
+        or np.isin(team.players, players).any()
+        or (len(wanted) >= _SHORTEST_ID and team.id.startswith(wanted))
+    ]
+    column = name_column(league)
+    names = league.take(league.sides.starts[:-1], column)[column] if column else pl.Series(dtype=pl.String)
+    if not found:
+        called = np.flatnonzero(
+            (names.str.to_lowercase() == query.strip().lower()).fill_null(False).to_numpy()
+        )
+        sides = np.union1d(called, league.side_of(np.flatnonzero(np.isin(league.player, players))))
+        rosters = np.unique(league.sides.roster[sides[league.sides.whole[sides]]])
+        found = gather(rosters[np.argsort(-league.roster_matches[rosters], kind="stable")[:_MOST_UNPROVEN]])
+    if not found and len(wanted) > 2:
+        found = [team for team in eligible if any(wanted in name.casefold() for name in team.names)]
+    if not found:
+        ids = [id for team in eligible for id in team.player_ids] or league.player_ids.to_list()
+        rows = np.flatnonzero(np.isin(league.player, positions(pl.Series(ids), league.player_ids)))
+        close = nearest(
+            query, [*names.drop_nulls().unique().sort(), *ids, *player_names(league, rows).values()], 5
+        )
+        raise PlaywiseError(
+            f'No team is called "{query}" or has a player of that name.',
+            f"The nearest names are: {', '.join(close)}." if close else "Leave out --team to list the teams.",
+        )
+    return sorted(found, key=lambda team: -team.sides[-1])
+
+
+def find_line_up(league: League, members: Sequence[str], gather: Gather) -> Team:
+    """The team of these players, by id or by name. It need not have played, nor need all of them."""
+    codes: dict[str, int] = {}
+    strangers = []
+    for member in members:
+        fits = _players_called(league, member)
+        if len(fits) > 1:
+            ids = ", ".join(league.player_ids.gather(fits))
+            raise PlaywiseError(f'Several players are called "{member}".', f"Give one of their ids: {ids}.")
+        id = league.player_ids[int(fits[0])] if len(fits) else member
+        if id in codes:
+            raise PlaywiseError(f'The roster names "{id}" twice.', "Give each player once.")
+        codes[id] = int(fits[0]) if len(fits) else -1
+        if not len(fits):
+            close = nearest(member, league.player_ids, 3)
+            strangers.append(f'"{member}"' + (f" (nearest: {', '.join(close)})" if close else ""))
+    if not SMALLEST_TEAM <= len(codes) <= LARGEST_TEAM:
+        raise PlaywiseError(
+            f"A roster has {SMALLEST_TEAM} to {LARGEST_TEAM} players, not {len(codes)}.",
+            "Separate the players with commas: --roster ID,ID,ID,ID.",
+        )
+    if len(strangers) == len(codes):
+        raise PlaywiseError(
+            f"None of the roster is in the matches: {', '.join(strangers)}.", "Check the ids."
+        )
+    for stranger in strangers:
+        logger.warning("No match has the player %s, who is taken to be new.", stranger)
+    ordered = sorted(codes)
+    players = np.array([codes[id] for id in ordered])
+    roster = league.roster_of(players)
+    played = [] if roster is None else gather(np.array([roster]))
+    return played[0] if played else new_team(ordered, players)
+
+
+def _players_called(league: League, query: str) -> Ints:
+    """The player with this id, or else those whose id or name it is in any letter case."""
+    exact = np.flatnonzero((league.player_ids == query).to_numpy())
+    if len(exact):
+        return exact
+    wanted, frame = query.strip().lower(), league.tables.matches
+    fits = league.player_ids.str.to_lowercase() == wanted
+    if has(frame, "player_name"):
+        named = frame["player_id"].filter(frame["player_name"].str.to_lowercase() == wanted)
+        fits |= league.player_ids.is_in(named.unique().to_list())
+    return np.flatnonzero(fits.to_numpy())

@@ -1,0 +1,152 @@
+"""What both methods start from: the teams, and their players' features and clusters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from playwise.coaching.clusters import Clusters, cluster
+from playwise.coaching.game import Game, Profile, Role
+from playwise.coaching.habits import Habits, Seats
+from playwise.coaching.league import League
+from playwise.coaching.measures import Measure, build_measures
+from playwise.coaching.rating import Ratings, points
+from playwise.coaching.results import Counterparts, Goal, Kind, Method, Peer, known
+from playwise.coaching.selection import player_names
+from playwise.coaching.settings import CoachSettings
+from playwise.coaching.similarity import Pairs, Space
+from playwise.coaching.teams import Team
+from playwise.core.arrays import Floats, Ints, Mask
+from playwise.core.errors import PlaywiseError, suggest
+from playwise.core.progress import Progress
+
+KINDS: dict[Role, Kind] = {"equipment": "loadout", "style": "style"}
+"""The advice that a profile's role leads to. Nobody is told to change their character."""
+
+_LISTED_PEERS = 8
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    game: Game
+    settings: CoachSettings
+    method: Method
+    goal: Goal | None
+    seed: int
+    progress: Progress
+
+
+class Study:
+    """`teams` lists the eligible teams, then any others asked about. Only the former's players are fitted."""
+
+    def __init__(
+        self,
+        league: League,
+        ratings: Ratings,
+        eligible: Sequence[Team],
+        others: Sequence[Team],
+        request: Request,
+    ) -> None:
+        self.league, self.ratings, self.request, self.settings = league, ratings, request, request.settings
+        self.teams, self.eligible = [*eligible, *others], len(eligible)
+        codes = {
+            id: int(code)
+            for team in self.teams
+            for id, code in zip(team.player_ids, team.players, strict=True)
+        }
+        self.player_ids = sorted(codes)
+        position = {id: index for index, id in enumerate(self.player_ids)}
+        self.line_ups = [np.array([position[id] for id in team.player_ids]) for team in self.teams]
+        self.fitted: Mask = np.zeros(len(codes), dtype=bool)
+        for line_up in self.line_ups[: self.eligible]:
+            self.fitted[line_up] = True
+
+        players = np.array([codes[id] for id in self.player_ids], dtype=np.int64)
+        self.rows: Ints = np.flatnonzero(np.isin(league.player, players))
+        by_player = self.rows[np.argsort(league.player[self.rows], kind="stable")]
+        bounds = np.searchsorted(league.player[by_player], [players, players + 1])
+        self.player_rows = [by_player[start:end] for start, end in bounds.T]
+        latest = player_names(league, self.rows)
+        self.player_names = {id: latest.get(id, id) for id in self.player_ids}
+
+        self.measures, self.unknown_weapons = build_measures(
+            league.take(self.rows), league.tables, request.game
+        )
+        seats = Seats(league, self.rows, self.player_rows)
+        self.values: dict[Measure, Floats] = {}
+        """(players, features), over all of each player's matches."""
+        self.compared: dict[Measure, Floats] = {}
+        """The same as the method compares them: as they are, or within each mode."""
+        for measure in self.measures:
+            habits = Habits(measure, seats)
+            self.values[measure] = habits.raw(None)
+            self.compared[measure] = habits.raw(None) if request.method == "paper" else habits.centred(None)
+        self.clusters = self._cluster()
+        self.strengths = np.array(
+            [ratings.strength(team.players, team.roster) for team in self.teams]
+        ).reshape(-1, 2)
+        """(teams, 2): mean and variance."""
+
+    def _cluster(self) -> list[tuple[Profile, Measure, Clusters]]:
+        settings, profiles = self.settings.clusters, self.request.game.profiles
+        numeric = [profile.name for profile in profiles if not profile.category]
+        for name in settings.count.keys() - set(numeric):
+            raise PlaywiseError(
+                f'coach.clusters.count: there is no numeric profile "{name}".', suggest(name, numeric)
+            )
+        result = []
+        for done, measure in enumerate(self.measures):
+            if measure.profile is None:
+                continue
+            self.request.progress("Clustering players", done, len(self.measures))
+            if measure.choice:
+                labels, count = favourites(self.values[measure]), len(measure.features)
+                sizes = np.bincount(labels[self.fitted & (labels >= 0)], minlength=count)
+                clusters = Clusters(labels, measure.features, np.empty((0, count)), tuple(sizes.tolist()), {})
+            else:
+                values, wanted = self.compared[measure], settings.count.get(measure.name)
+                clusters = cluster(values, self.fitted, measure.features, wanted, settings, self.request.seed)
+            result.append((measure.profile, measure, clusters))
+        return result
+
+    def space(self, without: Role | None) -> Space:
+        profiles = [(profile, clusters) for profile, _, clusters in self.clusters if profile.role != without]
+        return Space(profiles, self.line_ups, len(self.player_ids), self.eligible)
+
+    def advisable(self, role: Role) -> list[Measure]:
+        return [measure for measure in self.measures if measure.role == role]
+
+    def seat_rows(self, team: int) -> list[Ints]:
+        """Each player's rows for this team; all of their rows if the team has too few matches."""
+        if team >= self.eligible:
+            return [self.player_rows[player] for player in self.line_ups[team]]
+        starts = self.league.sides.starts[self.teams[team].sides]
+        return [starts + position for position in range(len(self.line_ups[team]))]
+
+    def goal(self, team: int) -> Goal:
+        young = self.teams[team].matches < self.settings.young_below
+        return self.request.goal or ("learning-rate" if young else "win-rate")
+
+    def name(self, team: int) -> str:
+        own = self.teams[team]
+        return own.names[0] if own.names else ", ".join(self.player_names[id] for id in own.player_ids)
+
+    def peers(self, teams: Ints, distances: Floats) -> tuple[Peer, ...]:
+        return tuple(
+            Peer(
+                *(team.id, self.name(index), float(distances[index]), team.matches),
+                *(known(team.win_rate), known(team.learning_rate), points(float(self.strengths[index, 0]))),
+            )
+            for index, team in ((index, self.teams[index]) for index in teams[:_LISTED_PEERS])
+        )
+
+    def counterparts(self, kind: Kind | None, team: int, other: int, pairs: Pairs) -> Counterparts:
+        ours, theirs = self.teams[team].player_ids, self.teams[other].player_ids
+        named = tuple((ours[left], theirs[right]) for left, right in pairs)
+        return Counterparts(kind, self.teams[other].id, self.name(other), named)
+
+
+def favourites(shares: Floats) -> Ints:
+    """Each row's largest share, or -1 if it has none. A tie goes to the first in the alphabet."""
+    filled = np.nan_to_num(shares)
+    return np.where(filled.any(axis=1), filled.argmax(axis=1), -1)

@@ -1,0 +1,124 @@
+"""Teams, and the paper's two measures of them: win rate and learning rate."""
+
+import hashlib
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from playwise.coaching.game import Learning
+from playwise.coaching.league import League
+from playwise.coaching.settings import CoachSettings
+from playwise.coaching.tables import has
+from playwise.core.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Team:
+    """An exact set of players. A line-up that never played has no roster, and a new player is -1."""
+
+    id: str
+    player_ids: tuple[str, ...]
+    players: Ints
+    roster: int | None
+    sides: Ints
+    names: tuple[str, ...]
+    """Every name that the team has played under, the latest first."""
+    metric: Floats
+    win_rate: float
+    learning_rate: float
+
+    @property
+    def matches(self) -> int:
+        return len(self.sides)
+
+
+def team_id(player_ids: Sequence[str]) -> str:
+    return hashlib.sha256(json.dumps(sorted(player_ids)).encode()).hexdigest()[:16]
+
+
+def gather_teams(league: League, rosters: Ints, learning: Learning, settings: CoachSettings) -> list[Team]:
+    """The rosters as teams, in order of id."""
+    sides = np.flatnonzero(np.isin(league.sides.roster, rosters) & league.sides.whole)
+    if not len(sides):
+        return []
+    sides = sides[np.argsort(league.sides.roster[sides], kind="stable")]
+    metric = side_metric(league, sides, learning)
+    column = name_column(league)
+    names = league.take(league.sides.starts[sides], column)[column].to_list() if column else []
+    bounds = np.flatnonzero(np.diff(league.sides.roster[sides], prepend=-1, append=-1))
+    teams = []
+    for start, end in pairwise(bounds):
+        own = sides[start:end]
+        players = league.members(own[0])
+        ids = tuple(league.player_ids[int(player)] for player in players)
+        teams.append(
+            Team(
+                id=team_id(ids),
+                player_ids=ids,
+                players=players,
+                roster=int(league.sides.roster[own[0]]),
+                sides=own,
+                names=tuple(dict.fromkeys(filter(None, reversed(names[start:end])))),
+                metric=metric[start:end],
+                win_rate=float(league.sides.won[own[-settings.recent_matches :]].mean()),
+                learning_rate=slope(metric[start:end])[0],
+            )
+        )
+    return sorted(teams, key=lambda team: team.id)
+
+
+def new_team(player_ids: Sequence[str], players: Ints) -> Team:
+    """A line-up that has not played together."""
+    nothing = np.empty(0, dtype=np.int64)
+    return Team(
+        team_id(player_ids), tuple(player_ids), players, None, nothing, (), np.empty(0), math.nan, math.nan
+    )
+
+
+def name_column(league: League) -> str | None:
+    """`team_name`, or else `team` if its values are names rather than labels of sides, like red and 18."""
+    frame = league.tables.matches
+    if has(frame, "team_name"):
+        return "team_name"
+    labels = league.take(league.sides.starts[:-1][:10_000], "team")["team"].unique()
+    numbered = labels.cast(pl.Float64, strict=False).null_count() == 0
+    return None if numbered or len(labels) <= max(np.bincount(league.sides.match).max(), 2) else "team"
+
+
+def side_metric(league: League, sides: Ints, learning: Learning) -> Floats:
+    """The learning metric per player, averaged over each side; NaN where it is unknown."""
+    frame = league.take(league.sides.rows(sides))
+    above = _weighted(frame, learning.numerator)
+    below = _weighted(frame, learning.denominator) if learning.denominator else np.ones(frame.height)
+    ratio = above / np.where(below == 0, 1, below)
+    side, known = np.repeat(np.arange(len(sides)), league.sides.size[sides]), np.isfinite(ratio)
+    return divide(*(np.bincount(side[known], part, len(sides)) for part in (ratio[known], None)))
+
+
+def _weighted(frame: pl.DataFrame, weights: dict[str, float]) -> Floats:
+    """The weighted sum. The first column must be known; a blank in a later one adds nothing."""
+    total = np.zeros(frame.height)
+    for position, (column, weight) in enumerate(weights.items()):
+        values = frame[column].cast(pl.Float64).to_numpy() if has(frame, column) else np.nan
+        total += weight * (np.nan_to_num(values) if position else values)
+    return total
+
+
+def slope(values: Floats) -> tuple[float, float, float]:
+    """Least squares against match number: the slope, the numbers' sum of squares, and the residuals'."""
+    number = np.flatnonzero(np.isfinite(values))
+    if len(number) < 2:
+        return math.nan, math.nan, math.nan
+    x, y = number - number.mean(), values[number] - values[number].mean()
+    rise = float(x @ y / (x @ x))
+    return rise, float(x @ x), float(((y - rise * x) ** 2).sum())
+
+
+def divide(above: Floats | Ints, below: Floats | Ints) -> Floats:
+    """Elementwise, with NaN where there is nothing to divide by."""
+    return above / np.where(below > 0, below, np.nan)

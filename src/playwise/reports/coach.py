@@ -1,0 +1,65 @@
+"""The coach's page: advice for players first, then the analyst's figures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from playwise.coaching import wording
+from playwise.coaching.results import Coaching, TeamResult, Trait
+from playwise.reports import coach_charts
+from playwise.reports.page import render
+
+_MOST_FEATURED = 6
+
+
+@dataclass(frozen=True, slots=True)
+class _Opposite:
+    """A player's counterpart in a better team."""
+
+    name: str
+    team: str
+    kind: str | None
+    traits: tuple[Trait, ...]
+
+
+def coach_page(
+    result: Coaching, *, featured: Sequence[TeamResult] | None = None, simulated: bool = False
+) -> str:
+    """A whole page. The `featured` teams are shown in full, and the others in a list.
+
+    By default, a result of a few teams features them all, and a league's features none.
+    """
+    if featured is None:
+        chosen = len(result.teams) <= _MOST_FEATURED or len(result.teams) < result.eligible_teams
+        featured = result.teams[:_MOST_FEATURED] if chosen else ()
+    shown = {team.id for team in featured}
+    return render(
+        "coach.html",
+        result=result,
+        featured=[(team, team_section(result, team)) for team in featured],
+        others=[team for team in result.teams if team.id not in shown],
+        figures=coach_charts.league_figures(result),
+        words=wording,
+        simulated=simulated,
+    )
+
+
+def team_section(result: Coaching, team: TeamResult) -> Markup:
+    """One team's part of the page, without a title, to place in any page that includes coach.css."""
+    opposites: dict[str, list[_Opposite]] = {}
+    for counterparts in team.counterparts:
+        for ours, theirs in counterparts.pairs:
+            card = result.cards[theirs]
+            opposite = _Opposite(card.name, counterparts.team_name, counterparts.kind, card.traits)
+            opposites.setdefault(ours, []).append(opposite)
+    return Markup(
+        render(
+            "coach_team.html",
+            result=result,
+            team=team,
+            players=[(result.cards[id], opposites.get(id, [])) for id in opposites or team.players],
+            figures=coach_charts.team_figures(result, team),
+            words=wording,
+        )
+    )

@@ -1,0 +1,129 @@
+"""The coach's figures, each with its caption."""
+
+from functools import partial
+from textwrap import fill, shorten
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from playwise.coaching.rating import AVERAGE
+from playwise.coaching.results import Coaching, ProfileResult, TeamResult
+from playwise.reports.charts import ACCENT, BAD, GOOD, INK, MUTED, chart
+
+Figure = tuple[str, str, Markup]
+"""A title, a caption and the picture."""
+
+_MOST_BARS = 25
+_TREND_FROM = 3
+_STRONGEST = 2.5
+
+
+def team_figures(result: Coaching, team: TeamResult) -> list[Figure]:
+    figures = []
+    if team.matches > 1:
+        caption = f"The rating after each match. Dots are wins and crosses the rest; {AVERAGE} is average."
+        figures.append(("Form", caption, chart(partial(_form, team), label="Rating by match")))
+    if np.isfinite(team.metric).sum() >= _TREND_FROM:
+        caption = f"The players' mean {result.learning_metric}. The line's slope is the learning rate."
+        figures.append(
+            ("Learning curve", caption, chart(partial(_learning, team), label="Learning metric by match"))
+        )
+    return figures
+
+
+def league_figures(result: Coaching) -> list[Figure]:
+    title = "Teams by match count"
+    caption = f"Rosters with at least this many matches. Those from {result.min_matches} up are coached."
+    figures = [(title, caption, chart(partial(_rosters, result), label=title))]
+    if result.kills_by_class:
+        title, caption = "Kills by weapon class", "All kills by the players of the coached teams."
+        figures.append((title, caption, chart(partial(_kills, result), label=title)))
+    for profile in result.profiles:
+        if len(profile.curve) > 1:
+            title = f"{profile.criterion} curve: {profile.name}"
+            caption = f"Lower fits better. The dotted line marks the {len(profile.clusters)} clusters kept."
+            figures.append((title, caption, chart(partial(_curve, profile), label=title)))
+        if profile.centres and len(profile.centres) > 1:
+            title = f"Clusters: {profile.name}"
+            caption = "Standard deviations from the mean player, with each cluster's size in brackets."
+            size = (4.6, 1.3 + 0.42 * len(profile.clusters))
+            figures.append((title, caption, chart(partial(_heat_map, profile), label=title, size=size)))
+    return figures
+
+
+def _form(team: TeamResult, axes: Axes) -> None:
+    number, form, won = np.arange(1, team.matches + 1), np.array(team.form), np.array(team.won)
+    size = 16 if team.matches < 60 else 5
+    axes.axhline(AVERAGE, color=MUTED, linestyle=":")
+    axes.plot(number, form, color=ACCENT, linewidth=1)
+    axes.scatter(number[won], form[won], s=size, color=GOOD, zorder=3)
+    axes.scatter(number[~won], form[~won], s=size, color=BAD, marker="x", linewidths=1, zorder=3)
+    _label(axes, "Match", "Rating")
+
+
+def _learning(team: TeamResult, axes: Axes) -> None:
+    known = np.isfinite(team.metric)
+    number, metric = np.flatnonzero(known) + 1, np.array(team.metric)[known]
+    axes.scatter(number, metric, s=12, color=ACCENT, alpha=0.6, linewidths=0)
+    axes.plot(number, metric.mean() + (team.learning_rate or 0) * (number - number.mean()), color=INK)
+    _label(axes, "Match", "Learning metric")
+
+
+def _rosters(result: Coaching, axes: Axes) -> None:
+    matches, rosters = np.array(list(result.rosters_by_matches.items())).T
+    least = np.arange(1, min(matches.max(), max(_MOST_BARS, 2 * result.min_matches)) + 1)
+    counts = np.array([rosters[matches >= number].sum() for number in least])
+    axes.bar(least, counts, color=np.where(least >= result.min_matches, ACCENT, MUTED))
+    if counts[0] > 30 * counts[-1]:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:,.0f}")
+        axes.minorticks_off()
+    _label(axes, "Matches together, at least", "Rosters")
+
+
+def _kills(result: Coaching, axes: Axes) -> None:
+    names, kills = zip(*list(result.kills_by_class.items())[:16], strict=True)
+    axes.barh(range(len(names)), kills, color=ACCENT, tick_label=[name[:24] for name in names])
+    axes.invert_yaxis()
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    axes.set_xlabel("Kills")
+
+
+def _curve(profile: ProfileResult, axes: Axes) -> None:
+    axes.plot(list(profile.curve), list(profile.curve.values()), marker="o", markersize=4)
+    axes.axvline(len(profile.clusters), color=MUTED, linestyle=":")
+    _label(axes, "Clusters", profile.criterion or "")
+
+
+def _heat_map(profile: ProfileResult, axes: Axes) -> None:
+    centres = np.array(profile.centres)
+    axes.pcolormesh(
+        centres, cmap="RdBu_r", vmin=-_STRONGEST, vmax=_STRONGEST, edgecolors="white", linewidth=1
+    )
+    names = [
+        f"{shorten(name, 44)} ({size})" for name, size in zip(profile.clusters, profile.sizes, strict=True)
+    ]
+    axes.set_yticks(np.arange(len(names)) + 0.5, [fill(name, 26) for name in names], fontsize=8)
+    features = [feature[:18] for feature in profile.features]
+    axes.set_xticks(np.arange(len(features)) + 0.5, features, rotation=40, ha="right", fontsize=8)
+    for (row, column), value in np.ndenumerate(centres if len(features) <= 10 else centres[:0]):
+        colour = "white" if abs(value) > 0.6 * _STRONGEST else INK
+        axes.text(
+            column + 0.5,
+            row + 0.5,
+            f"{round(value, 1) + 0:.1f}",
+            ha="center",
+            va="center",
+            color=colour,
+            size=8,
+        )
+    axes.invert_yaxis()
+    axes.grid(False)
+
+
+def _label(axes: Axes, across: str, up: str) -> None:
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlabel=across, ylabel=up)
