@@ -3,9 +3,9 @@
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from os import cpu_count
 from typing import TypeVar
 
@@ -18,6 +18,9 @@ T = TypeVar("T")
 
 BLOCK_ROWS = 2048
 """Enough rows for BLAS to reach its full rate, and few enough to keep a block's products small."""
+
+_one_fit_at_a_time = threading.RLock()
+"""OpenBLAS has one limit for the whole process, and only the thread that set it can lift it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,45 +46,17 @@ class Workers:
         return total
 
 
-class _SerialBlas:
-    """Holds BLAS to one thread per caller while any fit runs.
-
-    The limit is the whole process's, so fits that overlap share it and the last one lifts it.
-    """
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._limit = ExitStack()
-        self._fits = 0
-        self._threads = 1
-
-    def __enter__(self) -> int:
-        """Return how many threads BLAS was allowed before."""
-        with self._lock:
-            if not self._fits:
-                allowed = [library["num_threads"] for library in _blas().info()]
-                self._threads = min(allowed, default=cpu_count() or 1)
-                self._limit.enter_context(_blas().limit(limits=1))
-            self._fits += 1
-            return self._threads
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._fits -= 1
-            if not self._fits:
-                self._limit.close()
+@contextmanager
+def start_workers() -> Iterator[Workers]:
+    """Take over the threads that BLAS may use, so that the usual limits on BLAS govern a fit too."""
+    with _one_fit_at_a_time:
+        count = min((library["num_threads"] for library in _blas().info()), default=cpu_count() or 1)
+        # Some BLAS builds keep their limit per thread, so each worker sets it again.
+        serial = partial(_blas().limit, limits=1)
+        with serial(), ThreadPoolExecutor(count, "playwise-factorize", initializer=serial) as pool:
+            yield Workers(pool, count)
 
 
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
-
-
-_serial_blas = _SerialBlas()
-
-
-@contextmanager
-def start_workers() -> Iterator[Workers]:
-    """Take over the threads that BLAS may use, so that the usual limits on BLAS govern a fit too."""
-    with _serial_blas as count, ThreadPoolExecutor(count, thread_name_prefix="playwise-factorize") as pool:
-        yield Workers(pool, count)

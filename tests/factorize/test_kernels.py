@@ -1,0 +1,69 @@
+"""Each kernel, and each product built on one, against its plain NumPy twin."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose
+from threadpoolctl import threadpool_limits
+
+from playwise.factorize import kernels
+from playwise.factorize.tensor import SparseTensor, principal_mixes
+from playwise.factorize.workers import BLOCK_ROWS, start_workers
+
+
+def sample(slices, rows, width):
+    """A tensor, its dense twin and a factor; rows hold from no cells to all 11, to reach every loop."""
+    rng = np.random.default_rng(0)
+    dense = rng.normal(size=(slices, rows, 11)) * (rng.random((slices, rows, 11)) < 0.7)
+    dense *= np.arange(11) < np.arange(rows)[:, None] % 12
+    tensor, scale = SparseTensor.from_slices([sp.csr_array(matrix) for matrix in dense])
+    return tensor, dense / scale, rng.standard_normal((11, width), np.float32)
+
+
+@pytest.mark.parametrize(("slices", "width"), [(1, 1), (3, 5), (7, 70)])
+def test_multiply_kernel(slices, width):
+    tensor, dense, factor = sample(slices, 24, width)
+    out = np.full((24, slices, width), np.nan, np.float32)
+    kernels.multiply(tensor.offsets, tensor.columns, tensor.values, factor, out)
+    assert_allclose(out, (dense @ factor).transpose(1, 0, 2), atol=1e-5)
+
+
+@pytest.mark.parametrize(("slices", "width"), [(1, 1), (3, 5), (7, 70)])
+def test_gram_kernel(slices, width):
+    tensor, dense, factor = sample(slices, 24, width)
+    out = np.ones_like(factor)
+    kernels.add_gram_product(tensor.offsets, tensor.columns, tensor.values, factor, out)
+    assert_allclose(out, 1 + sum(y.T @ y @ factor for y in dense), atol=1e-4)
+
+
+def test_products_over_several_blocks():
+    rows = 2 * BLOCK_ROWS + 5
+    tensor, dense, factor = sample(3, rows, 70)
+    rng = np.random.default_rng(1)
+    mixers, left = rng.standard_normal((3, 70, 4), np.float32), rng.standard_normal((rows, 4), np.float32)
+    combined, filtered = np.empty((rows, 4), np.float32), factor.copy()
+    with threadpool_limits(2, "blas"), start_workers() as workers:
+        assert_allclose(tensor.multiply(factor, workers), np.hstack(dense @ factor), atol=1e-5)
+        assert_allclose(tensor.project(left, factor, workers), left.T @ dense @ factor, atol=1e-3)
+        assert_allclose(
+            tensor.transposed().project(factor, left, workers).mT, left.T @ dense @ factor, atol=1e-3
+        )
+        tensor.combine(factor, np.vstack(mixers), combined, workers)
+        tensor.apply_gram(filtered, 100.0, workers)
+    assert_allclose(combined, (dense @ factor @ mixers).sum(axis=0), atol=1e-4)
+    assert_allclose(filtered, sum(y.T @ y @ factor for y in dense) - 100 * factor, atol=0.02)
+
+
+def test_slices_share_the_union_of_their_patterns():
+    first = sp.coo_array(([1, 1, 4], ([0, 0, 1], [2, 2, 0])), shape=(2, 3))
+    second = sp.csc_matrix([[-1, 0, -2], [0, 0, 0]])
+    tensor, scale = SparseTensor.from_slices([first, second])
+    assert scale == 4
+    assert tensor.offsets.tolist() == [0, 2, 3]
+    assert tensor.columns.tolist() == [0, 2, 0]
+    assert tensor.values.tolist() == [[0, -0.25], [0.5, -0.5], [1, 0]]
+
+
+@pytest.mark.parametrize(("omit", "kept"), [(0, [1, 2, 0]), (1.5, [1, 2]), (5.5, [1]), (99, [1])])
+def test_principal_mixes_omit_the_weakest(omit, kept):
+    assert_allclose(np.abs(principal_mixes(np.diag([1.0, 3.0, 2.0]), omit)), np.eye(3)[:, kept])
