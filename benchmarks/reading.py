@@ -54,13 +54,20 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     context = multiprocessing.get_context("spawn")
-    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool,
+    ):
         path = Path(folder) / f"plays.{options.format}"
         pool.submit(write_log, path, options.rows, options.times).result()
-        print(f"{options.rows:,} rows, {path.stat().st_size / 1e6:.0f} MB; the best of {options.repeats} runs")
+        print(
+            f"{options.rows:,} rows, {path.stat().st_size / 1e6:.0f} MB; the best of {options.repeats} runs"
+        )
         readers = ("polars", "all columns", "fields only")
         # In turns, so that a busy spell of the machine falls on all alike.
-        runs = [[pool.submit(measure, each, path).result() for each in readers] for _ in range(options.repeats)]
+        runs = [
+            [pool.submit(measure, each, path).result() for each in readers] for _ in range(options.repeats)
+        ]
     best = [min(results) for results in zip(*runs, strict=True)]
     for reader, (seconds, peak) in zip(readers, best, strict=True):
         print(f"{reader:12} {seconds:6.2f} s  {seconds / best[0][0]:4.1f} x  {peak:4.2f} GB")

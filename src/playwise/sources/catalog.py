@@ -20,9 +20,17 @@ log = logging.getLogger(__name__)
 FEATURE = "feature:"
 
 _DIFFICULTIES = {
-    **{"trivial": "0", "very easy": "0", "easy": "1", "beginner": "1", "low": "1"},
-    **{"medium": "2", "normal": "2", "moderate": "2", "intermediate": "2"},
-    **{"hard": "3", "difficult": "3", "advanced": "3", "high": "3", "very hard": "4", "expert": "4"},
+    word: str(step)
+    for step, names in enumerate(
+        [
+            ("trivial", "very easy"),
+            ("easy", "beginner", "low"),
+            ("medium", "normal", "moderate", "intermediate"),
+            ("hard", "difficult", "advanced", "high"),
+            ("very hard", "expert"),
+        ]
+    )
+    for word in names
 }
 _NAME = Field("name", "text", weak_spellings=("title", "quest_name", "quest_title", "display_name"))
 _DIFFICULTY = Field(
@@ -146,7 +154,7 @@ def _as_field(column: pl.Series, header: str) -> pl.Series | None:
 
 
 def _feature(column: pl.Series) -> pl.Series:
-    name = FEATURE + column.name.removeprefix(EXTRA)
+    name = FEATURE + column.name.removeprefix(EXTRA).removeprefix(FEATURE)
     if column.dtype != pl.String:
         return column.cast(pl.Float64).alias(name)
     text = as_text(column).drop_nulls()

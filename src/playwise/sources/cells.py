@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from playwise.sources.fields import Field, Kind
+from playwise.sources.fields import Field, Kind, is_label
 from playwise.sources.numbers import parse_numbers, parse_spans
 from playwise.sources.options import DecimalMark, InputSettings
 from playwise.sources.sheet import evaluated
@@ -26,10 +26,11 @@ _NO_TEXT = (
     *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
 )
 _NO_VALUE = (*(word.lower() for word in _NO_TEXT), "none", "nil", "nat", "-", "--", "\u2013", "\u2014", ".")
-FORMULA_START = r"'*[=+\-@]"
-"""Text that a spreadsheet would run. We write it behind an apostrophe, and take that off on reading."""
+RISKY_START = r"'*(?:[=+\-@\t\r]|# |// )"
+"""Text that would pass for a formula or a comment. It is written behind an apostrophe, and read without."""
 _UNTIDY = r"^$|[^!#-&(-*,-~]"
 """Empty text, or text with a space, a quotation mark, a plus or anything but ASCII."""
+_FEW_WORDS = 100
 _TYPES: dict[Kind, pl.DataType] = {
     "number": pl.Float64(),
     "duration": pl.Float64(),
@@ -60,7 +61,8 @@ def convert(cells: pl.Series, field: Field, style: Style) -> pl.Series:
             return _ids(cells)
         case "text":
             text = as_text(cells)
-            return _without(text, text.is_in(_NO_TEXT))
+            text = _without(text, text.is_in(_NO_TEXT))
+            return text if is_label(cells.name) else _in_one_case(text)
         case "number" | "duration":
             return _numbers(cells, field, style)
         case "time":
@@ -105,7 +107,7 @@ def _tidied(text: pl.Series) -> pl.Series:
         text = evaluated(text, pl.first().str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True))
     text = evaluated(text, pl.first().str.strip_chars(" \t\r\n\0\ufeff\u200b\u3000"))
     if text.str.starts_with("'").any() or text.str.starts_with('="').any():
-        text = text.str.replace(r'^="([^"]*)"$', "$1").str.replace(f"^'({FORMULA_START})", "$1")
+        text = text.str.replace(r'^="([^"]*)"$', "$1").str.replace(f"^'({RISKY_START})", "$1")
     return _without(text, text == "")
 
 
@@ -123,6 +125,21 @@ def _ids(cells: pl.Series) -> pl.Series:
     if all(part.str.contains(r"^\d+\.0$").all() for part in (text.head(100), text)):
         return text.str.strip_suffix(".0")
     return text
+
+
+def _in_one_case(text: pl.Series) -> pl.Series:
+    """In a column of a few repeated words, take a stray HARDPOINT for the usual Hardpoint."""
+    if text.head(10 * _FEW_WORDS).n_unique() > _FEW_WORDS:
+        return text
+    usual: dict[str, str] = {}
+    respelled = {}
+    counts = text.drop_nulls().alias("word").value_counts().sort("count", "word", descending=True)
+    for word, count in counts.iter_rows() if counts.height <= _FEW_WORDS else ():
+        if word.casefold() in usual:
+            respelled[word] = usual[word.casefold()]
+        elif count > 1:
+            usual[word.casefold()] = word
+    return text.replace(respelled) if respelled else text
 
 
 def _numbers(cells: pl.Series, field: Field, style: Style) -> pl.Series:

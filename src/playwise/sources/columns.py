@@ -8,7 +8,7 @@ import polars as pl
 
 from playwise.core.errors import PlaywiseError
 from playwise.sources.cells import FALSE, TRUE, Style, as_text, convert, is_blank, word_key
-from playwise.sources.fields import Field, words
+from playwise.sources.fields import Field, is_label, words
 from playwise.sources.numbers import AmbiguousCell, shown_marks
 from playwise.sources.options import InputSettings
 from playwise.sources.rows import BadRows, shown
@@ -19,7 +19,6 @@ log = logging.getLogger(__name__)
 
 SAMPLE = 500
 """The first rows, from which a file's ways are told."""
-_LABEL_WORDS = {"id", "uid", "uuid", "guid", "version", "build", "patch"}
 _CODE = r"^\s*(0[0-9]+|[0-9]{17,})\s*$"
 """Digits that a float would not keep."""
 
@@ -52,11 +51,6 @@ def shortcut(sample: pl.Series, field: Field | None, style: Style) -> pl.Expr | 
         plain = sample.cast(pl.Float64, strict=False).count() == sample.count()
         return cell.cast(pl.Float64) if plain and (field or not sample.str.contains(_CODE).any()) else None
     return None
-
-
-def is_label(header: str) -> bool:
-    """Whether a column's digits name something: build 1.10 is not build 1.1."""
-    return not _LABEL_WORDS.isdisjoint(words(header)[-1:])
 
 
 @dataclass(frozen=True, slots=True)

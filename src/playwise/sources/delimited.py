@@ -10,7 +10,7 @@ from itertools import islice
 import polars as pl
 
 from playwise.sources import limits
-from playwise.sources.layout import SAMPLE_ROWS, Header, find_header
+from playwise.sources.layout import SAMPLE_ROWS, Header, find_header, is_comment
 from playwise.sources.sheet import FAULT, Sheet, empty_file
 from playwise.sources.text import Content, check_line_lengths
 
@@ -32,9 +32,9 @@ def open_delimited(content: Content, known: frozenset[str], given: tuple[str, ..
     check_line_lengths(content)
     with content.lines() as lines:
         head = list(islice(lines, 5 * SAMPLE_ROWS))
-    separators = _SEPARATORS
-    if head and (declared := re.fullmatch(r'"?sep=(.)"?\s*', head[0], re.IGNORECASE | re.ASCII)):
-        separators, head[0] = declared[1] if declared[1] in _SEPARATORS else separators, "\n"
+    separators = [mark for mark in _SEPARATORS if any(mark in line for line in head)] or [","]
+    if head and (declared := re.fullmatch(r'"?sep=([,;\t|])"?\s*', head[0], re.IGNORECASE)):
+        separators, head[0] = [declared[1]], "\n"
     readings = []
     for separator in separators:
         rows = list(islice(_rows(head, separator), SAMPLE_ROWS))
@@ -46,9 +46,16 @@ def open_delimited(content: Content, known: frozenset[str], given: tuple[str, ..
     limits.check_columns(content.name, len(header.names))
     skipped = rows[header.first_row].line - 1 if header.first_row < len(rows) else len(head)
     body = _Body(content, separator, header.names, skipped)
+    if skipped == len(head):
+        return body.by_python()
+    # A row may leave out its last blank cells, but where no other does, a short last one was cut off.
+    if all(len(row.cells) >= len(header.names) for row in rows[header.first_row : -1] if row.cells):
+        last = next(_rows([content.unended_line()], separator))
+        if 0 < len(last.cells) < len(header.names) and not last.fault and not is_comment(last.cells[0]):
+            return replace(body, cut_short=True).by_python()
     # Polars would keep the quotation marks of `a, "b"` as part of the cell.
     padded_quotes = re.search(rf'(^|{re.escape(separator)}) +"', "".join(head), re.MULTILINE)
-    return body.by_python() if padded_quotes or skipped == len(head) else body.by_polars()
+    return body.by_python() if padded_quotes else body.by_polars()
 
 
 def _evidence(header: Header, rows: list[_Row]) -> tuple[int, float, int]:
@@ -67,6 +74,7 @@ class _Body:
     separator: str
     names: list[str]
     skipped: int
+    cut_short: bool = False
 
     def by_polars(self) -> Sheet:
         # Polars overlooks surplus cells when only some columns are read, so they get columns to land in.
@@ -95,7 +103,10 @@ class _Body:
         batches, rows = [pl.DataFrame(schema=schema)], self._rows()
         while batch := [padded(row) for row in islice(rows, _BATCH)]:
             batches.append(pl.DataFrame(batch, schema=schema, orient="row"))
-        return self._sheet(pl.concat(batches).lazy())
+        cells = pl.concat(batches)
+        if self.cut_short and cells[-1, width - 1] is None and cells.height > 1:
+            cells[-1, FAULT] = "the file ends in the middle of this row"
+        return self._sheet(cells.lazy())
 
     def _sheet(self, cells: pl.LazyFrame) -> Sheet:
         return Sheet(
@@ -120,7 +131,7 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[_Row]:
     def feed() -> Iterator[str]:
         while (line := returned.popleft() if returned else next(source, None)) is not None:
             taken.append(line)
-            yield space_after_quote.sub('"', line) if '" ' in line else line
+            yield line
 
     number = 1
     while True:
@@ -131,7 +142,10 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[_Row]:
                 taken.clear()
             return
         except csv.Error:
-            yield _Row(number, taken[0].split(separator), _BAD_QUOTE)
-            number += 1
             returned.extendleft(reversed(taken[1:]))
+            if (unpadded := space_after_quote.sub('"', taken[0])) != taken[0]:
+                returned.appendleft(unpadded)
+            else:
+                yield _Row(number, taken[0].split(separator), _BAD_QUOTE)
+                number += 1
             taken.clear()

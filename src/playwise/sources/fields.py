@@ -52,6 +52,11 @@ def words(header: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).casefold())
 
 
+def is_label(header: str) -> bool:
+    """Whether a column's cells name something, and so stay as written: build 1.10 is not build 1.1."""
+    return not {"id", "uid", "uuid", "guid", "version", "build", "patch"}.isdisjoint(words(header)[-1:])
+
+
 def find_column(wanted: str, columns: Sequence[str]) -> str | None:
     """The column that a user means by `wanted`."""
     if wanted in columns:

@@ -10,7 +10,7 @@ import polars as pl
 from playwise.sources.fields import key
 from playwise.sources.sheet import distinct_headers, evaluated
 
-SAMPLE_ROWS = 200
+SAMPLE_ROWS = 100
 """The header must be among this many first rows."""
 
 _VALUE = re.compile(r"[-+]?\d[\d.,:/ TZ+%-]*")
@@ -31,7 +31,7 @@ def find_header(rows: Sequence[Sequence[str]], known: frozenset[str], given: Seq
     if not filled:
         return None
     known = known | {key(name) for name in given}
-    scores = {index: len({key(cell) for cell in cells} & known) for index, cells in filled.items()}
+    scores = {index: _score(cells, known) for index, cells in filled.items()}
     widths = {index: len(cells) for index, cells in filled.items()}
     uncommented = [index for index, cells in filled.items() if not is_comment(cells[0])] or list(filled)
     usual = median_low(widths[index] for index in uncommented[len(uncommented) // 2 :])
@@ -49,6 +49,13 @@ def find_header(rows: Sequence[Sequence[str]], known: frozenset[str], given: Seq
         names[0] = names[0].lstrip("#/ ")
     # Cells to the right of the last name are a column without a name if most rows have them.
     return Header(distinct_headers(names + [""] * (usual - len(names))), index + 1, scores[index])
+
+
+def _score(cells: list[str], known: frozenset[str]) -> int:
+    """How many fields a row names. Beside a number, `complete` or `start` is more likely a value."""
+    if any(map(_VALUE.fullmatch, cells)):
+        return 0
+    return len({key(cell) for cell in cells} & known)
 
 
 def suspects(column: pl.Series) -> pl.Series:
@@ -81,9 +88,9 @@ def is_filler(rows: pl.DataFrame) -> list[bool]:
 def _is_filler(cells: list[str], header: list[str]) -> bool:
     if not cells:
         return True
-    # An id may start with # too, so a comment must have words and leave cells empty.
+    # An id may start with # too, so a comment has a space after it or is alone in a wide row.
     if is_comment(cells[0]) and len(cells) < len(header):
-        return cells[0].startswith(("# ", "// ", "```")) or (len(cells) == 1 and " " in cells[0])
+        return cells[0].startswith(("# ", "// ", "```")) or (len(cells) == 1 and len(header) > 2)
     same = [key(cell) == name for cell, name in zip(cells, header, strict=False) if cell]
     return len(same) * 2 > len(header) and all(same)
 

@@ -6,7 +6,8 @@ LINE_BYTES = 4 * 2**20
 COLUMNS = 2_000
 NESTING = 32
 UNPACKED_BYTES = 2 * 2**30
-"""What a compressed file or a workbook may grow to. Plain files are not held in memory and have no limit."""
+"""What a compressed file or a workbook may grow to. Plain files have no limit of ours."""
+SHEET_CELLS = 50_000_000
 COUNTED_ATTEMPTS = 50_000_000
 """The attempts that rows of counts may stand for."""
 

@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 import polars as pl
 
+from playwise.sources.cells import as_text
 from playwise.sources.columns import SAMPLE, ColumnReader, shortcut, style_of
-from playwise.sources.fields import Field
+from playwise.sources.fields import Field, find_column
 from playwise.sources.layout import is_filler, is_totals, suspects
 from playwise.sources.options import ReadOptions
 from playwise.sources.rows import BadRows
@@ -23,6 +25,8 @@ def load(
     faults = [FAULT] if FAULT in sheet.cells.collect_schema() else []
     try:
         sample = sheet.cells.head(SAMPLE).collect()
+        if (dated := _with_dates(sample, wanted)) is not None:
+            sheet, sample = replace(sheet, cells=sheet.cells.with_columns(dated)), sample.with_columns(dated)
         style = style_of(sample, sheet.separator, options.settings)
         query = sheet.cells.select(*map(named, wanted), *faults)
         shortcuts = (shortcut(sample[column], field, style) for column, field in wanted.items())
@@ -38,6 +42,24 @@ def load(
     if faults and (fault := cells.drop_in_place(FAULT)).count():
         bad_rows.mark(fault.is_not_null(), "malformed row", lambda at: (fault[at], "Mend the line"))
     return cells, ColumnReader(style, bad_rows)
+
+
+def _with_dates(sample: pl.DataFrame, wanted: Mapping[str, Field | None]) -> pl.Expr | None:
+    """Join a time column that holds only the time of day to the date column beside it."""
+    date = find_column("date", sample.columns)
+    for column, field in wanted.items():
+        if (
+            date is None
+            or field is None
+            or field.kind != "time"
+            or sample[column].dtype not in (pl.String, pl.Time)
+        ):
+            continue
+        clocks = as_text(sample[column]).drop_nulls()
+        if len(clocks) and clocks.str.contains(r"^[0-9]{1,2}:[0-9]{2}").all():
+            day = named(date).cast(pl.String).str.strip_suffix(" 00:00:00")
+            return pl.concat_str(day, named(column), separator=" ", ignore_nulls=True).alias(column)
+    return None
 
 
 def _collect(query: pl.LazyFrame, shortcuts: list[pl.Expr]) -> pl.DataFrame:

@@ -72,6 +72,7 @@ _TIME = Field(
         "timestamp_ms timestamp_us time_ms epoch unix_time client_ts created_at logged_at started_at "
         "start_time start ended_at end_time end completed_at finished_at date event_date when"
     ),
+    remedy="Write it like 2025-04-03 14:30:00, name another column with --map time=COLUMN",
 )
 _TYPE_WORDS = {kind: kind for kind in TYPES} | {"started": "start", "end": "attempt"}
 _COUNTS = ("attempts", "successes")

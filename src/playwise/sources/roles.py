@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from playwise.core.errors import PlaywiseError, suggest
-from playwise.sources.columns import is_label
-from playwise.sources.fields import find_column, key, words
+from playwise.sources.fields import find_column, is_label, key, words
 from playwise.sources.options import InputSettings
 from playwise.sources.table import EXTRA
 

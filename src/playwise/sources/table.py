@@ -9,7 +9,7 @@ from typing import TypeAlias
 import polars as pl
 
 from playwise.core.errors import PlaywiseError, suggest
-from playwise.sources.cells import dtype_of
+from playwise.sources.cells import dtype_of, is_blank
 from playwise.sources.columns import ColumnReader
 from playwise.sources.fields import (
     Field,
@@ -146,7 +146,8 @@ class _Job:
             if (column := mapping.get(field.name))
             and (not self._is_guess(field, column) or reader.fits(cells[column], field))
         }
-        frame = self._typed(cells, mapping, reader)
+        others = [column for column in sheet.columns if self.others and column not in mapping.values()]
+        frame = self._typed(cells, mapping, others, reader)
         if self.check:
             self.check(Part(sheet, frame, mapping, reader.bad_rows))
         return Table(reader.bad_rows.settle(frame), mapping, dict(reader.bad_rows.counts))
@@ -168,15 +169,18 @@ class _Job:
             not field.required and field.name not in self.options.columns and key(column) in field.weak_keys
         )
 
-    def _typed(self, cells: pl.DataFrame, mapping: Mapping[str, str], reader: ColumnReader) -> pl.DataFrame:
+    def _typed(
+        self, cells: pl.DataFrame, mapping: Mapping[str, str], others: list[str], reader: ColumnReader
+    ) -> pl.DataFrame:
         columns: list[pl.Series | pl.Expr] = [
             reader.field(cells[mapping[field.name]], field).alias(field.name)
             if field.name in mapping
             else pl.lit(None, dtype_of(field)).alias(field.name)
             for field in self.fields
         ]
-        for column in cells if self.others else ():
-            if column.name in mapping.values() or (column.name.startswith("unnamed ") and not column.count()):
+        for column in map(cells.get_column, others):
+            # A separator at the end of every line makes a column with no name and no cells.
+            if column.name.startswith("unnamed ") and is_blank(column).all():
                 continue
             as_text = key(column.name) in self.as_text
             values = reader.field(column, Field(column.name, "text")) if as_text else reader.extra(column)

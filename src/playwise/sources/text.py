@@ -38,6 +38,12 @@ class Content:
         with self.open() as file:
             return file.read(size)
 
+    def unended_line(self) -> str:
+        """What follows the last line feed."""
+        with self.open() as file:
+            file.seek(max(file.seek(0, io.SEEK_END) - _HEAD, 0))
+            return file.read().rpartition(b"\n")[2].decode(errors="replace").strip()
+
     def lines(self) -> io.TextIOWrapper:
         return io.TextIOWrapper(self.open(), encoding="utf-8-sig", newline="\n")
 

@@ -16,10 +16,10 @@ _POSSIBLE_MICROSECONDS = (-30_610_224_000 * 10**6, 253_402_300_800 * 10**6 - 1) 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # Abbreviations that mean several zones, such as IST and CST, are left out.
 _ZONE_HOURS = {
-    **{"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3},
-    **{"msk": 3, "jst": 9, "kst": 9, "aest": 10, "aedt": 11},
-    **{"edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8},
-}
+    "z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3,
+    "msk": 3, "jst": 9, "kst": 9, "aest": 10, "aedt": 11,
+    "edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8,
+}  # fmt: skip
 _WRITTEN = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
     r"(?<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?<gap>[-/. ]) ?(?<b>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?"

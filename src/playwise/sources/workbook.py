@@ -1,6 +1,8 @@
 """Spreadsheets, through fastexcel."""
 
 import logging
+import re
+import zipfile
 from collections.abc import Iterator
 
 import fastexcel
@@ -15,16 +17,20 @@ from playwise.sources.text import Content
 
 log = logging.getLogger(__name__)
 
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^>]*(?<!/)>')
+
 
 def open_workbook(content: Content, known: frozenset[str], settings: InputSettings) -> Sheet:
-    """The sheet that settings name, or else the one whose header names the most fields."""
+    """The sheet that settings name, or else the one whose header names the most fields, or the largest."""
+    _check_extent(content)
     try:
-        pages = list(_pages(content, known, settings))
+        book = fastexcel.read_excel(content.read())
+        pages = list(_pages(content.name, book, known, settings))
     except fastexcel.FastExcelError as error:
         raise damaged_file(content.name, error) from error
     if not pages:
         raise empty_file(content.name)
-    title, header, cells = max(pages, key=lambda page: page[1].known)
+    title, header, cells = max(pages, key=lambda page: (page[1].known, page[2].width, page[2].height))
     rivals = [other for other, rival, _ in pages if other != title and rival.names == header.names]
     if rivals:
         raise PlaywiseError(
@@ -34,6 +40,7 @@ def open_workbook(content: Content, known: frozenset[str], settings: InputSettin
     if len(pages) > 1:
         log.info('%s: reading sheet "%s".', content.name, title)
     names = header.names + [f"unnamed {at + 1}" for at in range(len(header.names), cells.width)]
+    cells = _exact(cells, book.load_sheet(title, header_row=None, skip_rows=0, dtypes="float"))
     cells = cells.slice(header.first_row).rename(dict(zip(cells.columns, names, strict=False)))
     return Sheet(
         name=content.name, cells=cells.lazy(), line=lambda index: header.first_row + index + 1, laid_out=True
@@ -41,14 +48,50 @@ def open_workbook(content: Content, known: frozenset[str], settings: InputSettin
 
 
 def _pages(
-    content: Content, known: frozenset[str], settings: InputSettings
+    name: str, book: fastexcel.ExcelReader, known: frozenset[str], settings: InputSettings
 ) -> Iterator[tuple[str, Header, pl.DataFrame]]:
-    book = fastexcel.read_excel(content.read())
     for title in [settings.sheet] if settings.sheet in book.sheet_names else book.sheet_names:
         page = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
-        limits.check_columns(content.name, page.width)
+        limits.check_columns(name, page.width)
         if not page.width or (page.visible != "visible" and title != settings.sheet):
             continue
         cells = pl.DataFrame(page)
         if header := find_header(cells.head(SAMPLE_ROWS).fill_null("").rows(), known, settings.header):
             yield title, header, cells
+
+
+def _exact(cells: pl.DataFrame, as_floats: fastexcel.ExcelSheet) -> pl.DataFrame:
+    """Undo what reading every cell as text does: it rounds to nine places, and dates a duration to 1900."""
+    columns = []
+    for text, number in zip(cells, pl.DataFrame(as_floats), strict=True):
+        rounded = text.cast(pl.Float64, strict=False) != number
+        # A long id that was typed as a number shows every digit of its float, and must not pass for exact.
+        huge = number.abs() > 2**53
+        if (text.filter(huge) == number.filter(huge).cast(pl.Int128, strict=False).cast(pl.String)).all():
+            rounded |= huge
+        exact = number.cast(pl.String).zip_with(rounded.fill_null(False), text)
+        columns.append(exact.str.strip_prefix("1899-12-31 ").str.replace(r"^1900-01-(\d\d) ", "$1 days "))
+    return pl.DataFrame(columns)
+
+
+def _check_extent(content: Content) -> None:
+    """One stray value in a far corner would have the whole rectangle up to it laid out in memory."""
+    if content.read(2) != b"PK":
+        return
+    with content.open() as file, zipfile.ZipFile(file) as archive:
+        for part in archive.namelist():
+            if not part.startswith("xl/worksheets/"):
+                continue
+            letters, rows = b"", 0
+            with archive.open(part) as page:
+                while chunk := page.read(2**24):
+                    if filled := _FILLED_CELL.findall(chunk):
+                        letters = max({letters, *(cell[0] for cell in filled)}, key=lambda at: (len(at), at))
+                        rows = max(rows, int(filled[-1][1]))
+            width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters[::-1]))
+            if width * rows > limits.SHEET_CELLS:
+                raise PlaywiseError(
+                    f"{content.name}: a sheet reaches to {letters.decode()}{rows}, "
+                    f"which is more than {limits.SHEET_CELLS:,} cells.",
+                    "Delete the stray cells, or save the table as CSV.",
+                )

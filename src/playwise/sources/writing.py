@@ -7,7 +7,7 @@ from os import PathLike
 import polars as pl
 
 from playwise.core.files import written_aside
-from playwise.sources.cells import FORMULA_START, as_text
+from playwise.sources.cells import RISKY_START, as_text
 
 
 def csv_text(frame: pl.DataFrame) -> str:
@@ -29,7 +29,7 @@ def _writable(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _column(column: pl.Series) -> pl.Series:
-    if re.match(FORMULA_START, column.name):
+    if re.match(RISKY_START, column.name):
         column = column.alias(f"'{column.name}")
     if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
         return column.dt.convert_time_zone("UTC").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
@@ -44,5 +44,5 @@ def _column(column: pl.Series) -> pl.Series:
     if column.dtype == pl.Duration:
         return as_text(column)
     if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-        return column.cast(pl.String).str.replace(f"^({FORMULA_START})", "'$1")
+        return column.cast(pl.String).str.replace(f"^({RISKY_START})", "'$1")
     return column

@@ -1,0 +1,96 @@
+"""Seeded fuzzing: what we write reads back, and no input ends in anything but a table or a message."""
+
+import csv
+import io
+import json
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from playwise.core.errors import PlaywiseError
+from playwise.sources.options import ReadOptions
+from playwise.sources.plays import read_plays
+from playwise.sources.table import Field, read_table
+from playwise.sources.writing import csv_text, write_csv
+
+IDS = st.text("aZ07é名=+-@'\",;|\t\n #", min_size=1, max_size=6).filter(lambda text: text == text.strip())
+TIMES = st.datetimes(datetime(1980, 1, 1), datetime(2200, 1, 1), timezones=st.just(UTC))  # noqa: DTZ001
+NUMBERS = st.floats(allow_nan=False, allow_infinity=False)
+PIECES = st.sampled_from(
+    [
+        *"019.,:-+/ %eTZ\"'[]{}\n\r\t\0#;é\u0663",
+        *(
+            "2025",
+            "03",
+            "1741987800",
+            "9" * 20,
+            "1e999",
+            "nan",
+            "Mar",
+            "pm",
+            "d",
+            "true",
+            "won",
+            "2025-01-01 ",
+        ),
+    ]
+)
+KINDS = ("id", "text", "number", "duration", "time", "flag", "list")
+NOISE = st.lists(PIECES, max_size=7).map("".join)
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("fuzz") / "table.csv"
+
+
+def test_formulas_are_written_as_text():
+    frame = pl.DataFrame({"id": ["=1+1", "@a", "'=b", "007"], "change": [-1.5, None, float("nan"), 2]})
+    assert csv_text(frame) == "id,change\n'=1+1,-1.5\n'@a,\n''=b,\n007,2.0\n"
+
+
+@given(st.lists(st.tuples(IDS, IDS, TIMES | st.none(), NUMBERS | st.none()), min_size=1, max_size=5))
+def test_what_is_written_reads_back(path, rows):
+    schema = {"a": pl.String, "b": pl.String, "time": pl.Datetime("us", "UTC"), "x": pl.Float64}
+    write_csv(pl.DataFrame(rows, schema, orient="row"), path)
+    fields = [Field("a", "id"), Field("b", "id"), Field("time", "time"), Field("x", "number")]
+    assert read_table(path, fields, ReadOptions(), what="table").frame.rows() == rows
+
+
+@given(st.lists(NOISE, min_size=1, max_size=4), st.sampled_from(",;"), st.sampled_from(KINDS))
+def test_any_cell_is_read_or_counted(path, cells, separator, kind):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows(
+        [("row", "x", "y"), *((1, c, c) for c in cells), (1, "", "")]
+    )
+    path.write_bytes(text.getvalue().encode())
+    with suppress(PlaywiseError):
+        fields = [Field("row", "id"), Field("x", kind)]
+        table = read_table(path, fields, ReadOptions(skip_bad_rows=True), what="table")
+        assert len(table.frame.rows()) + sum(table.skipped.values()) == len(cells) + 1
+
+
+RECORD = {"player": "a", "quest": "q", "time": "2025-01-01 10:00:00", "outcome": "won", "gold": 1.5}
+CLEAN = [
+    ",".join(RECORD) + "\n" + (",".join(map(str, RECORD.values())) + "\n") * 3,
+    (json.dumps(RECORD) + "\n") * 3,
+    json.dumps([RECORD] * 3, indent=1),
+]
+
+
+@given(
+    st.sampled_from(CLEAN),
+    st.lists(st.tuples(st.floats(0, 1), st.integers(0, 9), NOISE), max_size=3),
+    st.booleans(),
+)
+def test_a_damaged_file_never_crashes(path, text, edits, skip):
+    for place, length, noise in edits:
+        at = int(place * len(text))
+        text = text[:at] + noise + text[at + length :]
+    path.write_bytes(text.encode())
+    with suppress(PlaywiseError):
+        assert read_plays(path, ReadOptions(skip_bad_rows=skip)).frame.rows()
