@@ -1,0 +1,1 @@
+"""The live loop: record, assign, offer, refit. The simulator and the service both drive it."""

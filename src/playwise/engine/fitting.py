@@ -1,0 +1,120 @@
+"""Fitting the models that are in use. It needs no store, so it can run in another process."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, Self
+
+import polars as pl
+
+from playwise.core.settings import merged, nested, validated
+from playwise.quests.attempts import in_order
+from playwise.quests.model import CannotFit, Training, prepare
+from playwise.quests.models import model_named
+from playwise.quests.recommender import Recommender
+from playwise.quests.settings import QuestSettings
+from playwise.sources.options import InputSettings
+
+logger = logging.getLogger(__name__)
+
+_STAND_IN = "popular"
+"""It fits anything, and with nothing to count the ranker draws quests at the player's level."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A model and its settings. Arms with the same recipe share one fit."""
+
+    model: str
+    settings: QuestSettings
+
+    @classmethod
+    def of(
+        cls, model: str, changes: Mapping[str, Any] | None = None, *, base: QuestSettings | None = None
+    ) -> Self:
+        """`changes` are laid over `base`, by dotted key or nested."""
+        model_named(model)
+        values = merged(_plain(base or QuestSettings()), nested(changes or {}))
+        return cls(model, validated(QuestSettings, values, origin=f"Settings of {model}"))
+
+    @property
+    def plain_settings(self) -> dict[str, Any]:
+        return _plain(self.settings)
+
+    @cached_property
+    def key(self) -> str:
+        """Safe as a file name."""
+        digest = hashlib.sha256(json.dumps(self.plain_settings, sort_keys=True).encode())
+        return f"{self.model}-{digest.hexdigest()[:8]}"
+
+
+@dataclass(frozen=True, slots=True)
+class Fitted:
+    version: str
+    """What offers record: the recipe's key, the time of the fit, and any stand-in."""
+    recommender: Recommender
+    catalog_revision: int
+    """The store's, when the catalog was read."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Snapshot:
+    """All that a refit reads."""
+
+    plays: pl.DataFrame
+    catalog: pl.DataFrame | None
+    catalog_revision: int
+    time: datetime
+    roles: InputSettings
+    seed: int
+
+
+@dataclass(frozen=True, slots=True)
+class Refit:
+    """Each by recipe key."""
+
+    models: dict[str, Fitted]
+    waiting: dict[str, str]
+    """What the data lacks for a model. Its earlier fit serves on, or else a stand-in."""
+    failed: dict[str, str]
+    """What went wrong. The earlier fit serves on."""
+
+
+def fit_recipes(recipes: Iterable[Recipe], snapshot: Snapshot, earlier: Mapping[str, Fitted]) -> Refit:
+    """Fit each recipe, starting from its `earlier` fit. One model's fault does not stop the others."""
+    log, catalog = prepare(in_order(snapshot.plays), snapshot.catalog, snapshot.roles)
+    result = Refit({}, {}, {})
+    for key, recipe in {recipe.key: recipe for recipe in recipes}.items():
+        training = Training(log, catalog, recipe.settings, snapshot.seed)
+        before = earlier[key].recommender if key in earlier else None
+        version = f"{key}-{snapshot.time.astimezone(UTC):%Y%m%dT%H%M%S.%f}"[:-3]
+        try:
+            recommender = Recommender.fitted(recipe.model, training, earlier=before)
+        except CannotFit as error:
+            result.waiting[key] = error.cause
+            if before is not None and before.name == recipe.model:
+                continue
+            recommender, version = Recommender.fitted(_STAND_IN, training), f"{version}-{_STAND_IN}"
+        except Exception as error:
+            logger.exception("Fitting %s failed.", key)
+            result.failed[key] = str(error) or type(error).__name__
+            continue
+        result.models[key] = Fitted(version, recommender, snapshot.catalog_revision)
+    return result
+
+
+def from_catalog_alone(recipe: Recipe, snapshot: Snapshot) -> Fitted:
+    """What serves a recipe until its first refit. The snapshot has no plays."""
+    training = Training(
+        *prepare(in_order(snapshot.plays), snapshot.catalog, InputSettings()), recipe.settings, snapshot.seed
+    )
+    return Fitted(f"{recipe.key}-catalog", Recommender.fitted(_STAND_IN, training), snapshot.catalog_revision)
+
+
+def _plain(settings: QuestSettings) -> dict[str, Any]:
+    # A caller's settings may be a subclass with other sections, and `evaluate` changes no fit.
+    return settings.model_dump(mode="json", include=set(QuestSettings.model_fields) - {"evaluate"})

@@ -1,0 +1,204 @@
+"""The live loop. Its only state is the fitted models; all else is in the store, which replicas share."""
+
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+import polars as pl
+
+from playwise.core.errors import PlaywiseError, suggest
+from playwise.engine.events import Event, history_of, plays_frame
+from playwise.engine.fitting import Fitted, Recipe, Refit, Snapshot, fit_recipes, from_catalog_alone
+from playwise.engine.offers import Offer, OfferRequest, in_game_order
+from playwise.engine.storage import Storage
+from playwise.experiments.assignment import PASSTHROUGH, Arm, Assignment, Experiment, arm_for, in_traffic
+from playwise.quests.attempts import Attempts
+from playwise.quests.recommender import Recommender, Request
+from playwise.sources.options import InputSettings
+
+
+class Engine:
+    def __init__(
+        self,
+        storage: Storage,
+        default: Recipe,
+        *,
+        roles: InputSettings | None = None,
+        seed: int = 0,
+        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+        new_id: Callable[[], str] = lambda: secrets.token_hex(16),
+    ) -> None:
+        self.storage = storage
+        self.default = default
+        """Serves the players who are in no experiment. It may be replaced at any time."""
+        self.models: dict[str, Fitted] = {}
+        """By recipe key. To serve a fit from another process, or an older one, put it here."""
+        self._roles, self._seed, self._clock, self._new_id = roles or InputSettings(), seed, clock, new_id
+        self._arm_recipes: dict[tuple[str, str], Recipe] = {}
+        self._served: dict[str, tuple[Fitted | None, Fitted]] = {}
+
+    def record(self, events: Sequence[Event]) -> int:
+        """Store the events, and say how many were new. A player's next offer reflects them."""
+        return self.storage.add_events(events, self._clock())
+
+    def start(self, experiment: Experiment) -> Experiment:
+        """Begin to enrol. Each arm's settings are written out whole, so that later defaults cannot move them.
+
+        Refit next: until then, an arm with a new recipe is served from the catalog alone.
+        """
+        if any(known.id == experiment.id for known in self.storage.experiments()):
+            raise PlaywiseError(f'There is already an experiment "{experiment.id}".', "Choose another id.")
+        arms = tuple(map(self._frozen, experiment.arms))
+        return self._put(
+            experiment.model_copy(update={"arms": arms, "started_at": self._clock(), "stopped_at": None})
+        )
+
+    def reweigh(self, experiment_id: str, weights: Mapping[str, float]) -> Experiment:
+        """Change where later players go. Nobody is moved."""
+        return self._put(self.experiment(experiment_id).reweighed(weights, self._clock()))
+
+    def stop(self, experiment_id: str) -> Experiment:
+        """End it. Its players get the default again, and are free to join another."""
+        experiment = self.experiment(experiment_id)
+        return self._put(experiment.model_copy(update={"stopped_at": experiment.stopped_at or self._clock()}))
+
+    def experiment(self, experiment_id: str) -> Experiment:
+        known = {experiment.id: experiment for experiment in self.storage.experiments()}
+        if experiment_id not in known:
+            remedy = suggest(experiment_id, known) if known else "Start one first."
+            raise PlaywiseError(f'There is no experiment "{experiment_id}".', remedy)
+        return known[experiment_id]
+
+    def assign(self, player_id: str) -> Assignment | None:
+        """The player's arm. Without one, they join the oldest running experiment that will have them."""
+        if assignment := self.storage.assignment(player_id):
+            return assignment
+        experiment = next(
+            (each for each in self.storage.experiments() if self._admits(each, player_id)), None
+        )
+        if experiment is None:
+            return None
+        return self.storage.enrol(
+            experiment.id, player_id, self._clock(), lambda count: arm_for(experiment, player_id, count).name
+        )
+
+    def offer(self, request: OfferRequest) -> Offer:
+        """Rank quests with the player's arm and whole history, and record what was offered."""
+        player_id = request.player_id
+        assignment = self.storage.assignment(player_id) if request.preview else self.assign(player_id)
+        arm = self.experiment(assignment.experiment_id).arm(assignment.arm) if assignment else None
+        passthrough = arm is not None and arm.model == PASSTHROUGH
+        recipe = self._recipe(assignment.experiment_id, arm) if assignment and arm else self.default
+        fitted, now = self._serving(recipe), self._clock()
+        recommender = fitted.recommender
+        history = history_of(self.storage.events(player_id), recommender)
+        asked = Request(
+            player_id=player_id,
+            history=history,
+            count=request.k,
+            now=now.timestamp(),
+            level=_level(request, history, recommender),
+            candidates=request.candidates,
+            exclude=request.exclude,
+            seed=self._seed,
+        )
+        offer = Offer(
+            offer_id=None if request.preview else self._new_id(),
+            time=now,
+            request=request,
+            experiment_id=assignment.experiment_id if assignment else None,
+            arm=arm.name if arm else None,
+            model_version=PASSTHROUGH if passthrough else fitted.version,
+            picks=tuple(in_game_order(recommender, asked) if passthrough else recommender.recommend(asked)),
+        )
+        if not request.preview:
+            self.storage.add_offer(offer)
+        return offer
+
+    def recipes(self) -> list[Recipe]:
+        """What is in use: the default, and the arms of the running experiments."""
+        running = [experiment for experiment in self.storage.experiments() if experiment.running]
+        arms = [self._recipe(experiment.id, arm) for experiment in running for arm in experiment.arms]
+        return list({recipe.key: recipe for recipe in (self.default, *arms)}.values())
+
+    def snapshot(self) -> Snapshot:
+        return self._snapshot(self.storage.plays())
+
+    def refit(self) -> Refit:
+        """Fit what is in use, from the earlier fits, and swap. Offers go on meanwhile and lose no event."""
+        recipes = self.recipes()
+        refit = fit_recipes(recipes, self.snapshot(), self.models)
+        models = self.models | refit.models
+        self.models = {recipe.key: models[recipe.key] for recipe in recipes if recipe.key in models}
+        self._served = {}
+        return refit
+
+    def _put(self, experiment: Experiment) -> Experiment:
+        self.storage.put_experiment(experiment)
+        return experiment
+
+    def _frozen(self, arm: Arm) -> Arm:
+        if arm.model == PASSTHROUGH:
+            if arm.settings:
+                raise PlaywiseError(
+                    f'Arm "{arm.name}" is a passthrough, which has no settings.', "Remove them."
+                )
+            return arm
+        recipe = Recipe.of(arm.model, arm.settings, base=self.default.settings)
+        return arm.model_copy(update={"settings": recipe.plain_settings})
+
+    def _recipe(self, experiment_id: str, arm: Arm) -> Recipe:
+        if arm.model == PASSTHROUGH:
+            return self.default  # For its catalog.
+        if (key := (experiment_id, arm.name)) not in self._arm_recipes:
+            self._arm_recipes[key] = Recipe.of(arm.model, arm.settings)
+        return self._arm_recipes[key]
+
+    def _admits(self, experiment: Experiment, player_id: str) -> bool:
+        start = experiment.started_at
+        if start is None or not experiment.running or not in_traffic(experiment, player_id):
+            return False
+        # An event without a time can only have come from an import of older play.
+        return experiment.audience == "all" or all(
+            event.time is not None and event.time >= start for event in self.storage.events(player_id)
+        )
+
+    def _serving(self, recipe: Recipe) -> Fitted:
+        """The recipe's fit with today's catalog. It is kept apart from `models`, so as to undo no swap."""
+        fitted, revision = self.models.get(recipe.key), self.storage.catalog_revision()
+        if fitted is not None and fitted.catalog_revision == revision:
+            return fitted
+        source, served = self._served.get(recipe.key, (None, None))
+        if served is None or source is not fitted or served.catalog_revision != revision:
+            if fitted is None:
+                served = from_catalog_alone(recipe, self._snapshot(plays_frame([])))
+            else:
+                catalog = self.storage.catalog()
+                recommender = (
+                    fitted.recommender if catalog is None else fitted.recommender.with_quests(catalog)
+                )
+                served = replace(fitted, recommender=recommender, catalog_revision=revision)
+            self._served[recipe.key] = fitted, served
+        return served
+
+    def _snapshot(self, plays: pl.DataFrame) -> Snapshot:
+        # The revision is read first: a change in between is then applied twice, and never missed.
+        return Snapshot(
+            plays=plays,
+            catalog_revision=self.storage.catalog_revision(),
+            catalog=self.storage.catalog(),
+            time=self._clock(),
+            roles=self._roles,
+            seed=self._seed,
+        )
+
+
+def _level(request: OfferRequest, history: Attempts, recommender: Recommender) -> float | None:
+    """Before any attempt is known, a player without a level is a beginner and gets the easiest quests."""
+    if request.player_level is not None or len(recommender.log.attempts) or history.last_level is not None:
+        return request.player_level
+    catalog = recommender.catalog
+    gated = not np.isnan(catalog.min_level).all()
+    return 1.0 if gated else float(np.fmin.reduce(catalog.difficulty, initial=1.0))

@@ -1,0 +1,99 @@
+"""A store that lives and dies with its process."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+import polars as pl
+
+from playwise.engine.events import Event, plays_frame
+from playwise.engine.offers import Offer
+from playwise.experiments.assignment import Assignment, Experiment, assignments_frame
+
+
+class MemoryStorage:
+    """Follows `storage.Storage`."""
+
+    def __init__(self) -> None:
+        self.offers: list[Offer] = []
+        self._lock = threading.RLock()
+        self._received: dict[str, datetime] = {}
+        self._by_player: dict[str, list[Event]] = {}
+        self._frame = plays_frame([])
+        self._not_in_frame: list[Event] = []
+        self._catalog: pl.DataFrame | None = None
+        self._revision = 0
+        self._experiments: dict[str, Experiment] = {}
+        self._enrolled: dict[str, dict[str, Assignment]] = {}
+
+    def add_events(self, events: Sequence[Event], received_at: datetime) -> int:
+        with self._lock:
+            before = len(self._received)
+            for event in events:
+                if event.event_id not in self._received:
+                    self._received[event.event_id] = received_at
+                    self._by_player.setdefault(event.player_id, []).append(event)
+                    self._not_in_frame.append(event)
+            return len(self._received) - before
+
+    def events(self, player_id: str) -> Sequence[Event]:
+        with self._lock:
+            return tuple(self._by_player.get(player_id, ()))
+
+    def plays(self) -> pl.DataFrame:
+        with self._lock:
+            newer = plays_frame(self._not_in_frame)
+            self._frame = pl.concat([self._frame, newer], how="diagonal").rechunk()
+            self._not_in_frame = []
+            return self._frame
+
+    def put_quests(self, quests: pl.DataFrame) -> None:
+        with self._lock:
+            known = [] if self._catalog is None else [self._catalog]
+            rows = pl.concat([*known, quests], how="diagonal_relaxed")
+            self._catalog = rows.group_by("quest_id", maintain_order=True).last()
+            self._revision += 1
+
+    def catalog(self) -> pl.DataFrame | None:
+        return self._catalog
+
+    def catalog_revision(self) -> int:
+        return self._revision
+
+    def put_experiment(self, experiment: Experiment) -> None:
+        with self._lock:
+            self._experiments[experiment.id] = experiment
+            self._enrolled.setdefault(experiment.id, {})
+
+    def experiments(self) -> Sequence[Experiment]:
+        with self._lock:
+            return tuple(self._experiments.values())
+
+    def assignment(self, player_id: str) -> Assignment | None:
+        with self._lock:
+            for experiment_id, players in self._enrolled.items():
+                if player_id in players and self._experiments[experiment_id].running:
+                    return players[player_id]
+            return None
+
+    def enrol(
+        self, experiment_id: str, player_id: str, now: datetime, arm: Callable[[int], str]
+    ) -> Assignment:
+        with self._lock:
+            players = self._enrolled[experiment_id]
+            return self.assignment(player_id) or players.setdefault(
+                player_id, Assignment(experiment_id, player_id, arm(len(players)), now)
+            )
+
+    def assignments(self, experiment_id: str) -> pl.DataFrame:
+        with self._lock:
+            return assignments_frame(self._enrolled.get(experiment_id, {}).values())
+
+    def add_offer(self, offer: Offer) -> None:
+        with self._lock:
+            self.offers.append(offer)
+            if offer.experiment_id is not None:
+                players, player_id = self._enrolled[offer.experiment_id], offer.request.player_id
+                if players[player_id].exposed_at is None:
+                    players[player_id] = replace(players[player_id], exposed_at=offer.time)

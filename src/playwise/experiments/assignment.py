@@ -1,0 +1,155 @@
+"""Experiments, and who joins which arm.
+
+These are pure functions of an experiment, a player id and a counter, so a database can make them atomic.
+"""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import accumulate
+from typing import Annotated, Any, Literal, Self
+
+import polars as pl
+from pydantic import AwareDatetime, Field, NonNegativeFloat, model_validator
+
+from playwise.core.errors import PlaywiseError, suggest
+from playwise.core.settings import Section, validated
+from playwise.sources.times import TIME
+
+PASSTHROUGH = "passthrough"
+"""In place of a model: the game's own order, with the exposure recorded."""
+
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class Arm(Section):
+    name: Name
+    model: Name
+    settings: dict[str, Any] = {}  # noqa: RUF012
+    """Quest settings, by dotted key or nested."""
+    weight: NonNegativeFloat = 1
+
+
+class Period(Section):
+    """Weights that have since been changed."""
+
+    until: AwareDatetime
+    weights: dict[str, float]
+
+
+class Experiment(Section):
+    """Store it as `model_dump(mode="json")`, and read it back with `Experiment.of`."""
+
+    version: Literal[1] = 1
+    id: Name
+    arms: Annotated[tuple[Arm, ...], Field(min_length=2)]
+    control: Name | None = None
+    """By default the first arm."""
+    assignment: Literal["round_robin", "weighted"] = "round_robin"
+    traffic: Annotated[float, Field(ge=0, le=1)] = 1
+    """The share of the audience that is enrolled."""
+    audience: Literal["new", "all"] = "new"
+    started_at: AwareDatetime | None = None
+    stopped_at: AwareDatetime | None = None
+    earlier_weights: tuple[Period, ...] = ()
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        return validated(cls, values, origin="Experiment")
+
+    @model_validator(mode="after")
+    def _arms_agree(self) -> Self:
+        weights = self.weights
+        if len(weights) < len(self.arms):
+            raise ValueError("Give each arm a name of its own")
+        if self.control is not None and self.control not in weights:
+            raise ValueError(f"Make the control one of the arms: {', '.join(weights)}")
+        if not any(weights.values()):
+            raise ValueError("Give at least one arm a weight above 0")
+        if self.assignment == "round_robin" and len(set(weights.values())) > 1:
+            raise ValueError(
+                'Round robin fills arms equally; for unequal weights set assignment to "weighted"'
+            )
+        return self
+
+    @property
+    def weights(self) -> dict[str, float]:
+        return {arm.name: arm.weight for arm in self.arms}
+
+    @property
+    def running(self) -> bool:
+        return self.started_at is not None and self.stopped_at is None
+
+    def arm(self, name: str) -> Arm:
+        for arm in self.arms:
+            if arm.name == name:
+                return arm
+        raise PlaywiseError(f'Experiment "{self.id}" has no arm "{name}".', suggest(name, self.weights))
+
+    def reweighed(self, weights: Mapping[str, float], now: datetime) -> Self:
+        """With new weights for later players. The old ones are kept, since the split check needs them."""
+        changed = self.weights | {self.arm(name).name: weight for name, weight in weights.items()}
+        return self.of(
+            self.model_dump()
+            | {
+                "arms": [arm.model_dump() | {"weight": changed[arm.name]} for arm in self.arms],
+                "assignment": "weighted",
+                "earlier_weights": [*self.earlier_weights, Period(until=now, weights=self.weights)],
+            }
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    experiment_id: str
+    player_id: str
+    arm: str
+    assigned_at: datetime
+    exposed_at: datetime | None = None
+    """The time of the player's first offer in this experiment."""
+
+
+def in_traffic(experiment: Experiment, player_id: str) -> bool:
+    """Whether the player is in the experiment's share. Raising the share only adds players."""
+    return _place("traffic", experiment.id, player_id) < experiment.traffic
+
+
+def arm_for(experiment: Experiment, player_id: str, counter: int) -> Arm:
+    """The arm of a player who joins after `counter` others have."""
+    arms = experiment.arms
+    if experiment.assignment == "round_robin":
+        return arms[counter % len(arms)]
+    ends = list(accumulate(arm.weight for arm in arms))
+    point = _place("arm", experiment.id, player_id) * ends[-1]
+    return next(arm for arm, end in zip(arms, ends, strict=True) if point < end)
+
+
+def planned_split(experiment: Experiment, assigned_at: pl.Series) -> dict[str, float]:
+    """How many of the players who joined at these times each arm should have, by the weights of the day."""
+    if assigned_at.is_empty():
+        return experiment.weights
+    periods = [
+        (period.weights, int((assigned_at < period.until).sum())) for period in experiment.earlier_weights
+    ]
+    expected, counted = dict.fromkeys(experiment.weights, 0.0), 0
+    for weights, joined in [*periods, (experiment.weights, len(assigned_at))]:
+        for name, weight in weights.items():
+            expected[name] += (joined - counted) * weight / sum(weights.values())
+        counted = joined
+    return expected
+
+
+def assignments_frame(assignments: Iterable[Assignment]) -> pl.DataFrame:
+    schema = dict.fromkeys(("experiment_id", "player_id", "arm"), pl.String()) | {
+        "assigned_at": TIME,
+        "exposed_at": TIME,
+    }
+    rows = list(assignments)
+    return pl.DataFrame({name: [getattr(row, name) for row in rows] for name in schema}, schema=schema)
+
+
+def _place(purpose: str, experiment_id: str, player_id: str) -> float:
+    """A point in [0, 1) that is the same on every machine and in every release."""
+    text = f"{purpose}:{len(experiment_id)}:{experiment_id}:{player_id}"
+    return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:6]) / 2**48
