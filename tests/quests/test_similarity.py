@@ -81,8 +81,8 @@ def test_scores_are_similarity_times_outcome_weight():
     log = log_of(me="a b", twin="a b", near="a b c d!", far="a c? d! e?", apart="x y")
     model = playwise.fit(log, model="neighbours", settings={"similarity.weights": {"played": 1}})
     near, far = 2 / np.sqrt(2 * 4), 1 / np.sqrt(2 * 4)
-    picks = playwise.recommend(model, "me", k=3)
-    assert picks["quest_id", "source"].rows() == [("c", "neighbours"), ("d", "neighbours"), ("e", "fallback")]
+    picks = playwise.recommend(model, "me")
+    assert picks.filter(source="neighbours")["quest_id"].to_list() == ["c", "d"]
     assert picks["score"][:2].to_list() == pytest.approx([near - far * 0.5, (near + far) * 0.25])
     # The twin has nothing new to suggest, and the player apart shares nothing.
     assert picks["reason"][0] == "1 of 2 similar players completed it"

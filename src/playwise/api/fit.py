@@ -9,7 +9,7 @@ from playwise.api.settings import Config, Overrides, load_settings
 from playwise.core.progress import Progress
 from playwise.core.saved import check_destination
 from playwise.quests.models import model_named
-from playwise.quests.recommender import Recommender
+from playwise.quests.recommender import Recommender, default_model
 from playwise.sources.plays import OUTCOMES
 from playwise.sources.table import Source, Sources
 
@@ -39,7 +39,7 @@ def fit(
         check_destination(out)
     inputs = read_inputs(log, catalog, chosen.reading(columns, skip_bad_rows, progress))
     training = training_on(inputs.attempts, inputs.catalog, chosen, seed, progress)
-    recommender = Recommender.fitted(model or "tensor", training)
+    recommender = Recommender.fitted(model or default_model(training.log), training)
     plays = training.log
 
     *known, unknown = np.bincount(plays.attempts.outcome, minlength=len(OUTCOMES) + 1).tolist()

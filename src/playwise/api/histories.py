@@ -41,6 +41,12 @@ class Histories:
     def players(self) -> list[str]:
         return list(dict.fromkeys(self.fitted.players + (self.newer.players if self.newer else [])))
 
+    @property
+    def end(self) -> float | None:
+        return max(
+            (log.end for log in (self.fitted, self.newer) if log and log.end is not None), default=None
+        )
+
     def __getitem__(self, player_id: str) -> Attempts:
         """An attempt that both logs have counts once, so a whole newer export can be given."""
         known = self.fitted.history(player_id)

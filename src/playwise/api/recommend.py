@@ -67,6 +67,7 @@ def recommend(
                 history=histories[player_id],
                 count=k,
                 now=now,
+                known_until=None if at else histories.end,
                 exclude=excluded,
                 seed=seed,
             )

@@ -39,7 +39,7 @@ HistoryOption = Annotated[
     list[Path] | None,
     typer.Option("--history", metavar="LOG", help="Attempts since the fit, also by new players. Repeatable."),
 ]
-MODEL_NAMES = "random, popular, rules, neighbours, matrix or tensor."
+MODEL_NAMES = "random, popular, rules, neighbours, matrix, tensor, blend or flow."
 
 
 def parse_map(pairs: list[str] | None) -> dict[str, str]:

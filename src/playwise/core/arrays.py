@@ -1,5 +1,6 @@
-"""Names for the array types that signatures use, and a grouped sum typed with them."""
+"""Names for the array types that signatures use, and what several folders do with arrays."""
 
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,3 +14,19 @@ Mask: TypeAlias = NDArray[np.bool_]
 def sums(groups: Ints, values: NDArray[Any], size: int = 0) -> Floats:
     """The sum of `values` in each group, with at least `size` groups."""
     return np.bincount(groups, values, size).astype(float, copy=False)
+
+
+def spans(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
+    """Of the given rows of a compressed matrix: where their entries are, and which row each is in."""
+    sizes = starts[rows + 1] - starts[rows]
+    owner = np.arange(len(rows)).repeat(sizes)
+    return np.arange(len(owner)) + (starts[rows] - (sizes.cumsum() - sizes))[owner], owner
+
+
+def under(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """The arrays named `prefix.NAME`, by NAME."""
+    return {name[len(prefix) + 1 :]: array for name, array in arrays.items() if name.startswith(f"{prefix}.")}
+
+
+def prefixed(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from playwise.core.arrays import Floats, Ints, Mask
+from playwise.core.arrays import Floats, Ints, Mask, spans
 from playwise.quests.catalog import Catalog, seconds
 
 COMPLETE, FAIL, ABANDON, UNKNOWN = range(4)  # The first three in the order of `sources.plays.OUTCOMES`.
@@ -104,6 +104,12 @@ class PlayLog:
         starts = np.r_[0, rows.cumsum()][self.starts]
         return PlayLog(self.players, starts, self.attempts[rows], self.aspects, self.has_outcomes)
 
+    def of_players(self, players: Ints) -> "PlayLog":
+        """The log of only these players."""
+        starts = np.r_[0, np.diff(self.starts)[players].cumsum()]
+        attempts = self.attempts[spans(self.starts, players)[0]]
+        return PlayLog([self.players[p] for p in players], starts, attempts, self.aspects, self.has_outcomes)
+
     def history(self, player_id: str) -> Attempts:
         """Empty for a player whom the log lacks."""
         player = self.positions.get(player_id)
@@ -134,6 +140,11 @@ class PlayLog:
             True
         )
         return first
+
+    @cached_property
+    def is_timed(self) -> bool:
+        """Whether the order of attempts can be trusted. Rows without a time are often of one kind."""
+        return len(self.attempts) > 0 and bool(np.isnan(self.attempts.time).mean() < 0.02)
 
     @cached_property
     def end(self) -> float | None:

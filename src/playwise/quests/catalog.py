@@ -1,5 +1,6 @@
 """The quests of a game, by position, with their rules as arrays."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -69,6 +70,11 @@ class Catalog:
         return self.frame["difficulty"].to_numpy()
 
     @cached_property
+    def difficulty_spread(self) -> float:
+        rated = self.difficulty[~np.isnan(self.difficulty)]
+        return float(rated.std() or 1) if len(rated) else 1.0
+
+    @cached_property
     def shelves(self) -> tuple[Floats, list[Ints]]:
         """The whole-number difficulties in rising order, and the quests that have each."""
         rated = np.flatnonzero(~np.isnan(self.difficulty))
@@ -76,6 +82,13 @@ class Catalog:
         order = np.argsort(rounded, kind="stable")
         values, starts = np.unique(rounded[order], return_index=True)
         return values, np.split(rated[order], starts[1:]) if len(rated) else []
+
+    @cached_property
+    def id_order(self) -> tuple[Ints, Ints]:
+        """The quests sorted by id, with level-9 before level-10, and each quest's place in that order."""
+        keys = [re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), quest_id) for quest_id in self.ids]
+        order = np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int32)
+        return order, np.argsort(order)
 
     @cached_property
     def withdrawn(self) -> Mask:

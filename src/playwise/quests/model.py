@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress, silent
 from playwise.quests.attempts import Attempts, PlayLog
 from playwise.quests.catalog import Catalog
+from playwise.quests.completion.forecast import Outlook, learn_forecast
 from playwise.quests.reasons import Reason
 from playwise.quests.settings import QuestSettings
 from playwise.sources.catalog import complete_catalog
@@ -34,6 +36,17 @@ class Training:
     settings: QuestSettings
     seed: int = 0
     progress: Progress = silent
+
+    @cached_property
+    def forecast(self) -> Learned:
+        """The chances of completion, which every model fitted on this data shares."""
+        self.progress("Rating quests and players", 0, None)
+        return learn_forecast(self.log, self.catalog, self.seed)
+
+
+def require_attempts(training: Training) -> None:
+    if not len(training.log.attempts):
+        raise CannotFit("There are no attempts to learn from.", "Use random or popular until there are.")
 
 
 def prepare(
@@ -59,10 +72,14 @@ class Query:
     """Today's catalog: the fit's quests, and then any that were added since."""
     count: int
     level: float | None
+    idle: float
+    """Seconds since the player's last attempt, as far as is known."""
     allows: Callable[[Ints], Mask]
     """Which quests may be offered. The ranker enforces it; a model asks so as not to run short."""
     candidates: Ints | None
     """The only quests that the game will accept, where it has named them."""
+    outlook: Outlook | None
+    """The player's chances, where the log gives any."""
     rng: np.random.Generator
 
 

@@ -11,6 +11,15 @@ _ENGLISH = {
     "and they often choose {feature} {value}",
     "similar_players": "{players} of {of} similar players completed it",
     "similar_players_tried": "{players} of {of} similar players tried it",
+    "unfinished": "They have tried it and not yet completed it",
+    "played_before": "They have played it before",
+    "follows": "Played next {times:,} of {of:,} times after {quest}",
+    "goes_with": "Often chosen by players of the quests that they have played",
+    "trending": "Played more than usual lately",
+    "suits_taste": "They often choose {feature} {value}",
+    "new": "Nobody has played it yet",
+    "new_suits_taste": "Nobody has played it yet, and they often choose {feature} {value}",
+    "explore": "Something different, picked at random",
 }
 
 

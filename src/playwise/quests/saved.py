@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from playwise.core.arrays import prefixed, under
 from playwise.core.saved import Saved, load_folder, save_folder
 from playwise.quests.attempts import Attempts, PlayLog
 from playwise.quests.catalog import Catalog
@@ -17,8 +18,6 @@ from playwise.quests.traits import Vocabulary
 
 VERSION = 1
 """Raise it when the layout, or the meaning of any array or feature, changes; keep reading the old."""
-
-_LEARNED = "learned."
 
 
 def save(recommender: Recommender, folder: str | PathLike[str], origin: Mapping[str, Any]) -> None:
@@ -37,7 +36,7 @@ def save(recommender: Recommender, folder: str | PathLike[str], origin: Mapping[
     }
     arrays = {f"attempts.{field.name}": getattr(log.attempts, field.name) for field in fields(Attempts)}
     arrays["attempts.starts"] = log.starts
-    arrays |= {_LEARNED + name: array for name, array in recommender.fit.learned.items()}
+    arrays |= prefixed("learned", recommender.fit.learned)
     players = pl.DataFrame({"player_id": log.players}, schema={"player_id": pl.String})
     save_folder(
         folder, Saved(VERSION, facts, arrays, {"catalog": training.catalog.frame, "players": players})
@@ -61,9 +60,7 @@ def _fit(saved: Saved) -> Fit:
     )
     vocabulary = Vocabulary(tuple((feature, value) for feature, value in facts["traits"]), facts["bands"])
     catalog = Catalog(saved.tables["catalog"], vocabulary)
-    learned = {
-        name.removeprefix(_LEARNED): array for name, array in arrays.items() if name.startswith(_LEARNED)
-    }
+    learned = under("learned", arrays)
     return Fit(
         Training(log, catalog, QuestSettings.model_validate(facts["settings"]), facts["seed"]), learned
     )

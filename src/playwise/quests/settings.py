@@ -45,6 +45,20 @@ class TensorSettings(Section):
     ranks: tuple[PositiveInt, PositiveInt] | None = None
 
 
+class BlendSettings(Section):
+    new_share: Share = 0.1
+
+
+class FlowSettings(Section):
+    target: OpenShare = 0.75
+    tolerance: PositiveFloat = 0.1
+    ease_per_failure: Share = 0.05
+    absence_days: PositiveFloat = 7
+    ease_after_absence: Share = 0.1
+    variety: NonNegativeFloat = 1
+    explore_share: Share = 0.1
+
+
 class EvaluateSettings(Section):
     k: PositiveInt = 10
     held_out_share: OpenShare = 0.2
@@ -59,4 +73,6 @@ class QuestSettings(Section):
     similarity: SimilaritySettings = SimilaritySettings()
     matrix: MatrixSettings = MatrixSettings()
     tensor: TensorSettings = TensorSettings()
+    blend: BlendSettings = BlendSettings()
+    flow: FlowSettings = FlowSettings()
     evaluate: EvaluateSettings = EvaluateSettings()

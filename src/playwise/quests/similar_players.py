@@ -6,11 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
-from playwise.core.arrays import Floats, Ints, sums
+from playwise.core.arrays import Floats, Ints, spans, sums
 from playwise.quests.attempts import COMPLETE, Attempts
 from playwise.quests.model import NO_OPINION, Explanation, Fit, Query, ScoredQuests, Training, best
 from playwise.quests.reasons import Reason
-from playwise.quests.slices import Pattern, Slicing, spans
+from playwise.quests.slices import Pattern, Slicing
 
 logger = logging.getLogger(__name__)
 

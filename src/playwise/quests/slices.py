@@ -11,7 +11,7 @@ from playwise.core.arrays import Floats, Ints
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.quests import paper
 from playwise.quests.attempts import COMPLETE, Attempts, PlayLog
-from playwise.quests.model import CannotFit, Learned, Training
+from playwise.quests.model import Learned, Training, require_attempts
 
 logger = logging.getLogger(__name__)
 
@@ -31,8 +31,7 @@ class Slicing:
     @classmethod
     def of(cls, training: Training) -> Self:
         log = training.log
-        if not len(log.attempts):
-            raise CannotFit("There are no attempts to learn from.", "Use random or popular until there are.")
+        require_attempts(training)
         ranges = [_range(column) for column in _raw(log.attempts).T]
         ranges[:2] = [(0.0, 1.0), (0.0, 1.0)]
         names = (*_BUILT_IN, *log.aspects)
@@ -89,13 +88,6 @@ class Pattern:
         pairs, cell = np.unique(log.player.astype(np.int64) << 32 | log.attempts.quest, return_inverse=True)
         starts = np.searchsorted(pairs >> 32, np.arange(len(log.players) + 1))
         return cls(starts.astype(np.int32), (pairs & 0xFFFFFFFF).astype(np.int32), cell)
-
-
-def spans(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
-    """Of the given rows of a compressed matrix: where their entries are, and which row each is in."""
-    sizes = starts[rows + 1] - starts[rows]
-    owner = np.arange(len(rows)).repeat(sizes)
-    return np.arange(len(owner)) + (starts[rows] - (sizes.cumsum() - sizes))[owner], owner
 
 
 def _raw(attempts: Attempts) -> Floats:

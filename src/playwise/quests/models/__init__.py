@@ -5,7 +5,7 @@ from importlib import import_module
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.quests.model import Model
 
-MODELS = ("random", "popular", "rules", "neighbours", "matrix", "tensor")
+MODELS = ("random", "popular", "rules", "neighbours", "matrix", "tensor", "blend", "flow")
 
 
 def model_named(name: str) -> Model:

@@ -1,0 +1,141 @@
+"""One calibrated yes-or-no chance.
+
+Quests' ratings are fixed at the fit. A player's skill is a posterior over a grid, worked out from
+their history against those ratings, so it moves with every attempt and cannot drag them along.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from scipy.special import expit, log_expit
+
+from playwise.core.arrays import Floats, Ints, Mask, sums
+from playwise.quests.completion.effects import Effects, Trials, fit_effects
+
+_GRID = np.linspace(-4, 4, 65)  # In spreads of skill.
+_MEMORIES = (0.995, 0.97, 0.9, 0.75)  # What an attempt still weighs after one more.
+_CALIBRATION_TRIALS = 60_000
+_TRUST = 10.0  # The ridge that holds the calibration to the identity when there are few trials.
+
+
+@dataclass(frozen=True, slots=True)
+class Skill:
+    mean: Floats
+    variance: Floats
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Chance:
+    ease: Floats
+    """Per quest of the fit."""
+    base: Floats
+    quest_weights: Floats
+    moment_weights: Floats
+    skill_spread: Floats
+    memory: Floats
+    calibration: Floats
+
+    @classmethod
+    def fit(cls, trials: Trials, described: sp.csr_array, *, is_timed: bool, seed: int) -> Self:
+        effects = fit_effects(trials, described)
+        ease = effects.ease(described)
+        rows = _whole_players(trials.player, seed)
+        unseen = _ease_without_own_result(trials, effects, ease)[rows]
+        challenge, result = unseen + trials.moments[rows] @ effects.moment_weights, trials.result[rows]
+        evidence = _evidence(challenge, result, effects.skill_spread)
+        player = trials.player[rows]
+
+        def calibrated(memory: float) -> tuple[float, float, Floats]:
+            known = _from_earlier(evidence, player, memory) if is_timed else _from_others(evidence, player)
+            skill = _posterior(known, effects.skill_spread)
+            loss, weights = _calibrate(_terms(skill, challenge), result)
+            return loss, memory, weights
+
+        _, memory, calibration = min(map(calibrated, _MEMORIES if is_timed else (1.0,)), key=lambda c: c[0])
+        parts = (effects.base, effects.quest_weights, effects.moment_weights, effects.skill_spread, memory)
+        return cls(ease, *map(np.asarray, parts), calibration)
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def extended(self, described: sp.csr_array) -> Self:
+        """With the quests that the catalog has gained, each rated by its row alone."""
+        added = self.base + described[len(self.ease) :] @ self.quest_weights
+        return type(self)(**self.arrays() | {"ease": np.r_[self.ease, added]})
+
+    def skill(self, quests: Ints, moments: Floats, result: Mask) -> Skill:
+        evidence = _evidence(
+            self.ease[quests] + moments @ self.moment_weights, result, float(self.skill_spread)
+        )
+        weights = self.memory ** np.arange(len(quests) - 1, -1, -1)
+        return _posterior(weights @ evidence, float(self.skill_spread))
+
+    def predict(self, skill: Skill, quests: Ints, moments: Floats) -> Floats:
+        return expit(_terms(skill, self.ease[quests] + moments @ self.moment_weights) @ self.calibration)
+
+
+def _evidence(challenge: Floats, result: Mask, spread: float) -> Floats:
+    """(trials, grid): the log-likelihood of each result at each skill."""
+    return log_expit((challenge[:, None] + spread * _GRID) * np.where(result, 1, -1)[:, None])
+
+
+def _posterior(evidence: Floats, spread: float) -> Skill:
+    density = evidence - _GRID**2 / 2
+    density = np.exp(density - density.max(axis=-1, keepdims=True))
+    total = density.sum(axis=-1)
+    mean = density @ _GRID / total
+    return Skill(spread * mean, spread**2 * (density @ _GRID**2 / total - mean**2))
+
+
+def _terms(skill: Skill, challenge: Floats) -> Floats:
+    """What the calibration weighs. Doubt about the skill pulls the odds toward even."""
+    terms = np.ones((len(challenge), 3))
+    terms[:, 0], terms[:, 1] = skill.mean, challenge
+    terms[:, :2] /= np.sqrt(1 + np.pi * skill.variance / 8)[..., None]
+    return terms
+
+
+def _calibrate(terms: Floats, result: Mask) -> tuple[float, Floats]:
+    """A logistic regression by Newton's method, and its log loss."""
+    identity = np.array([1.0, 1.0, 0.0])
+    weights = np.zeros(3)
+    for _ in range(12):
+        chance = expit(terms @ weights)
+        gradient = (chance - result) @ terms + _TRUST * (weights - identity)
+        weights -= np.linalg.solve((terms.T * chance * (1 - chance)) @ terms + _TRUST * np.eye(3), gradient)
+    weights[:2] = weights[:2].clip(0.05)  # Success never lowers a chance, whatever a small log suggests.
+    return float(-log_expit(terms @ weights * np.where(result, 1, -1)).mean()), weights
+
+
+def _whole_players(player: Ints, seed: int) -> Ints:
+    counts = np.bincount(player)
+    order = np.random.default_rng(seed).permutation(len(counts))
+    chosen = order[: np.searchsorted(counts[order].cumsum(), _CALIBRATION_TRIALS) + 1]
+    return np.flatnonzero(np.isin(player, chosen))[: 2 * _CALIBRATION_TRIALS]
+
+
+def _ease_without_own_result(trials: Trials, effects: Effects, ease: Floats) -> Floats:
+    """One Newton step back from each trial, or a rarely played quest would seem to foretell its results."""
+    rest = effects.skill[trials.player] + trials.moments @ effects.moment_weights
+    chance = expit(ease[trials.quest] + rest)
+    information = chance * (1 - chance)
+    others = sums(trials.quest, information)[trials.quest] - information + effects.ease_spread**-2
+    return ease[trials.quest] - (trials.result - chance) / others
+
+
+def _from_earlier(evidence: Floats, player: Ints, memory: float) -> Floats:
+    """For each trial, the fading sum of the same player's earlier evidence."""
+    from scipy.signal import lfilter
+
+    running = lfilter([0, 1], [1, -memory], evidence, axis=0)
+    first = np.searchsorted(player, player)
+    return running - memory ** (np.arange(len(player)) - first)[:, None] * running[first]
+
+
+def _from_others(evidence: Floats, player: Ints) -> Floats:
+    """For each trial, the sum of the same player's other evidence."""
+    _, starts, owner = np.unique(player, return_index=True, return_inverse=True)
+    return np.add.reduceat(evidence, starts)[owner] - evidence

@@ -1,0 +1,90 @@
+"""A Rasch model with covariates: log-odds = player's skill + quest's ease + the moment's effects.
+
+A quest's ease is what its catalog row predicts plus an effect of its own, which stays near zero
+until the quest has been played. The spreads of skill and of those effects come from the data.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import expit
+
+from playwise.core.arrays import Floats, Ints, Mask, sums
+
+_ROUNDS = 4
+_WEIGHT_SPREAD, _TRAIT_SPREAD, _BASE_SPREAD = 2.0, 0.5, 3.0
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Trials:
+    """Attempts with a yes-or-no result, grouped by player, oldest first."""
+
+    player: Ints
+    quest: Ints
+    moments: Floats
+    result: Mask
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Effects:
+    base: float
+    skill: Floats
+    own_ease: Floats
+    quest_weights: Floats
+    moment_weights: Floats
+    skill_spread: float
+    ease_spread: float
+
+    def ease(self, described: sp.csr_array) -> Floats:
+        return self.base + described @ self.quest_weights + self.own_ease
+
+
+def fit_effects(trials: Trials, described: sp.csr_array) -> Effects:
+    from scipy.optimize import minimize
+
+    players, (quests, traits) = int(trials.player.max()) + 1, described.shape
+    cuts = np.cumsum([1, players, quests, traits])
+
+    def log_odds(values: Floats) -> Floats:
+        base, skill, own, weights, moment_weights = np.split(values, cuts)
+        ease = base + own + described @ weights
+        return skill[trials.player] + ease[trials.quest] + trials.moments @ moment_weights
+
+    def gather(per_trial: Floats, power: int) -> Floats:
+        """The transpose of `log_odds`; with power 2, of its squared entries."""
+        per_quest = sums(trials.quest, per_trial, quests)
+        rows, moments = (described, trials.moments) if power == 1 else (described.power(2), trials.moments**2)
+        per_player = sums(trials.player, per_trial, players)
+        return np.concatenate(
+            [[per_quest.sum()], per_player, per_quest, per_quest @ rows, per_trial @ moments]
+        )
+
+    def loss(scaled: Floats, scale: Floats, precision: Floats) -> tuple[float, Floats]:
+        values = scaled * scale
+        chance = expit(log_odds(values))
+        surprise = -np.log(np.where(trials.result, chance, 1 - chance) + 1e-12).sum()
+        gradient = gather(chance - trials.result, 1) + precision * values
+        return surprise + (precision * values**2).sum() / 2, gradient * scale
+
+    spreads = np.full(cuts[-1] + trials.moments.shape[1], _WEIGHT_SPREAD)
+    spreads[0], spreads[cuts[0] : cuts[2]], spreads[cuts[2] + 1 : cuts[3]] = _BASE_SPREAD, 1, _TRAIT_SPREAD
+    values, information = np.zeros(len(spreads)), gather(np.full(len(trials.result), 0.2), 2)
+    for _ in range(_ROUNDS):
+        # Scaling by the curvature lets one optimiser handle counts from one to a million.
+        scale = 1 / np.sqrt(information + spreads**-2)
+        options = {"maxiter": 40, "ftol": 1e-6, "maxcor": 5}
+        found = minimize(loss, values / scale, (scale, spreads**-2), "L-BFGS-B", jac=True, options=options)
+        values = found.x * scale
+        chance = expit(log_odds(values))
+        information = gather(chance * (1 - chance), 2)
+        for block in (slice(cuts[0], cuts[1]), slice(cuts[1], cuts[2])):
+            spreads[block] = _spread(values[block], information[block], spreads[block][0])
+    base, skill, own, weights, moment_weights = np.split(values, cuts)
+    return Effects(base[0], skill, own, weights, moment_weights, spreads[cuts[0]], spreads[cuts[1]])
+
+
+def _spread(effects: Floats, information: Floats, before: float) -> float:
+    """MacKay's evidence update, with two imagined effects of size 1 to steady it on little data."""
+    determined = (information / (information + before**-2)).sum()
+    return float(np.clip(np.sqrt(((effects**2).sum() + 2) / (determined + 2)), 0.2, 3))

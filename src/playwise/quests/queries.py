@@ -1,0 +1,64 @@
+"""From what a game asks to what a model is asked."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from playwise.quests.attempts import Attempts
+from playwise.quests.catalog import Catalog
+from playwise.quests.completion.forecast import Forecast, Outlook
+from playwise.quests.eligibility import eligibility
+from playwise.quests.model import Query, Training
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    player_id: str
+    history: Attempts
+    """The player's whole history, whether or not the fit saw it."""
+    count: int = 10
+    now: float | None = None
+    """Seconds since 1970."""
+    known_until: float | None = None
+    """Where `history` comes from an export, when that ends. Silence after it is not absence."""
+    level: float | None = None
+    """By default the last one in the history."""
+    candidates: Sequence[str] | None = None
+    exclude: Sequence[str] = ()
+    seed: int = 0
+
+
+def current_level(request: Request, training: Training) -> float | None:
+    levels = (request.level, request.history.last_level, training.log.first_level)
+    return next((level for level in levels if level is not None), None)
+
+
+def make_query(
+    request: Request, training: Training, catalog: Catalog, forecast: Forecast | None = None
+) -> Query:
+    history, level = request.history, current_level(request, training)
+    candidates = None if request.candidates is None else np.unique(catalog.known(request.candidates))
+    allows = eligibility(
+        catalog,
+        history,
+        now=request.now,
+        level=level,
+        excluded=catalog.known(request.exclude),
+        candidates=candidates,
+        repeat_completed=training.settings.ranking.repeat_completed,
+    )
+    until, last = request.known_until or request.now, history.last_time
+    return Query(
+        history=history,
+        catalog=catalog,
+        count=request.count,
+        level=level,
+        idle=0.0 if until is None or last is None else until - last,
+        allows=allows,
+        candidates=candidates,
+        outlook=Outlook(forecast, history, level) if forecast else None,
+        # A player's draws depend on them alone, not on who else was asked about first.
+        rng=np.random.default_rng([request.seed, zlib.crc32(request.player_id.encode()), len(history)]),
+    )
