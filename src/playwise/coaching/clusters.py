@@ -41,8 +41,14 @@ def cluster(
     count: int | None,
     settings: ClusterSettings,
     seed: int,
+    *,
+    one_scale: bool = False,
 ) -> Clusters:
-    """Cluster the `fitted` rows of `values` (players, features), and place the others among them."""
+    """Cluster the `fitted` rows of `values` (players, features), and place the others among them.
+
+    Each feature is standardised, unless `one_scale` says that all are in one unit. Standardising
+    weapon shares would make a stray kill with a rare weapon weigh as much as a favourite.
+    """
     known = np.isfinite(values).any(axis=1)
     fitted = fitted & known
     labels = np.full(len(values), -1)
@@ -50,17 +56,18 @@ def cluster(
         return Clusters(labels, (), np.empty((0, len(features))), (), {})
     mean, deviation = spread(values[fitted])
     scores = np.nan_to_num((values - mean) / np.where(deviation > 1e-12, deviation, np.inf))
-    points = scores[fitted]
+    places = scores * deviation / max(np.sqrt(np.mean(deviation**2)), 1e-12) if one_scale else scores
+    points = places[fitted]
     distinct = len(np.unique(points.round(9), axis=0))
     most = min(settings.most, distinct, max(len(points) // _PLAYERS_PER_CLUSTER, 2))
     counts = [min(count, distinct)] if count else range(1, most + 1)
     fits = _fits(points, counts, settings, seed) if distinct > 1 else {}
     curve = {k: score for k, (score, _) in fits.items()}
-    found = fits[elbow(curve, settings.flat)][1](scores) if fits else np.zeros(len(scores), dtype=np.int64)
+    found = fits[elbow(curve, settings.flat)][1](places) if fits else np.zeros(len(scores), dtype=np.int64)
 
     # A fit numbers its clusters arbitrarily; names and their order come from the features alone.
     used = np.unique(found[fitted])
-    centres = np.array([points[found[fitted] == k].mean(axis=0) for k in used])
+    centres = np.array([scores[fitted & (found == k)].mean(axis=0) for k in used])
     order = np.lexsort(-centres.round(6).T[::-1])
     for position, k in enumerate(used[order]):
         labels[known & (found == k)] = position

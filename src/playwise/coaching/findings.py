@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtrc
 
 from playwise.coaching.clusters import spread
 from playwise.coaching.habits import Habits
@@ -17,6 +18,7 @@ Feature = tuple[Measure, int]
 
 _MAIN_PART = 0.7
 """Of the false-alarm rate, the part for the main tests. Single modes and weapon classes share the rest."""
+_UNEVEN = 0.01
 _LEAST_FREEDOM = 4
 _TEAMS_PER_CONTROL = 10
 _REGULAR_USE = 0.25
@@ -62,16 +64,32 @@ def league_models(
     main_level = rate * (_MAIN_PART if others else 1) / max(len(main), 1)
     other_level = rate * (1 - _MAIN_PART) / max(others, 1)
 
-    overall = scopes[0].select(main, [], main_level)
-    models = [scopes[0].model(goal, overall, [], main_level)]
-    classes = scopes[0].select(
-        [item for item in scopes[0].candidates if item not in main], overall, other_level
-    )
-    models.append(scopes[0].model(goal, classes, overall, other_level))
-    for scope in scopes[1:]:
+    whole, by_mode = scopes[0], scopes[1:]
+    selected = whole.select(main, [], main_level)
+    # What clearly holds in some modes only is left for those modes to find.
+    uneven = [feature for feature in selected if _differs_by_mode(feature, selected, by_mode)]
+    overall = [feature for feature in selected if feature not in uneven]
+    classes = whole.select([item for item in whole.candidates if item not in main], selected, other_level)
+    models = [
+        whole.model(goal, overall, uneven, main_level),
+        whole.model(goal, classes, selected, other_level),
+    ]
+    for scope in by_mode:
         found = scope.select(scope.candidates, overall + classes, other_level)
         models.append(scope.model(goal, found, overall + classes, other_level))
     return [model for model in models if model is not None]
+
+
+def _differs_by_mode(feature: Feature, selected: list[Feature], scopes: list["_Scope"]) -> bool:
+    """Cochran's Q over the modes' own estimates."""
+    others = [other for other in selected if other != feature]
+    estimates = [scope.estimate([feature], others) for scope in scopes if feature in scope.candidates]
+    usable = [(own.coefficients[0], own.covariance[0, 0]) for own in estimates if own.covariance[0, 0] > 0]
+    if len(usable) < 2:
+        return False
+    slopes, variances = np.array(usable).T
+    misfit = ((slopes - np.average(slopes, weights=1 / variances)) ** 2 / variances).sum()
+    return bool(chdtrc(len(slopes) - 1, misfit) < _UNEVEN)
 
 
 class _Scope:
@@ -113,6 +131,9 @@ class _Scope:
     def _regression(self, given: list[Feature]) -> Regression:
         return Regression(self._values, self._weights, self._columns(self._controls + given), self._rosters)
 
+    def estimate(self, features: list[Feature], given: list[Feature]) -> Estimate:
+        return self._regression(given).estimate(self._columns(features))
+
     def select(self, candidates: list[Feature], given: list[Feature], level: float) -> list[Feature]:
         found: list[Feature] = []
         while candidates and (regression := self._regression(given + found)).freedom > _LEAST_FREEDOM:
@@ -127,7 +148,7 @@ class _Scope:
     def model(self, goal: Goal, features: list[Feature], given: list[Feature], level: float) -> Model | None:
         if not features:
             return None
-        estimate, findings = self._regression(given).estimate(self._columns(features)), []
+        estimate, findings = self.estimate(features, given), []
         for unit_change, (measure, index) in zip(np.eye(len(features)), features, strict=True):
             step = float(self._steps[measure][index])
             gain, low, high = estimate.interval(step * unit_change, level)

@@ -125,4 +125,4 @@ def _described(profile: Profile) -> str:
         f"{', '.join(profile.shares)} as shares of kills" if profile.shares else "",
         f"{', '.join(profile.rates)} per match" if profile.rates else "",
     ]
-    return f"{profile.name} ({' and '.join(filter(None, parts))})"
+    return f"{profile.name} ({', and '.join(filter(None, parts))})"

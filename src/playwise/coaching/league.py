@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from playwise.coaching.fields import named_columns
 from playwise.coaching.filters import chosen, without_unrecorded
 from playwise.coaching.game import LARGEST_TEAM, SMALLEST_TEAM, Game
 from playwise.coaching.settings import CoachSettings
@@ -101,6 +102,9 @@ def build_league(tables: MatchTables, game: Game, settings: CoachSettings) -> Le
     for column in ("kills", "deaths"):
         if has(frame, column):
             counts[f"rows with zero {column}"] = int((frame[column] == 0).gather(source).sum())
+    for column in dict.fromkeys(("time", "mode", "map", "weapon", *named_columns(game))):
+        if column != "class" and has(frame, column) and frame[column].has_nulls():
+            counts[f"rows with unknown {column}"] = int(frame[column].is_null().gather(source).sum())
     if has(frame, "class"):
         counts["rows with a blank class"] = int(frame["class"].is_null().gather(source).sum())
     return League(

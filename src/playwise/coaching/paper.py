@@ -22,8 +22,10 @@ def require_enough_teams(league: League, settings: CoachSettings) -> None:
     matches, needed = league.roster_matches, settings.pool.size + 1
     if (eligible := int((matches >= settings.min_matches).sum())) >= needed:
         return
-    lower = range(min(settings.min_matches - 1, max(int(matches.max()), 2)), 0, -1)
-    counts = ", ".join(f"{int((matches >= least).sum()):,} with {least} or more" for least in lower[-12:])
+    lower = np.unique(matches[(matches > 0) & (matches < settings.min_matches)])[::-1][:10]
+    counts = (
+        ", ".join(f"{int((matches >= least).sum()):,} with {least} or more" for least in lower) or "no more"
+    )
     raise PlaywiseError(
         f"The paper's method needs {needed} teams with {settings.min_matches} or more matches, and there "
         f"{'is' if eligible == 1 else 'are'} {eligible}. Teams at lower thresholds: {counts}.",

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Any, Literal, TypeAlias
 
 Method: TypeAlias = Literal["evidence", "paper"]
@@ -229,13 +230,19 @@ def known(value: float) -> float | None:
 
 
 def _plain(value: Any) -> Any:
-    if is_dataclass(value):
-        # A subclass's own fields lead, so that a team starts with its id.
-        inherited = Verdict.__dataclass_fields__ if isinstance(value, Verdict) else ()
-        parts = sorted(fields(value), key=lambda part: part.name in inherited)
-        return {part.name: _plain(getattr(value, part.name)) for part in parts if not part.metadata}
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return known(value)
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
-    return known(value) if isinstance(value, float) else value
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    return {name: _plain(getattr(value, name)) for name in _keys(value.__class__)}
+
+
+@cache
+def _keys(kind: Any) -> list[str]:
+    # A team's own fields lead those of its verdict, so that it starts with its id.
+    inherited = Verdict.__dataclass_fields__ if issubclass(kind, Verdict) else ()
+    return sorted((part.name for part in fields(kind) if not part.metadata), key=inherited.__contains__)

@@ -105,7 +105,16 @@ class Study:
                 clusters = Clusters(labels, measure.features, np.empty((0, count)), tuple(sizes.tolist()), {})
             else:
                 values, wanted = self.compared[measure], settings.count.get(measure.name)
-                clusters = cluster(values, self.fitted, measure.features, wanted, settings, self.request.seed)
+                alike = measure.role == "equipment" and len(set(measure.units)) == 1
+                clusters = cluster(
+                    values,
+                    self.fitted,
+                    measure.features,
+                    wanted,
+                    settings,
+                    self.request.seed,
+                    one_scale=alike,
+                )
             result.append((measure.profile, measure, clusters))
         return result
 
