@@ -19,6 +19,7 @@ from playwise.engine.loop import Engine
 from playwise.engine.memory import MemoryStorage
 from playwise.engine.offers import OfferRequest
 from playwise.experiments.assignment import Experiment
+from playwise.experiments.settings import ReportSettings
 from playwise.quests.attempts import Attempts
 from playwise.quests.models import MODELS, tensor
 from playwise.sources.catalog import read_catalog
@@ -288,3 +289,25 @@ def test_a_live_history_equals_one_read_from_a_log(recommender, events):
     live, read = history_of(events, recommender), recommender.histories(plays_frame(events)).history("a")
     for field in fields(Attempts):
         np.testing.assert_array_equal(getattr(live, field.name), getattr(read, field.name), strict=True)
+
+
+def test_a_report_knows_the_control_the_weights_and_the_end():
+    game = Game()
+    game.start(control="popular")
+    empty = game.engine.report("test", ReportSettings())
+    assert [(arm.name, arm.players) for arm in empty.arms] == [("popular", 0), ("random", 0)]
+    assert empty.verdict.status == "unknown"
+    for number in range(10):
+        game.offer(f"early{number}")
+    game.now += timedelta(days=1)
+    game.play("early1", "q1")
+    game.engine.reweigh("test", {"random": 0})
+    for number in range(40):
+        game.offer(f"late{number}")
+    game.now += timedelta(days=1)
+    end = game.engine.stop("test").stopped_at
+    game.now += timedelta(days=9)
+    game.play("early1", "q2")
+    report = game.engine.report("test", ReportSettings())
+    assert (report.cutoff, report.split_p) == (end, 1)
+    assert [(arm.players, arm.metrics["d1"].value) for arm in report.arms] == [(45, 0.2), (5, 0)]

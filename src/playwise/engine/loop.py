@@ -14,6 +14,9 @@ from playwise.engine.fitting import Fitted, Recipe, Refit, Snapshot, fit_recipes
 from playwise.engine.offers import Offer, OfferRequest, in_game_order
 from playwise.engine.storage import Storage
 from playwise.experiments.assignment import PASSTHROUGH, Arm, Assignment, Experiment, arm_for, in_traffic
+from playwise.experiments.reporting import report_on_experiment
+from playwise.experiments.result import Report
+from playwise.experiments.settings import ReportSettings
 from playwise.quests.attempts import Attempts
 from playwise.quests.recommender import Recommender, Request
 from playwise.sources.options import InputSettings
@@ -134,6 +137,17 @@ class Engine:
         self.models = {recipe.key: models[recipe.key] for recipe in recipes if recipe.key in models}
         self._served = {}
         return refit
+
+    def report(self, experiment_id: str, settings: ReportSettings, *, fixed_horizon: bool = False) -> Report:
+        """What `playwise report` gives for the exported log and assignments."""
+        return report_on_experiment(
+            self.experiment(experiment_id),
+            self.storage.plays(),
+            self.storage.assignments(experiment_id),
+            settings=settings,
+            now=self._clock(),
+            fixed_horizon=fixed_horizon,
+        )
 
     def _put(self, experiment: Experiment) -> Experiment:
         self.storage.put_experiment(experiment)

@@ -1,5 +1,55 @@
+"""The settings of `report` and `plan`. docs/experiments.md explains each."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
+
 from playwise.core.settings import Section
+from playwise.sources.options import InputSettings
+
+Day = Annotated[int, Field(ge=1, le=3650)]
 
 
 class ReportSettings(Section):
-    pass
+    days: Annotated[tuple[Day, ...], Field(min_length=1)] = (1, 2, 3, 4, 5, 6, 7)
+    day: Literal["calendar", "24h"] = "calendar"
+    timezone: str = "UTC"
+    cutoff: datetime | None = None
+    """Without a zone it is in `timezone`; a date stands for the midnight that begins it."""
+    session_gap_minutes: PositiveFloat = 30
+    primary_metric: str | None = None
+    lower_is_better: tuple[str, ...] = ()
+    weights: dict[str, NonNegativeFloat] | None = None
+    alpha: Annotated[float, Field(gt=0, lt=0.5)] = 0.05
+    planned_players: PositiveInt = 5000
+    """In two arms together: where the intervals for daily looks are tightest."""
+    split_alarm: Annotated[float, Field(ge=0, lt=1)] = 0.001
+    lift_worth_finding: PositiveFloat | None = None
+
+    @field_validator("days", "lower_is_better", mode="before")
+    @classmethod
+    def _as_list(cls, value: object) -> object:
+        if isinstance(value, str | int):
+            return [item.strip() for item in str(value).split(",") if item.strip()]
+        return value
+
+    @field_validator("days")
+    @classmethod
+    def _in_order(cls, days: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(sorted(set(days)))
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, zone: str) -> str:
+        try:
+            return InputSettings(timezone=zone).timezone
+        except ValueError:
+            raise ValueError("Name a zone such as Europe/Paris or America/New_York") from None
+
+    @field_validator("weights")
+    @classmethod
+    def _some_weight(cls, weights: dict[str, float] | None) -> dict[str, float] | None:
+        if weights is not None and not any(weights.values()):
+            raise ValueError("Give at least one arm a weight above 0")
+        return weights

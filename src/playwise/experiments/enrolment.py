@@ -1,0 +1,76 @@
+"""Who is in which arm, and since when."""
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from playwise.core.errors import PlaywiseError, suggest
+from playwise.experiments.result import Caveat, counted
+from playwise.sources.rows import shown
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Enrolment:
+    players: pl.DataFrame
+    """A row per player: `player_id`, `arm`, and `exposed_at`, which is null where it is not known."""
+    named: pl.Series
+    """Everyone with an arm, those left out included."""
+    arm_names: tuple[str, ...]
+    experiment_id: str | None
+    caveats: tuple[Caveat, ...]
+
+
+def in_experiment(rows: pl.DataFrame, wanted: str | None) -> tuple[pl.DataFrame, str | None]:
+    """The rows that name an arm of the wanted experiment, or of the only one; and its id."""
+    rows = rows.drop_nulls("arm")
+    known = rows["experiment_id"].drop_nulls().unique().sort().to_list()
+    if wanted is None:
+        if len(known) > 1:
+            raise PlaywiseError(
+                f"The data has {len(known):,} experiments, such as {shown(known[0])} and {shown(known[1])}.",
+                "Choose one with --experiment ID.",
+            )
+        return rows, next(iter(known), None)
+    if wanted not in known:
+        remedy = "Leave out --experiment, or name its column with --map experiment_id=COLUMN."
+        raise PlaywiseError(
+            f"No row has an arm of the experiment {shown(wanted)}.",
+            suggest(wanted, known) if known else remedy,
+        )
+    return rows.filter(pl.col("experiment_id") == wanted), wanted
+
+
+def enrolled(rows: pl.DataFrame, experiment_id: str | None) -> Enrolment:
+    """From any number of rows per player, each with `player_id`, `arm` and `exposed_at`."""
+    pairs = rows.group_by("player_id", "arm", maintain_order=True).agg(pl.col("exposed_at").min())
+    twice = pairs["player_id"].is_duplicated()
+    caveats = []
+    if twice.any():
+        torn = pairs["player_id"].filter(twice).unique()
+        message = (
+            f"Left out {counted(len(torn), 'player')} in more than one arm, such as {shown(torn.min())}."
+        )
+        caveats.append(Caveat("player_in_two_arms", message))
+    arm_names = tuple(pairs["arm"].unique().sort())
+    return Enrolment(pairs.filter(~twice), pairs["player_id"], arm_names, experiment_id, tuple(caveats))
+
+
+def from_assignments(assignments: pl.DataFrame, experiment_id: str | None) -> Enrolment:
+    """Where exposures are recorded only the exposed count; otherwise being assigned is the exposure."""
+    if not assignments["exposed_at"].count():
+        return enrolled(assignments.with_columns(exposed_at="assigned_at"), experiment_id)
+    everyone = enrolled(assignments, experiment_id)
+    exposed, caveats = everyone.players.drop_nulls("exposed_at"), everyone.caveats
+    if unexposed := everyone.players.height - exposed.height:
+        caveats += (
+            Caveat("not_exposed", f"Left out {counted(unexposed, 'player')} assigned but never exposed."),
+        )
+    return replace(everyone, players=exposed, caveats=caveats)
+
+
+def without_arm(count: int) -> list[Caveat]:
+    return (
+        [Caveat("players_without_arm", f"Left out {counted(count, 'player')} without an arm.")]
+        if count
+        else []
+    )

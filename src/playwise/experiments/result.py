@@ -1,0 +1,156 @@
+"""The values that a report is made from and of."""
+
+from dataclasses import asdict, dataclass, field
+from datetime import date, datetime
+from typing import Any, Literal, TypeAlias
+
+import polars as pl
+
+from playwise.experiments.settings import ReportSettings
+
+SIMULATED = "simulated-"
+"""How the ids of simulated experiments begin, so that any later report on their logs says so too."""
+
+Status: TypeAlias = Literal["better", "worse", "unknown", "withheld"]
+
+
+@dataclass(frozen=True, slots=True)
+class Caveat:
+    """A named warning."""
+
+    code: str
+    message: str
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Metric:
+    name: str
+    label: str
+    share: bool = True
+    """Whether it lies between 0 and 1."""
+    lower_is_better: bool = False
+    day: int | None = None
+    """The day that it is the retention of."""
+    wait: int | None = None
+    """The day that must have ended before a player counts."""
+
+    def shown(self, value: float | None) -> str:
+        if value is None:
+            return "-"
+        if self.share:
+            return f"{value:.2%}"
+        return f"{value:,.2f}" if abs(value) >= 1 or not value else f"{value:.3g}"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Measure:
+    """A metric for each player: null for one who does not count."""
+
+    metric: Metric
+    values: pl.Series
+    denominators: pl.Series | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Players:
+    """All that a comparison needs. The series have a row per player."""
+
+    arms: pl.Series | None
+    """None where there is no test."""
+    arm_names: tuple[str, ...]
+    """Also those whose players were all left out."""
+    measures: tuple[Measure, ...]
+    primary: str
+    caveats: tuple[Caveat, ...]
+    experiment_id: str | None
+    cutoff: datetime | None = None
+    first_days: pl.Series | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Figures:
+    value: float | None
+    low: float | None
+    high: float | None
+    n: int
+    lift: float | None = None
+    lift_low: float | None = None
+    lift_high: float | None = None
+    p: float | None = None
+    p_adjusted: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ArmResult:
+    name: str
+    players: int
+    metrics: dict[str, Figures]
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    status: Status
+    text: str
+    winner: str | None = None
+    more_players: int | None = None
+    """Over all arms, for the undecided arm that looks best."""
+    arms: dict[str, Status] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Cohort:
+    """The players whose clock started in one day, week or month."""
+
+    start: date
+    arm: str | None
+    """None for all arms together."""
+    players: int
+    rates: tuple[float | None, ...]
+    eligible: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Report:
+    """The result of `playwise.report`. Programs should read it through `to_dict`."""
+
+    experiment_id: str | None
+    control: str | None
+    cutoff: datetime | None
+    metrics: tuple[Metric, ...]
+    primary: Metric
+    arms: tuple[ArmResult, ...]
+    split_p: float | None
+    verdict: Verdict | None
+    """None where there is no test."""
+    caveats: tuple[Caveat, ...]
+    cohorts: tuple[Cohort, ...]
+    cohort_span: str
+    fixed_horizon: bool
+    settings: ReportSettings
+
+    @property
+    def simulated(self) -> bool:
+        return (self.experiment_id or "").startswith(SIMULATED)
+
+    def to_dict(self) -> dict[str, Any]:
+        verdict = self.verdict
+        return {
+            "control": self.control,
+            "cutoff": self.cutoff and self.cutoff.isoformat().replace("+00:00", "Z"),
+            "primary_metric": self.primary.name,
+            "verdict": verdict and verdict.text,
+            "status": verdict and verdict.status,
+            "winner": verdict and verdict.winner,
+            "more_players": verdict and verdict.more_players,
+            "split_p": self.split_p,
+            "experiment_id": self.experiment_id,
+            "simulated": self.simulated,
+            "fixed_horizon": self.fixed_horizon,
+            "alpha": self.settings.alpha,
+            "warnings": [asdict(caveat) for caveat in self.caveats],
+            "arms": [asdict(arm) | {"status": verdict and verdict.arms.get(arm.name)} for arm in self.arms],
+        }
