@@ -20,23 +20,21 @@ TEAM_KEYS = {
     "status",
     "advice",
 }
-ITEM_KEYS = set(
-    [
-        "player_id",
-        "kind",
-        "feature",
-        "current",
-        "target",
-        "unit",
-        "sign",
-        "from_players",
-        "mode",
-        "low",
-        "high",
-        "teams",
-        "matches",
-    ]
-)
+ITEM_KEYS = {
+    "player_id",
+    "kind",
+    "feature",
+    "current",
+    "target",
+    "unit",
+    "sign",
+    "from_players",
+    "mode",
+    "low",
+    "high",
+    "teams",
+    "matches",
+}
 QUICK = ("--set", "coach.clusters.most=3")
 
 

@@ -74,7 +74,7 @@ def test_the_mixture_finds_seven_groups_among_fourteen_sparse_shares():
     found = cluster(
         shares, np.ones(700, dtype=bool), "abcdefghijklmn", None, ClusterSettings(), 0, one_scale=True
     )
-    assert adjusted_rand_score(truth, found.labels) > 0.9
+    assert adjusted_rand_score(truth, found.labels) > 0.95
 
 
 def test_a_player_of_whom_nothing_is_known_is_in_no_cluster():

@@ -101,7 +101,11 @@ def _fits(points: Floats, counts: Sequence[int], settings: ClusterSettings, seed
             means = KMeans(count, n_init=settings.restarts, random_state=seed).fit(points)
             return float(means.inertia_), means.predict
         mixture = GaussianMixture(
-            count, reg_covar=settings.regularisation, n_init=settings.restarts, random_state=seed
+            count,
+            covariance_type=settings.covariance,
+            reg_covar=settings.regularisation,
+            n_init=settings.restarts,
+            random_state=seed,
         ).fit(points)
         return float(mixture.bic(points)), mixture.predict
 

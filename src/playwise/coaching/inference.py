@@ -22,7 +22,7 @@ _WEAPON_CLASS = re.compile(
     r"\b(rifles?|shotguns?|smgs?|lmgs?|ar|snipers?|pistols?|sidearms?|cannons?|launchers?|bows?|swords?|guns?"
     r"|rockets?|submachine|scout|pulse|fusion)\b"
 )
-_KILL = re.compile(r"\b(kills?|headshots?)\b")
+_KILL = re.compile(r"\b(kills|headshots)\b|\b(kill|headshot)$")
 _NOT_A_HABIT = re.compile(
     r"^$|^k ?d\b|^(team|opponent|enemy)\b|\b(score|points|rank|rating|mmr|elo|level|xp|kda?|kdr|ratio|id"
     r"|index|unnamed|row|number|slot|seat|duration|streak|piece|placement|standing|wins?|losses|deaths"
@@ -81,7 +81,8 @@ def infer_game(tables: MatchTables, mapping: Mapping[str, str]) -> Game:
     left_out = [name for name in extras if name not in used]
     logger.info("Inferred profiles: %s.", "; ".join(map(_described, profiles)) or "none")
     if left_out:
-        logger.info("Not used: %s%s.", ", ".join(left_out[:12]), ", ..." if len(left_out) > 12 else "")
+        more = f" and {len(left_out) - 12} more" if len(left_out) > 12 else ""
+        logger.info("Not used: %s%s.", ", ".join(left_out[:12]), more)
     logger.info("To change these, write a game file with --write-game FILE.toml and edit it.")
     return Game(columns=dict(mapping), profiles=tuple(profiles))
 

@@ -43,7 +43,10 @@ def build_measures(frame: pl.DataFrame, tables: MatchTables, game: Game) -> tupl
         measure = _category(frame, profile) if profile.category else _numbers(frame, profile, uses)
         if measure is not None:
             measures.append(measure)
-    for (slot,), part in sorted(uses.drop_nulls("slot").partition_by("slot", as_dict=True).items()):
+    # A game that makes `weapon` a category of its own would otherwise be advised on it twice.
+    covered = tables.weapon_kills is None and any(profile.category == "weapon" for profile in game.profiles)
+    slots = {} if covered else uses.drop_nulls("slot").partition_by("slot", as_dict=True)
+    for (slot,), part in sorted(slots.items()):
         names, amounts = _spread(part, "name", "use", frame.height)
         unit = SHARE + ("kills in the slot" if tables.weapon_kills is not None else "matches")
         totals = amounts.sum(axis=1)[:, None]

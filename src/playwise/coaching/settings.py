@@ -15,6 +15,8 @@ class ClusterSettings(Section):
     most: int = Field(default=10, ge=2)
     flat: float = Field(default=0.05, ge=0, lt=1)
     restarts: PositiveInt = 2
+    covariance: Literal["diag", "tied", "full"] = "diag"
+    """A full matrix costs so many parameters that BIC merges groups which are plainly apart."""
     regularisation: float = Field(default=0.01, gt=0)
 
 

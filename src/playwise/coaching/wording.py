@@ -19,6 +19,10 @@ def amount(value: str | float | None, unit: str | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.2f}" if abs(value) >= 0.1 else f"{value:.2g}"
 
 
+def slope(value: float | None) -> str:
+    return "unknown" if value is None else f"{value:+z.4f}"
+
+
 def unit_words(unit: str | None) -> str:
     """What follows an amount: "of kills", "per match"."""
     return (unit or "").removeprefix("share ")

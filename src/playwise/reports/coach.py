@@ -47,18 +47,18 @@ def coach_page(
 
 def team_section(result: Coaching, team: TeamResult) -> Markup:
     """One team's part of the page, without a title, to place in any page that includes coach.css."""
-    opposites: dict[str, list[_Opposite]] = {}
+    opposites: dict[str, dict[str, _Opposite]] = {}
     for counterparts in team.counterparts:
         for ours, theirs in counterparts.pairs:
-            card = result.cards[theirs]
-            opposite = _Opposite(card.name, counterparts.team_name, counterparts.kind, card.traits)
-            opposites.setdefault(ours, []).append(opposite)
+            card, own = result.cards[theirs], opposites.setdefault(ours, {})
+            kind = None if theirs in own else counterparts.kind  # The same player for both kinds of advice.
+            own[theirs] = _Opposite(card.name, counterparts.team_name, kind, card.traits)
     return Markup(
         render(
             "coach_team.html",
             result=result,
             team=team,
-            players=[(result.cards[id], opposites.get(id, [])) for id in opposites or team.players],
+            players=[(result.cards[id], opposites.get(id, {}).values()) for id in opposites or team.players],
             figures=coach_charts.team_figures(result, team),
             words=wording,
         )

@@ -43,7 +43,7 @@ def league_figures(result: Coaching) -> list[Figure]:
     for profile in result.profiles:
         if len(profile.curve) > 1:
             title = f"{profile.criterion} curve: {profile.name}"
-            caption = f"Lower fits better. The dotted line marks the {len(profile.clusters)} clusters kept."
+            caption = f"Lower fits better. The dotted line marks the number kept: {len(profile.clusters)}."
             figures.append((title, caption, chart(partial(_curve, profile), label=title)))
         if profile.centres and len(profile.centres) > 1:
             title = f"Clusters: {profile.name}"

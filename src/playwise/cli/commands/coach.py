@@ -183,7 +183,8 @@ def _print_team(result: "Coaching", team: "TeamResult") -> None:
     from playwise.coaching import wording
 
     print_line()
-    print_line(f"{team.name} ({team.id}): {', '.join(team.player_names)}")
+    players = ", ".join(team.player_names)
+    print_line(f"{team.name} ({team.id})" + ("" if team.name == players else f": {players}"))
     record = "" if team.win_rate is None else f", recent win rate {team.win_rate:.0%}"
     print_line(
         f"{team.matches} matches{record}, rating {team.rating:.0f} ({team.rating_low:.0f} to "
