@@ -95,6 +95,9 @@ FORMS = {
     "JSON array": json.dumps(RECORDS, default=str, indent=2),
     "JSON array, an item a line": "[\n" + LINES.replace("}\n{", "},\n{") + "]\n",
     "JSON envelope": json.dumps({"count": 3, "events": RECORDS}, default=str),
+    "JSON columns": json.dumps(FRAME.to_dict(as_series=False), default=str),
+    "JSON from pandas": pd.DataFrame(RECORDS).to_json(date_format="iso"),
+    "JSON Lines with gaps": LINES.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
     "Parquet": parquet(FRAME),
     "workbook": workbook(Notes=[["Read me"]], Plays=[["March"], [], HEADER, *ROWS]),
 }
@@ -140,6 +143,11 @@ def test_a_folder_of_different_files(file, tmp_path):
 def test_a_column_that_is_text_in_one_file_is_text_in_all(file):
     paths = [file("player,quest,room\na,q,1.50\n", "1.csv"), file("player,quest,room\nb,q,hall\n", "2.csv")]
     assert read_plays(paths, ReadOptions()).frame["extra:room"].to_list() == ["1.50", "hall"]
+
+
+def test_odd_headers_and_ids(file):
+    frame = read_plays(file(",player,quest,^x$,*\n0,#AB,q,1,2\n#note\n1,-N,q,,\n"), ReadOptions()).frame
+    assert frame.select("player_id", "^extra:.*$").rows() == [("#AB", 0, 1, 2), ("-N", 1, None, None)]
 
 
 def test_dates_and_times_in_two_columns(file):

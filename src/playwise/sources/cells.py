@@ -74,7 +74,7 @@ def convert(cells: pl.Series, field: Field, style: Style) -> pl.Series:
         case "choice":
             return _looked_up(cells, field.choices, dtype_of(field))
         case "list":
-            return _lists(as_text(cells))
+            return _lists(_ids(cells))
 
 
 def is_blank(cells: pl.Series) -> pl.Series:

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -12,13 +12,15 @@ from playwise.sources.fields import Field, is_label, words
 from playwise.sources.numbers import AmbiguousCell, shown_marks
 from playwise.sources.options import InputSettings
 from playwise.sources.rows import BadRows, shown
-from playwise.sources.sheet import evaluated, named
+from playwise.sources.sheet import evaluated
 from playwise.sources.times import plain_times
 
 log = logging.getLogger(__name__)
 
 SAMPLE = 500
 """The first rows, from which a file's ways are told."""
+_MOSTLY = 0.75
+"""The share of numbers from which the other cells of a column look like slips."""
 _CODE = r"^\s*(0[0-9]+|[0-9]{17,})\s*$"
 """Digits that a float would not keep."""
 
@@ -37,7 +39,7 @@ def shortcut(sample: pl.Series, field: Field | None, style: Style) -> pl.Expr | 
     """A strict conversion that suits a column's first cells, to be tried on the rest while they are read."""
     if sample.dtype != pl.String or not sample.count():
         return None
-    cell = named(sample.name)
+    cell = pl.col(sample.name)
     kind = field.kind if field else "text" if is_label(sample.name) else "number"
     if kind in ("choice", "flag"):
         return cell.cast(pl.Categorical)
@@ -95,13 +97,15 @@ class ColumnReader:
         number = Field(cells.name, "number")
         if not cells.dtype.is_float():
             sample = _first_values(cells)
-            if sample.str.contains(_CODE).any() or not self.fits(sample, number):
+            # With either mark, since a column of text must not raise the question of which.
+            trial = convert(sample, number, replace(self.style, mark=self.style.mark or "point"))
+            if sample.str.contains(_CODE).any() or trial.count() < _MOSTLY * len(sample):
                 return None
         numbers = self._converted(cells, number)
         unfit = _unfit(cells, numbers, number)
         if unfit is None:
             return self._finite(numbers, cells.name)
-        if numbers.count() >= 4 * unfit.sum():
+        if numbers.count() >= _MOSTLY * (numbers.count() + unfit.sum()):
             index = unfit.arg_true()[0]
             log.warning(
                 "%s: %s is not a number, so all of column %s is read as text.",

@@ -102,7 +102,7 @@ def _open_file(content: Content, known: frozenset[str], settings: InputSettings)
         return open_workbook(content, known, settings)
     content = as_utf8(content, settings.encoding)
     if looks_like_json(content.read(2**14).decode("utf-8-sig", "ignore")):
-        return open_json(content)
+        return open_json(content, known)
     return open_delimited(content, known, settings.header)
 
 

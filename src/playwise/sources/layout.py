@@ -42,7 +42,7 @@ def find_header(rows: Sequence[Sequence[str]], known: frozenset[str], given: Seq
         index = wide[0]
         if given and not scores[index] and len(given) >= usual:
             return Header(distinct_headers(given), index, len(given))
-        if any(map(_VALUE.fullmatch, filled[index])):
+        if usual == 1 or any(map(_VALUE.fullmatch, filled[index])):
             index = next((later for later in wide[:5] if scores[later]), index)
     names = filled[index]
     if is_comment(names[0]):
@@ -58,14 +58,20 @@ def _score(cells: list[str], known: frozenset[str]) -> int:
     return len({key(cell) for cell in cells} & known)
 
 
-def suspects(column: pl.Series) -> pl.Series:
-    """Which rows might be no data, judged from one column alone, since nearly all rows are data."""
+def suspects(cells: pl.DataFrame) -> pl.Series:
+    """Which rows might be no data. Nearly all rows are data, so this looks at as little as it can."""
+    column, cell = cells.to_series(), pl.first()
     if column.dtype != pl.String:
         return column.is_null()
-    cell = pl.first()
-    # Whatever is blank, padded or a comment sorts before the digits.
-    suspect = (cell < "0") | cell.str.starts_with("`") | cell.str.ends_with(column.name)
-    return evaluated(column, suspect.fill_null(True))
+    # Whatever is blank, padded or a comment sorts before the digits, and a byte-order mark after all else.
+    odd = (cell < "0") | (cell >= "\ufeff") | cell.str.starts_with("`") | cell.str.ends_with(column.name)
+    if not (found := evaluated(column, odd.fill_null(True))).any():
+        return found
+    bare = cell.str.strip_chars(' \t"\ufeff\x1a\0')
+    alone = pl.nth(min(1, cells.width - 1)).cast(pl.String).fill_null("") == ""
+    comment = bare.str.contains("^(# |//|```)") | (bare.str.starts_with("#") & alone)
+    suspect = cells.lazy().select(((bare == "") | (bare == column.name) | comment).fill_null(True))
+    return suspect.collect().to_series()
 
 
 def is_totals(row: Mapping[str, object], columns: Sequence[str]) -> bool:

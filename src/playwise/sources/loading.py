@@ -13,7 +13,7 @@ from playwise.sources.fields import Field, find_column
 from playwise.sources.layout import is_filler, is_totals, suspects
 from playwise.sources.options import ReadOptions
 from playwise.sources.rows import BadRows
-from playwise.sources.sheet import FAULT, Sheet, damaged_file, named
+from playwise.sources.sheet import FAULT, Sheet, damaged_file
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def load(
         if (dated := _with_dates(sample, wanted)) is not None:
             sheet, sample = replace(sheet, cells=sheet.cells.with_columns(dated)), sample.with_columns(dated)
         style = style_of(sample, sheet.separator, options.settings)
-        query = sheet.cells.select(*map(named, wanted), *faults)
+        query = sheet.cells.select(*wanted, *faults)
         shortcuts = (shortcut(sample[column], field, style) for column, field in wanted.items())
         cells = _collect(query, [each for each in shortcuts if each is not None])
         filler = _filler(sheet, cells) if sheet.laid_out else None
@@ -57,8 +57,8 @@ def _with_dates(sample: pl.DataFrame, wanted: Mapping[str, Field | None]) -> pl.
             continue
         clocks = as_text(sample[column]).drop_nulls()
         if len(clocks) and clocks.str.contains(r"^[0-9]{1,2}:[0-9]{2}").all():
-            day = named(date).cast(pl.String).str.strip_suffix(" 00:00:00")
-            return pl.concat_str(day, named(column), separator=" ", ignore_nulls=True).alias(column)
+            day = pl.col(date).cast(pl.String).str.strip_suffix(" 00:00:00")
+            return pl.concat_str(day, pl.col(column), separator=" ", ignore_nulls=True).alias(column)
     return None
 
 
@@ -73,10 +73,10 @@ def _collect(query: pl.LazyFrame, shortcuts: list[pl.Expr]) -> pl.DataFrame:
 def _filler(sheet: Sheet, cells: pl.DataFrame) -> pl.Series | None:
     if cells.is_empty():
         return None
-    filler = suspects(cells.to_series())
+    filler = suspects(cells)
     # A row is empty only if the columns that were not asked for are empty too.
     whole = cells.lazy() if set(sheet.columns) <= set(cells.columns) else sheet.cells
-    whole = whole.select(named(column).cast(pl.String) for column in sheet.columns)
+    whole = whole.select(pl.col(sheet.columns).cast(pl.String))
     if filler.any():
         filler = filler.scatter(filler.arg_true(), is_filler(whole.filter(filler).collect()))
     last = (~filler).arg_true()[-1:]

@@ -9,6 +9,7 @@ import polars as pl
 
 from playwise.core.errors import PlaywiseError
 from playwise.sources import limits
+from playwise.sources.fields import key
 from playwise.sources.layout import is_comment
 from playwise.sources.sheet import FAULT, Sheet, distinct_headers
 from playwise.sources.text import Content, check_line_lengths
@@ -29,31 +30,57 @@ def looks_like_json(head: str) -> bool:
     return start.startswith(('{"', "{}", "[{", "[]", "[["))
 
 
-def open_json(content: Content) -> Sheet:
+def open_json(content: Content, known: frozenset[str]) -> Sheet:
+    """`known` holds the keys of the fields, which tell one row from an envelope around many."""
     try:
-        numbers, cells = _tabulated(content.name, _records(content))
+        if not _is_lines(content):
+            return _sheet(content.name, _from_document(content, known))
     except RecursionError:
         raise _too_deep(content.name) from None
-    names = [name for name in cells.columns if name != FAULT]
-    cells = cells.rename(dict(zip(names, distinct_headers(names), strict=True)))
-    return Sheet(name=content.name, cells=cells.lazy(), line=lambda index: numbers[index])
+    check_line_lengths(content)
+    return _flat_lines(content) or _sheet(content.name, _from_lines(content))
 
 
-def _records(content: Content) -> Iterator[_Numbered]:
+def _is_lines(content: Content) -> bool:
     with content.lines() as lines:
-        filled = (line.strip() for line in lines if line.strip() and not is_comment(line))
-        first = list(islice(filled, 2))
-    if (
+        first = list(islice((line.strip() for line in lines if line.strip() and not is_comment(line)), 2))
+    return (
         len(first) == 2
-        and any(isinstance(_parsed(line), dict) for line in first)
         and first[0][-1] not in "[{"
-    ):
-        return _from_lines(content)
-    return _from_document(content)
+        and first[0][0] != "["
+        and any(isinstance(_parsed(line), dict) for line in first)
+    )
+
+
+def _flat_lines(content: Content) -> Sheet | None:
+    """The fast path: Polars reads a file in which every line is one object with nothing nested."""
+    try:
+        flat = pl.first().str.contains(r"^\{[^\[{]*\}\r?$").all()
+        if not pl.scan_lines(content.data, glob=False).select(flat).collect().item():
+            return None
+        with content.open() as file:
+            keys = pl.scan_ndjson(file, infer_schema_length=None).collect_schema().names()
+            limits.check_columns(content.name, len(keys))
+            if keys != distinct_headers(keys):
+                return None
+            file.seek(0)
+            cells = pl.read_ndjson(file, schema=dict.fromkeys(keys, pl.String))
+    except pl.exceptions.PolarsError:
+        return None
+    return Sheet(name=content.name, cells=cells.lazy())
+
+
+def _sheet(name: str, records: Iterable[_Numbered]) -> Sheet:
+    try:
+        numbers, cells = _tabulated(name, records)
+    except RecursionError:
+        raise _too_deep(name) from None
+    if numbers and cells.width == 1:
+        raise PlaywiseError(f"{name} holds no JSON object with keys.", "Give one object per row.")
+    return Sheet(name=name, cells=cells.lazy(), line=lambda index: numbers[index])
 
 
 def _from_lines(content: Content) -> Iterator[_Numbered]:
-    check_line_lengths(content)
     with content.lines() as lines:
         for number, line in enumerate(lines, 1):
             if (text := line.strip().strip("\ufeff\x1a")) and not is_comment(text):
@@ -67,7 +94,7 @@ def _parsed(line: str) -> Any:
         return None
 
 
-def _from_document(content: Content) -> Iterator[_Numbered]:
+def _from_document(content: Content, known: frozenset[str]) -> Iterator[_Numbered]:
     """The items of an array, or objects one after another, each with the line where it starts."""
     with content.lines() as lines:
         text = "".join("\n" if is_comment(line) else line for line in lines)
@@ -84,20 +111,29 @@ def _from_document(content: Content) -> Iterator[_Numbered]:
             value, position = _DECODER.raw_decode(text, position)
         except json.JSONDecodeError as error:
             raise _invalid(content.name, error.lineno, error.msg) from None
-        for record in [value] if in_array else _unwrapped(value):
+        for record in [value] if in_array else _unwrapped(value, known):
             yield line, record
     if in_array:
         raise _invalid(content.name, text.rstrip().count("\n") + 1, "the array is not closed")
 
 
-def _unwrapped(value: Any) -> list[Any]:
-    """The rows inside an envelope such as {"events": [...]}, or else the value as one row."""
+def _unwrapped(value: Any, known: frozenset[str]) -> list[Any]:
+    """The rows in an envelope such as {"events": [...]} or in an object of columns, or else the one row."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else [value]
     tables = [
         each for each in value.values() if isinstance(each, list) and each and isinstance(each[0], dict)
     ]
-    return tables[0] if len(tables) == 1 else [value]
+    if len(tables) == 1 and len(known.intersection(map(key, value))) < 2:
+        return tables[0]
+    # pandas writes a column as an object keyed by row number.
+    columns = [
+        list(each.values()) if isinstance(each, dict) and all(map(str.isdigit, each)) else each
+        for each in value.values()
+    ]
+    if all(isinstance(each, list) and len(each) == len(columns[0]) for each in columns):
+        return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
+    return [value]
 
 
 def _skip(text: str, position: int) -> int:
@@ -118,30 +154,32 @@ def _tabulated(name: str, records: Iterable[_Numbered]) -> tuple[list[int], pl.D
                 limits.check_columns(name, len(names) - 1)
             numbers.append(number)
             rows.append(row)
-        frames.append(pl.DataFrame([_column(column, rows) for column in names]))
+        # FAULT comes first, and keeps its name.
+        headers = [FAULT, *distinct_headers(list(names)[1:])]
+        frames.append(pl.DataFrame(dict(zip(headers, (_column(each, rows) for each in names), strict=True))))
     return numbers, pl.concat(frames, how="diagonal")
 
 
 def _column(name: str, rows: list[dict[str, str]]) -> pl.Series:
     cells = [row.get(name) for row in rows]
     try:
-        return pl.Series(name, cells, pl.String)
+        return pl.Series(cells, dtype=pl.String)
     except (UnicodeError, TypeError):
         # JSON can spell half of a surrogate pair, as when a name was cut in the middle of an emoji.
-        return pl.Series(name, [cell and cell.encode(errors="replace").decode() for cell in cells], pl.String)
+        return pl.Series([cell and cell.encode(errors="replace").decode() for cell in cells], dtype=pl.String)
 
 
 def _flat(name: str, record: dict[str, Any], prefix: str = "", depth: int = 1) -> dict[str, Any]:
     if depth > limits.NESTING:
         raise _too_deep(name)
     row: dict[str, Any] = {}
-    for key, value in record.items():
+    for part, value in record.items():
         if value is None or isinstance(value, str):
-            row[prefix + key] = value
+            row[prefix + part] = value
         elif isinstance(value, dict):
-            row |= _flat(name, value, f"{prefix}{key}.", depth + 1)
+            row |= _flat(name, value, f"{prefix}{part}.", depth + 1)
         else:
-            row[prefix + key] = json.dumps(value, ensure_ascii=False)
+            row[prefix + part] = json.dumps(value, ensure_ascii=False)
     return row
 
 

@@ -37,17 +37,14 @@ def distinct_headers(headers: Iterable[str]) -> list[str]:
     names = []
     for position, header in enumerate(headers, 1):
         name = " ".join(header.split()) or f"unnamed {position}"
+        if name == "*" or (name[0], name[-1]) == ("^", "$"):
+            name = f"[{name}]"  # Polars would take these for patterns.
         while seen[name]:
             seen[name] += 1
             name = f"{name} ({seen[name]})"
         seen[name] += 1
         names.append(name)
     return names
-
-
-def named(column: str) -> pl.Expr:
-    """The column with just this header; `pl.col` would take `*` and `^a$` for patterns."""
-    return pl.col(f"^{pl.escape_regex(column)}$" if column[0] in "^*" else column)
 
 
 def evaluated(cells: pl.Series, expression: pl.Expr) -> pl.Series:
