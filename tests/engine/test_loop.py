@@ -20,6 +20,7 @@ from playwise.engine.memory import MemoryStorage
 from playwise.engine.offers import OfferRequest
 from playwise.experiments.assignment import Experiment
 from playwise.experiments.settings import ReportSettings
+from playwise.quests import model as quests_model
 from playwise.quests.attempts import Attempts
 from playwise.quests.models import MODELS, tensor
 from playwise.sources.catalog import read_catalog
@@ -33,10 +34,10 @@ _ids = count()
 
 
 class Game:
-    def __init__(self, model="tensor", quests=QUESTS):
+    def __init__(self, model="tensor", quests=QUESTS, **options):
         self.now = START
         self.storage = MemoryStorage()
-        self.engine = Engine(self.storage, Recipe.of(model), clock=lambda: self.now)
+        self.engine = Engine(self.storage, Recipe.of(model), clock=lambda: self.now, **options)
         if quests is not None:
             self.put(quests)
 
@@ -311,3 +312,27 @@ def test_a_report_knows_the_control_the_weights_and_the_end():
     report = game.engine.report("test", ReportSettings())
     assert (report.cutoff, report.split_p) == (end, 1)
     assert [(arm.players, arm.metrics["d1"].value) for arm in report.arms] == [(45, 0.2), (5, 0)]
+
+
+@pytest.mark.parametrize("chances", [True, False])
+def test_the_chances_are_learned_once_for_all_arms(chances, monkeypatch):
+    calls, learn = [], quests_model.learn_forecast
+    monkeypatch.setattr(quests_model, "learn_forecast", lambda *given: calls.append(1) or learn(*given))
+    game = Game("popular", chances=chances)
+    game.crowd()
+    game.play("p1", "q0", "fail")
+    game.start(arms=("random", "neighbours"))
+    game.engine.refit()
+    assert len(calls) == chances
+    assert (game.offer("p2").picks[0].p_complete is not None) == chances
+
+
+@pytest.mark.parametrize("model", ["auto", "flow"])
+def test_blend_serves_until_somebody_fails(model):
+    game = Game(model, chances=False)
+    game.crowd()
+    game.engine.refit()
+    assert game.offer("p2").model_version.endswith("-blend")
+    game.play("p1", "q0", "fail")
+    game.engine.refit()
+    assert "flow" in {pick.source for pick in game.offer("p2").picks}

@@ -10,6 +10,7 @@ from playwise.core.progress import Progress, silent
 from playwise.core.settings import merged, nested, read_toml, validated
 from playwise.experiments.settings import ReportSettings
 from playwise.quests.settings import QuestSettings
+from playwise.simulation.settings import SimulateSettings
 from playwise.sources.options import InputSettings, Outcome, ReadOptions
 
 CONFIG_VERSION = 1
@@ -24,6 +25,7 @@ class Settings(QuestSettings):
     outcomes: dict[str, Outcome] = {}  # noqa: RUF012
     coach: CoachSettings = CoachSettings()
     report: ReportSettings = ReportSettings()
+    simulate: SimulateSettings = SimulateSettings()
 
     def reading(
         self, columns: Mapping[str, str] | None, skip_bad_rows: bool, progress: Progress | None = None

@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, Self
@@ -15,11 +15,14 @@ from playwise.core.settings import merged, nested, validated
 from playwise.quests.attempts import in_order
 from playwise.quests.model import CannotFit, Training, prepare
 from playwise.quests.models import model_named
-from playwise.quests.recommender import Recommender
+from playwise.quests.recommender import Recommender, default_model
 from playwise.quests.settings import QuestSettings
 from playwise.sources.options import InputSettings
 
 logger = logging.getLogger(__name__)
+
+AUTO = "auto"
+"""In place of a model's name: the one that `fit` would choose for the log, at each refit."""
 
 _STAND_IN = "popular"
 """It fits anything, and with nothing to count the ranker draws quests at the player's level."""
@@ -37,7 +40,8 @@ class Recipe:
         cls, model: str, changes: Mapping[str, Any] | None = None, *, base: QuestSettings | None = None
     ) -> Self:
         """`changes` are laid over `base`, by dotted key or nested."""
-        model_named(model)
+        if model != AUTO:
+            model_named(model)
         values = merged(_plain(base or QuestSettings()), nested(changes or {}))
         return cls(model, validated(QuestSettings, values, origin=f"Settings of {model}"))
 
@@ -55,7 +59,7 @@ class Recipe:
 @dataclass(frozen=True, slots=True)
 class Fitted:
     version: str
-    """What offers record: the recipe's key, the time of the fit, and any stand-in."""
+    """What offers record: the recipe's key, the time of the fit, and the model where it is another."""
     recommender: Recommender
     catalog_revision: int
     """The store's, when the catalog was read."""
@@ -71,6 +75,8 @@ class Snapshot:
     time: datetime
     roles: InputSettings
     seed: int
+    chances: bool = True
+    """Whether picks get `p_complete` where the model does not steer by it. That can be most of a refit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,22 +93,28 @@ class Refit:
 def fit_recipes(recipes: Iterable[Recipe], snapshot: Snapshot, earlier: Mapping[str, Fitted]) -> Refit:
     """Fit each recipe, starting from its `earlier` fit. One model's fault does not stop the others."""
     log, catalog = prepare(in_order(snapshot.plays), snapshot.catalog, snapshot.roles)
-    result = Refit({}, {}, {})
+    shared, result = Training(log, catalog, QuestSettings(), snapshot.seed), Refit({}, {}, {})
     for key, recipe in {recipe.key: recipe for recipe in recipes}.items():
-        training = Training(log, catalog, recipe.settings, snapshot.seed)
+        name = default_model(log) if recipe.model == AUTO else recipe.model
         before = earlier[key].recommender if key in earlier else None
-        version = f"{key}-{snapshot.time.astimezone(UTC):%Y%m%dT%H%M%S.%f}"[:-3]
         try:
-            recommender = Recommender.fitted(recipe.model, training, earlier=before)
-        except CannotFit as error:
-            result.waiting[key] = error.cause
-            if before is not None and before.name == recipe.model:
-                continue
-            recommender, version = Recommender.fitted(_STAND_IN, training), f"{version}-{_STAND_IN}"
+            training = replace(shared, settings=recipe.settings)
+            # The chances depend on no setting, so they are worked out once and put in each training's cache.
+            vars(training)["forecast"] = shared.forecast if snapshot.chances or name == "flow" else {}
+            try:
+                recommender = Recommender.fitted(name, training, earlier=before)
+            except CannotFit as error:
+                result.waiting[key] = error.cause
+                if before is not None and before.name == name:
+                    continue
+                stand_in = "blend" if name == "flow" and len(log.attempts) else _STAND_IN
+                recommender = Recommender.fitted(stand_in, training, earlier=before)
         except Exception as error:
             logger.exception("Fitting %s failed.", key)
             result.failed[key] = str(error) or type(error).__name__
             continue
+        version = f"{key}-{snapshot.time.astimezone(UTC):%Y%m%dT%H%M%S.%f}"[:-3]
+        version += "" if recommender.name == recipe.model else f"-{recommender.name}"
         result.models[key] = Fitted(version, recommender, snapshot.catalog_revision)
     return result
 

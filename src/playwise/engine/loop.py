@@ -30,6 +30,7 @@ class Engine:
         *,
         roles: InputSettings | None = None,
         seed: int = 0,
+        chances: bool = True,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
         new_id: Callable[[], str] = lambda: secrets.token_hex(16),
     ) -> None:
@@ -39,6 +40,7 @@ class Engine:
         self.models: dict[str, Fitted] = {}
         """By recipe key. To serve a fit from another process, or an older one, put it here."""
         self._roles, self._seed, self._clock, self._new_id = roles or InputSettings(), seed, clock, new_id
+        self._chances = chances
         self._arm_recipes: dict[tuple[str, str], Recipe] = {}
         self._served: dict[str, tuple[Fitted | None, Fitted]] = {}
 
@@ -206,6 +208,7 @@ class Engine:
             time=self._clock(),
             roles=self._roles,
             seed=self._seed,
+            chances=self._chances,
         )
 
 
