@@ -105,7 +105,7 @@ class ColumnReader:
         unfit = _unfit(cells, numbers, number)
         if unfit is None:
             return self._finite(numbers, cells.name)
-        if numbers.count() >= _MOSTLY * (numbers.count() + unfit.sum()):
+        if numbers.count() >= _MOSTLY * (numbers.count() + int(unfit.sum())):
             index = unfit.arg_true()[0]
             log.warning(
                 "%s: %s is not a number, so all of column %s is read as text.",
