@@ -47,13 +47,13 @@ def results(training, asked, models, with_peers):
     """Yield each model's name, its NDCG on every question, and its fit time."""
     for name in models:
         recommender, seconds = timed(lambda name=name: Recommender.fitted(name, training))
-        yield name, gains(replay(recommender, asked), asked), seconds
+        yield name, gains(replay(recommender, asked)[0], asked), seconds
     host = Recommender.fitted("popular", training)
     for name, trials in peers() if with_peers else ():
         tried = []
         for make, arguments in trials:
             scorer, seconds = timed(lambda make=make, arguments=arguments: make(training, *arguments))
-            ndcg = gains(replay(replace(host, ranker=replace(host.ranker, scorer=scorer)), asked), asked)
+            ndcg = gains(replay(replace(host, ranker=replace(host.ranker, scorer=scorer)), asked)[0], asked)
             tried.append((f"{name} {arguments or ''}".strip(), ndcg, seconds))
         yield max(tried, key=lambda trial: mean_over_players(trial[1], asked.player).value)
 
@@ -74,9 +74,10 @@ def main():
             for model, ndcg, seconds in results(training, asked, models, not options.model):
                 first = ndcg if first is None else first
                 own, gap = mean_over_players(ndcg, asked.player), lead(first, ndcg, asked.player)
+                level = f"{own.value:.3f} ({own.low:.3f} to {own.high:.3f})"
                 ahead = "" if ndcg is first else f"{gap.value:+.3f} ({gap.low:+.3f} to {gap.high:+.3f})"
                 print(
-                    f"| {model} | {own.value:.3f} ({own.low:.3f} to {own.high:.3f}) | {ahead} | {seconds:.1f} |",
+                    f"| {model} | {level} | {ahead} | {seconds:.1f} |",
                     flush=True,
                 )
 

@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from playwise.api.evaluate import evaluate
     from playwise.api.fit import fit
     from playwise.api.model import Model
+    from playwise.api.predict import predict
     from playwise.api.recommend import recommend
 
-__all__ = ["Model", "PlaywiseError", "demo", "evaluate", "fit", "recommend"]
+__all__ = ["Model", "PlaywiseError", "demo", "evaluate", "fit", "predict", "recommend"]
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 

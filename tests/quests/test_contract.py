@@ -12,13 +12,14 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import playwise
+from playwise.quests.blending import rehearsal
 from playwise.quests.models import MODELS
 from playwise.quests.recommender import Recommender, Request
 from playwise.sources.catalog import read_catalog
 from playwise.sources.options import ReadOptions
 from tests.quests.games import PLACES, START, offered, planted_game
 
-LOG, CATALOG = planted_game()
+LOG, CATALOG = planted_game(players=120)
 SOME = [f"p{number:03}" for number in range(60)]
 VETERANS = LOG.filter(pl.col("player_level") >= 4)["player_id"].unique().sort().to_list()[:30]
 
@@ -38,6 +39,7 @@ def test_lists_are_full_ranked_and_explained(model):
     for _, own in picks.group_by("player_id"):
         assert own["rank"].to_list() == [1, 2, 3, 4, 5, 6, 7]
         assert own["quest_id"].n_unique() == 7
+    assert picks["p_complete"].is_between(0, 1, closed="none").all(ignore_nulls=False)
     assert picks["player_id"].n_unique() == len(SOME)
     for pick in picks.to_dicts():
         assert math.isfinite(pick["score"])
@@ -145,7 +147,8 @@ def test_a_player_who_has_done_everything_gets_nothing_and_a_note(model, caplog)
     assert "Fewer than 10 quests are left" in caplog.text
 
 
-def test_nothing_dense_in_quests_and_players_is_built(name):
+def test_nothing_dense_in_quests_and_players_is_built(name, monkeypatch):
+    monkeypatch.setattr(rehearsal, "_PER_REHEARSAL", 100)  # Tracing memory is slow.
     size, rng = 12_000, np.random.default_rng(0)
     log = pl.DataFrame(
         {

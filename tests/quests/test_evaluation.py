@@ -14,7 +14,7 @@ from playwise.quests.models import MODELS
 from playwise.quests.recommender import Recommender
 from tests.quests.games import START, log_of, planted_game
 
-LOG, CATALOG = planted_game()
+LOG, CATALOG = planted_game(players=120)
 
 
 def timeline(text):
@@ -77,13 +77,13 @@ def test_popular_is_always_there_and_a_model_without_data_is_listed_with_the_rea
 
 def test_changing_the_held_out_rows_changes_no_fitted_model(monkeypatch):
     fits = []
-    fitted = Recommender.fitted.__func__
+    fitted = Recommender.of.__func__
 
     def recording(cls, *arguments, **options):
         fits.append(fitted(cls, *arguments, **options))
         return fits[-1]
 
-    monkeypatch.setattr(Recommender, "fitted", classmethod(recording))
+    monkeypatch.setattr(Recommender, "of", classmethod(recording))
     log = LOG.with_columns(reward=pl.col("quest_id").str.len_chars())  # Constant per quest, so a feature.
     cutoff = playwise.evaluate(log, catalog=CATALOG, settings={"evaluate.max_attempts": 20}).cutoff
     held = pl.col("time") >= cutoff
@@ -103,6 +103,7 @@ def test_changing_the_held_out_rows_changes_no_fitted_model(monkeypatch):
     playwise.evaluate(other, catalog=CATALOG, settings={"evaluate.max_attempts": 20})
 
     assert len(fits) == 2 * len(MODELS)
+    assert len(fits[-1].fit.learned["trees"]) > 0
     for before, after in zip(fits, fits[len(MODELS) :], strict=False):
         np.testing.assert_equal(dict(before.fit.learned), dict(after.fit.learned))
         np.testing.assert_equal(before.log.attempts.aspects, after.log.attempts.aspects)

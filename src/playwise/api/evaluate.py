@@ -8,8 +8,11 @@ from playwise.core.progress import Progress
 from playwise.quests.evaluation.compare import compare
 from playwise.quests.evaluation.result import Evaluation
 from playwise.quests.evaluation.splits import split_attempts
+from playwise.quests.health import quest_health
+from playwise.quests.model import prepare
 from playwise.quests.models import MODELS, model_named
 from playwise.sources.table import Source, Sources
+from playwise.sources.writing import write_csv
 
 
 def evaluate(
@@ -19,6 +22,7 @@ def evaluate(
     catalog: Source | None = None,
     split: str = "time",
     out: str | PathLike[str] | None = None,
+    health: str | PathLike[str] | None = None,
     columns: Mapping[str, str] | None = None,
     skip_bad_rows: bool = False,
     config: Config = None,
@@ -28,7 +32,8 @@ def evaluate(
 ) -> Evaluation:
     """Compare `models` (by default all; `popular` always) on held-out attempts.
 
-    `split` is "time" or "last". `out` is an HTML page to write. The other options are those of `fit`.
+    `split` is "time" or "last". `out` is an HTML page to write, and `health` a CSV file with a row
+    per quest. The other options are those of `fit`.
     """
     chosen = load_settings(config, settings)
     names = [models] if isinstance(models, str) else list(models or MODELS)
@@ -36,7 +41,12 @@ def evaluate(
         model_named(name)
     inputs = read_inputs(log, catalog, chosen.reading(columns, skip_bad_rows, progress))
     parts = split_attempts(inputs.attempts, split, chosen.evaluate, seed)
-    evaluation = compare(parts, training_on(parts.training, inputs.catalog, chosen, seed, progress), names)
+    training = training_on(parts.training, inputs.catalog, chosen, seed, progress)
+    # Quest health describes the whole log, and no model sees it.
+    table = quest_health(*prepare(inputs.attempts, inputs.catalog, chosen.input))
+    evaluation = compare(parts, training, names, table)
+    if health is not None:
+        write_csv(table, health)
     if out is not None:
         from playwise.reports.evaluation import evaluation_page
 

@@ -1,6 +1,6 @@
 """The public handle on a fitted model."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from os import PathLike
@@ -61,8 +61,13 @@ def with_settings(model: Model, config: Config, overrides: Overrides) -> tuple[R
     return recommender, settings
 
 
-def read_like_the_fit(model: Model, table: Sources, options: ReadOptions) -> ReadOptions:
-    """`options` with the fit's column mapping, as far as `table` has those columns."""
+def read_like_the_fit(
+    model: Model, table: Sources, options: ReadOptions, only: Container[str] | None = None
+) -> ReadOptions:
+    """`options` with the fit's mapping (of `only` those fields), as far as `table` has the columns."""
     present = set(column_names(table, options)) - set(options.columns.values())
     known = {field: column for field, column in model._origin.get("columns", {}).items() if column in present}
-    return replace(options, columns=known | dict(options.columns))
+    mapped = known | dict(options.columns)
+    return replace(
+        options, columns={field: mapped[field] for field in mapped if only is None or field in only}
+    )

@@ -35,6 +35,7 @@ LogArgument = Annotated[
 CatalogOption = Annotated[
     Path | None, typer.Option("--catalog", metavar="FILE", help="A row per quest: names, rules, features.")
 ]
+ModelArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `fit` wrote.")]
 HistoryOption = Annotated[
     list[Path] | None,
     typer.Option("--history", metavar="LOG", help="Attempts since the fit, also by new players. Repeatable."),

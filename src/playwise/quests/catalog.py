@@ -37,6 +37,11 @@ class Catalog:
         latest = rows.unique("quest_id", keep="last")
         return type(self)(order.join(latest, on="quest_id", maintain_order="left"), self.vocabulary)
 
+    def lacking(self, table: pl.DataFrame) -> pl.DataFrame:
+        """The quests of `table` that this catalog does not have, as rows for `updated`."""
+        named = table.select("quest_id").unique(maintain_order=True)
+        return named.join(self.frame, on="quest_id", how="anti", maintain_order="left")
+
     def __len__(self) -> int:
         return self.frame.height
 

@@ -8,11 +8,11 @@ import polars as pl
 
 from playwise.quests.attempts import PlayLog, in_order
 from playwise.quests.catalog import Catalog
-from playwise.quests.completion.forecast import Forecast, has_setbacks
+from playwise.quests.completion.forecast import Forecast, Outlook, has_setbacks
 from playwise.quests.model import Fit, Query, Training
-from playwise.quests.models import model_named, popular, random
+from playwise.quests.models import learns_alike, model_named, popular, random
 from playwise.quests.queries import Request as Request
-from playwise.quests.queries import make_query
+from playwise.quests.queries import current_level, make_query
 from playwise.quests.ranker import Ranker
 from playwise.quests.reasons import Reason
 
@@ -54,8 +54,8 @@ class Recommender:
 
     @classmethod
     def fitted(cls, name: str, training: Training, *, earlier: "Recommender | None" = None) -> Self:
-        """Fit the model `name`, starting from `earlier` where that is the same model."""
-        start = earlier.fit if earlier and earlier.name == name else None
+        """Fit the model `name`, starting from `earlier` where that learned the same things."""
+        start = earlier.fit if earlier and learns_alike(earlier.name, name) else None
         return cls.of(name, Fit(training, {**model_named(name).learn(training, start), **training.forecast}))
 
     @classmethod
@@ -95,6 +95,10 @@ class Recommender:
             )
             for rank, (pick, chance) in enumerate(zip(ranked, chances, strict=True), 1)
         ]
+
+    def outlook(self, request: Request) -> Outlook | None:
+        level = current_level(request, self.fit.training)
+        return self.forecast and Outlook(self.forecast, request.history, level)
 
     def query(self, request: Request) -> Query:
         return make_query(request, self.fit.training, self.catalog, self.forecast)

@@ -51,7 +51,7 @@ class BlendSettings(Section):
 
 class FlowSettings(Section):
     target: OpenShare = 0.75
-    tolerance: PositiveFloat = 0.1
+    tolerance: PositiveFloat = 0.07
     ease_per_failure: Share = 0.05
     absence_days: PositiveFloat = 7
     ease_after_absence: Share = 0.1

@@ -28,6 +28,9 @@ def evaluate(
         ),
     ] = "time",
     out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a page with charts.")] = None,
+    health: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Write the quest health table.")
+    ] = None,
     columns: options.MapOption = None,
     skip_bad_rows: options.SkipBadRowsOption = False,
     config: options.ConfigOption = None,
@@ -49,6 +52,7 @@ def evaluate(
             catalog=catalog,
             split=split,
             out=out,
+            health=health,
             columns=options.parse_map(columns),
             skip_bad_rows=skip_bad_rows,
             config=config,
@@ -81,7 +85,22 @@ def print_evaluation(result: dict[str, Any], format: Format) -> None:
             f"Split: {result['split']}. Scored {result['scored_rows']:,} attempts "
             f"of {result['scored_players']:,} players; in brackets, 95% intervals."
         )
+        print_line(_completion_line(result["completion"]))
+        if flagged := sum(bool(row["mislabelled"] or row["drives_away"]) for row in result["quest_health"]):
+            print_line(
+                f"Quests that look mislabelled or drive players away: {flagged}. See --out or --health."
+            )
         print_line(result["verdict"]["text"])
+
+
+def _completion_line(completion: dict[str, Any]) -> str:
+    loss, baseline = completion["log_loss"], completion["quest_mean_log_loss"]
+    if loss["value"] is None:
+        return f"Chance of completion: not scored, because {loss['reason']}."
+    return (
+        f"Chance of completion: log loss {loss['value']:.3f}, against {baseline['value']:.3f} for each "
+        f"quest's own rate; calibration error {completion['calibration_error']:.3f}."
+    )
 
 
 def _summary(model: dict[str, Any], k: int) -> dict[str, Any]:
@@ -96,5 +115,6 @@ def _summary(model: dict[str, Any], k: int) -> dict[str, Any]:
         f"NDCG@{k}": with_interval("ndcg", ".3f"),
         "hit rate": with_interval("hit_rate", ".3f"),
         "coverage": metrics["coverage"]["value"],
+        "p_complete": metrics["mean_p_complete"]["value"],
         "fit (s)": metrics["fit_seconds"]["value"],
     }

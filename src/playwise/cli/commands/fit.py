@@ -17,7 +17,12 @@ def register(app: typer.Typer) -> None:
 def fit(
     log: options.LogArgument,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to save the model in.")],
-    model: Annotated[str | None, typer.Option(metavar="NAME", help=options.MODEL_NAMES)] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help=f"{options.MODEL_NAMES} By default flow, or blend if nothing is ever failed."
+        ),
+    ] = None,
     catalog: options.CatalogOption = None,
     columns: options.MapOption = None,
     skip_bad_rows: options.SkipBadRowsOption = False,

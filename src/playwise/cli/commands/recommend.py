@@ -1,6 +1,5 @@
 import json
 from datetime import datetime
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,7 +17,7 @@ def register(app: typer.Typer) -> None:
 
 
 def recommend(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `fit` wrote.")],
+    folder: options.ModelArgument,
     more_players: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,
     players: Annotated[list[str] | None, typer.Option("--player", metavar="ID...", help="Whom for.")] = None,
     everyone: Annotated[bool, typer.Option("--all", help="For every player.")] = False,

@@ -10,12 +10,13 @@ import numpy as np
 from playwise.core.arrays import Floats, Ints
 from playwise.quests.attempts import Attempts
 from playwise.quests.blending.content import Habits
+from playwise.quests.blending.kernels import leaders
 from playwise.quests.blending.signals import SOURCES, Opinions, Signals
 from playwise.quests.model import Query, best
 from playwise.quests.models.popular import first_allowed
 
 _SMALL_CATALOG = 200
-_PER_SOURCE = 25
+_PER_SOURCE = 16
 _SAMPLE = 400
 # How far the rule of thumb trusts each source; popularity has the rest.
 TRUST = {"next": 0.3, "soon_of_recent": 0.2, "ease": 0.15, "neighbours": 0.2}
@@ -41,7 +42,7 @@ def sample_of(quests: Ints | int, query: Query) -> Ints:
 
 
 def gather(signals: Signals, query: Query, extra: Ints | None = None) -> Candidates:
-    opinions, habits = signals.opinions(query.history, query.level), Habits.of(query)
+    opinions, habits = signals.opinions(query), Habits.of(query)
     if query.candidates is not None:
         quests = query.candidates
     elif len(query.catalog) <= _SMALL_CATALOG:
@@ -51,7 +52,7 @@ def gather(signals: Signals, query: Query, extra: Ints | None = None) -> Candida
         quests = np.unique(np.concatenate(found if extra is None else [*found, extra]))
     quests = quests[query.allows(quests)]
 
-    raw = np.array([shares.at(quests) for shares in opinions.shares.values()]).T
+    raw = opinions.shares[opinions.place[quests]]
     about = signals.about(quests)
     # A share among the quests that are left matters more than a share among all.
     open_to = np.maximum(np.hstack([raw, about[:, :3]]), 0)
@@ -68,7 +69,7 @@ def gather(signals: Signals, query: Query, extra: Ints | None = None) -> Candida
         *_own_attempts(history, quests),
     ]
     last_outcome = history.outcome[-1] if len(history) else np.nan
-    moment = [len(history), last_outcome, opinions.lag, signals.tables["next"].total(opinions.last), left[0]]
+    moment = [len(history), last_outcome, opinions.lag, opinions.followed, left[0]]
     features = np.hstack([raw, relative, about, np.array(columns).T, np.tile(moment, (len(quests), 1))])
     return Candidates(quests, features.astype(np.float32), guess, opinions, habits)
 
@@ -76,9 +77,7 @@ def gather(signals: Signals, query: Query, extra: Ints | None = None) -> Candida
 def _nominees(signals: Signals, opinions: Opinions, habits: Habits, query: Query) -> list[Ints]:
     count = max(_PER_SOURCE, query.count)
     found = [first_allowed(ranking, query, count) for ranking in signals.rankings]
-    for shares in opinions.shares.values():
-        top = shares.quests[best(shares.values, count + min(len(query.history), 4 * count))]
-        found.append(top[query.allows(top)][:count])
+    found.append(opinions.quests[leaders(opinions.shares, query.allows(opinions.quests), count)])
     drawn = sample_of(len(query.catalog), query)
     return [*found, drawn[best(habits.appeal(drawn), count)], habits.beside_last(), query.history.quest[-10:]]
 

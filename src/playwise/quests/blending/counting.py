@@ -1,14 +1,14 @@
 """The counting passes over a log. `signals` reads what they give."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg import lapack
 
 from playwise.core.arrays import Floats, Ints, prefixed, sums
 from playwise.quests.attempts import PlayLog
-from playwise.quests.blending.tables import Table
+from playwise.quests.blending.tables import Kind, Table, level_number, pair, stage
 from playwise.quests.model import Learned, Training, best
 from playwise.quests.models import tensor
 from playwise.quests.settings import TensorSettings
@@ -18,16 +18,7 @@ _WINDOW = 10  # Attempts this far apart still count as played together.
 _PERIOD = 64  # Attempts in one period of time.
 _EASE_QUESTS, _EASE_RIDGE = 2500, 200
 _NEIGHBOUR_POOL, _NEIGHBOUR_RANK = 8000, 32
-_HALF_LIVES = (0.01, 0.1)  # As shares of the log.
-
-
-def stage(step: Ints | int) -> Any:
-    """How far along a player is: exact for the first attempts, then ever coarser."""
-    return np.floor(5 * np.log1p(step)).astype(np.int64)
-
-
-def pair(first: Ints | int, second: Ints | int) -> Any:
-    return np.asarray(first, np.int64) << 32 | second
+_HALF_LIVES, _LATELY = (0.01, 0.1), 0.15  # Half-lives, as shares of the log.
 
 
 def count_signals(training: Training) -> Learned:
@@ -36,27 +27,26 @@ def count_signals(training: Training) -> Learned:
     # A retry says nothing about what leads to what.
     moved = (log.step == 0) | (quest != np.roll(quest, 1))
     path = log.keeping(moved)
-    visited = path.attempts.quest
+    visited = path.attempts.quest.astype(np.int64)
     second, third = np.flatnonzero(path.step >= 1), np.flatnonzero(path.step >= 2)
     soon = _played_soon_after(path, size)
     levelled = np.flatnonzero((log.step > 0) & ~np.isnan(np.roll(log.attempts.level, 1)))
     timed = np.flatnonzero(~np.isnan(log.attempts.time) & moved)
     periods = np.unique(np.sort(log.attempts.time[timed])[::_PERIOD])
-    tables = {
-        "next": Table.counting(visited[second - 1], visited[second]),
-        "next_lately": Table.counting(
-            visited[second - 1], visited[second], 0.5 ** (age[moved][second] / 0.15)
-        ),
-        "after_pair": Table.counting(pair(visited[third - 2], visited[third - 1]), visited[third]),
-        "soon": Table.of(soon, np.arange(size)),
-        "before": Table.of(soon.T.tocsr(), np.arange(size)),
-        "stage": Table.counting(stage(log.step), quest),
-        "level": Table.counting(log.attempts.level[levelled - 1].astype(np.int64), quest[levelled]),
-        "period": Table.counting(periods.searchsorted(log.attempts.time[timed], "right"), quest[timed]),
-    }
-    learned = {"periods": periods, "quests": _about_quests(log, age, size)} | _ease(log, size)
-    for name, table in tables.items():
-        learned |= prefixed(name, table.arrays())
+    last, following = visited[second - 1], visited[second]
+    tables = [
+        Table.counting(Kind.NEXT, last, following),
+        Table.counting(Kind.NEXT_LATELY, last, following, 0.5 ** (age[moved][second] / _LATELY)),
+        Table.counting(Kind.AFTER_PAIR, pair(visited[third - 2], visited[third - 1]), visited[third]),
+        Table.of_counts(Kind.SOON, soon, np.arange(size)),
+        Table.of_counts(Kind.BEFORE, soon.T.tocsr(), np.arange(size)),
+        Table.counting(Kind.STAGE, stage(log.step), quest),
+        Table.counting(Kind.LEVEL, level_number(log.attempts.level[levelled - 1]), quest[levelled]),
+        Table.counting(Kind.PERIOD, periods.searchsorted(log.attempts.time[timed], "right"), quest[timed]),
+        _ease(log, size),
+    ]
+    learned = {"periods": periods, "quests": _about_quests(log, age, size)}
+    learned |= prefixed("table", Table.stacked(tables).arrays())
     pool = _recent_players(log, age)
     return learned | {"pool": pool} | prefixed("tensor", tensor.learn(pool_training(training, pool), None))
 
@@ -87,7 +77,7 @@ def _played_soon_after(path: PlayLog, size: int) -> sp.csr_array:
 
 
 def _about_quests(log: PlayLog, age: Floats, size: int) -> Floats:
-    """Per quest: its share of first tries, two trends, its age, its usual stage, and how often it is repeated."""
+    """Per quest: its share of first tries, two trends, its age, its usual stage, and tries per player."""
     first = log.first_tries
     quest, age = log.attempts.quest[first], age[first]
     players = np.bincount(quest, minlength=size)
@@ -101,7 +91,7 @@ def _about_quests(log: PlayLog, age: Floats, size: int) -> Floats:
     return np.stack([*shares, oldest, usual_stage, tries], axis=1).astype(np.float32)
 
 
-def _ease(log: PlayLog, size: int) -> dict[str, Any]:
+def _ease(log: PlayLog, size: int) -> Table:
     """EASE (Steck 2019). Its matrix is dense, so it covers only the most played quests."""
     player, quest = log.player[log.first_tries], log.attempts.quest[log.first_tries]
     players = np.bincount(quest, minlength=size)
@@ -109,12 +99,13 @@ def _ease(log: PlayLog, size: int) -> dict[str, Any]:
     played = sp.csc_array((np.ones(len(quest), np.float32), (player, quest)), (len(log.players), size))[
         :, chosen
     ]
-    inverse = np.linalg.inv(
-        (played.T @ played).toarray() + _EASE_RIDGE * np.eye(len(chosen), dtype=np.float32)
-    )
-    weights = inverse / -np.diag(inverse)
+    gram = (played.T @ played).toarray() + _EASE_RIDGE * np.eye(len(chosen), dtype=np.float32)
+    upper = lapack.spotri(lapack.spotrf(gram)[0])[0]
+    weights = (upper + upper.T) / -np.diag(upper)
     np.fill_diagonal(weights, 0)
-    return {"ease_quests": chosen, "ease": weights}
+    rows = sp.csr_array(weights)
+    by_quest = sp.csr_array((rows.data, chosen[rows.indices], rows.indptr), (len(chosen), size))
+    return Table.of(Kind.EASE, by_quest, chosen, players[chosen])
 
 
 def _recent_players(log: PlayLog, age: Floats) -> Ints:

@@ -1,14 +1,15 @@
 """What each cheap source thinks that a player will choose next."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints, under
-from playwise.quests.attempts import Attempts
-from playwise.quests.blending.counting import pair, pool_training, stage
-from playwise.quests.blending.tables import NO_SHARES, Shares, Table
-from playwise.quests.model import Fit, Learned, Training
+from playwise.quests.blending.counting import pool_training
+from playwise.quests.blending.kernels import add_rows
+from playwise.quests.blending.tables import Kind, Table, level_number, pair, stage
+from playwise.quests.model import Fit, Learned, Query, Training
 from playwise.quests.models import tensor
 from playwise.quests.models.popular import PopularScorer
 from playwise.quests.similar_players import Votes
@@ -25,13 +26,13 @@ SOURCES = (
     "before_recent",
     "ease",
     "ease_recent",
-    "neighbours",
     "stage",
     "level",
     "same_period",
     "same_season",
+    "neighbours",
 )
-_TABLES = ("next", "next_lately", "after_pair", "soon", "before", "stage", "level", "period")
+_EASE_HISTORY = 300  # The latest quests that count as played, which bounds a request's work.
 _NEAR, _WIDE = np.arange(-1, 2), np.arange(-8, 9)
 
 
@@ -40,22 +41,34 @@ def fading(count: int, keep: float) -> Floats:
     return keep ** np.arange(count - 1, -1, -1.0)
 
 
-@dataclass(frozen=True, slots=True)
+@cache
+def _mean_weights(count: int, keep: float) -> Floats:
+    return fading(count, keep) / fading(count, keep).sum()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Opinions:
-    shares: dict[str, Shares]
-    """By source, in the order of SOURCES."""
+    quests: Ints
+    shares: Floats
+    """(quests, SOURCES). The first row is all zero, and stands for every quest that is not listed."""
+    place: Ints
+    """The row of each quest of the catalog."""
     votes: Votes | None
     last: int
     """The last quest, or -1."""
+    followed: float
+    """How often the fit saw anything follow the last quest."""
     lag: float
     """The share of the fit's periods that came after the player's last attempt."""
+
+    def of(self, quest: int, source: str) -> float:
+        return float(self.shares[self.place[quest], SOURCES.index(source)])
 
 
 class Signals:
     def __init__(self, training: Training, learned: Learned) -> None:
-        self.tables = {name: Table(**under(name, learned)) for name in _TABLES}
+        self.table = Table(**under("table", learned))
         self.periods, self.quests = learned["periods"], learned["quests"]
-        self.ease, self.ease_quests = learned["ease"], learned["ease_quests"]
         self.neighbours = tensor.scorer(
             Fit(pool_training(training, learned["pool"]), under("tensor", learned))
         )
@@ -69,39 +82,58 @@ class Signals:
         """The counts of `counting._about_quests`; zeros for a quest added since the fit."""
         return self.quests[np.minimum(quests, len(self.quests) - 1)] * (quests < len(self.quests))[:, None]
 
-    def opinions(self, history: Attempts, level: float | None) -> Opinions:
-        tables = self.tables
-        path = history.quest[np.diff(history.quest, prepend=-1) != 0]
-        before_last, last = [-1, -1, *path[-2:].tolist()][-2:]
-        recent, many = path[-5:], path[-25:]
-        votes = self.neighbours.votes(history)
+    def opinions(self, query: Query) -> Opinions:
+        history, table = query.history, self.table
+        path = history.quest[np.diff(history.quest, prepend=-1) != 0].astype(np.int64)
         time = history.last_time
         period = len(self.periods) if time is None else int(self.periods.searchsorted(time, "right"))
-        shares = (
-            tables["next"].shares(last),
-            tables["next_lately"].shares(last),
-            tables["after_pair"].shares(pair(before_last, last)),
-            tables["next"].shares(before_last),
-            tables["soon"].shares(last),
-            tables["soon"].mixed(recent, fading(len(recent), 0.7)),
-            tables["soon"].mixed(many, fading(len(many), 0.93)),
-            tables["before"].shares(last),
-            tables["before"].mixed(recent, fading(len(recent), 0.7)),
-            *self._ease(np.unique(path), many),
-            Shares(votes.quests, votes.scores / max(votes.voters, 1)) if votes else NO_SHARES,
-            tables["stage"].shares(stage(len(history))),
-            NO_SHARES if level is None else tables["level"].shares(int(level)),
-            tables["period"].mixed(period + _NEAR, 0.5 ** abs(_NEAR)),
-            tables["period"].mixed(period + _WIDE, 0.9 ** abs(_WIDE)),
+        kinds, contexts, weights = zip(*_lookups(path, len(history), query.level, period), strict=True)
+        columns = np.arange(len(kinds)).repeat([len(numbers) for numbers in contexts])
+        rows = table.find(np.array(kinds, np.int64)[columns] + np.concatenate(contexts))
+        found, place = rows >= 0, np.zeros(len(query.catalog), np.int32)
+        votes = self.neighbours.votes(history)
+        voted = np.empty(0, np.int32) if votes is None else votes.quests
+        quests, shares = add_rows(
+            (table.starts, table.quests, table.shares),
+            (rows[found], columns[found], np.concatenate(weights)[found]),
+            voted,
+            place,
+            len(SOURCES),
         )
-        lag = 1 - period / len(self.periods) if len(self.periods) else 0.0
-        return Opinions(dict(zip(SOURCES, shares, strict=True)), votes, last, lag)
+        if votes is not None:
+            shares[place[voted], -1] = votes.scores / max(votes.voters, 1)
+        return Opinions(
+            quests=quests,
+            shares=shares,
+            place=place,
+            votes=votes,
+            last=int(path[-1]) if len(path) else -1,
+            followed=float(table.totals[rows[0]]) if len(path) and found[0] else 0.0,
+            lag=1 - period / len(self.periods) if len(self.periods) else 0.0,
+        )
 
-    def _ease(self, played: Ints, recent: Ints) -> list[Shares]:
-        found = []
-        for quests, weights in ((played, np.ones(len(played))), (recent, fading(len(recent), 0.8))):
-            rows = np.minimum(self.ease_quests.searchsorted(quests), len(self.ease_quests) - 1)
-            covered = self.ease_quests[rows] == quests
-            scores = weights[covered].astype(np.float32) @ self.ease[rows[covered]]
-            found.append(Shares(self.ease_quests, scores) if covered.any() else NO_SHARES)
-        return found
+
+def _lookups(path: Ints, steps: int, level: float | None, period: int) -> list[tuple[Kind, Ints, Floats]]:
+    """For each source but the last: which contexts of the table to mix, and with what weights."""
+
+    def mean(kind: Kind, contexts: Ints, keep: float = 1) -> tuple[Kind, Ints, Floats]:
+        return kind, contexts, _mean_weights(len(contexts), keep)
+
+    last, recent, many, played = path[-1:], path[-5:], path[-25:], np.unique(path[-_EASE_HISTORY:])
+    return [
+        mean(Kind.NEXT, last),
+        mean(Kind.NEXT_LATELY, last),
+        mean(Kind.AFTER_PAIR, pair(path[-2:-1], last)),
+        mean(Kind.NEXT, path[-2:-1]),
+        mean(Kind.SOON, last),
+        mean(Kind.SOON, recent, 0.7),
+        mean(Kind.SOON, many, 0.93),
+        mean(Kind.BEFORE, last),
+        mean(Kind.BEFORE, recent, 0.7),
+        (Kind.EASE, played, np.ones(len(played))),
+        (Kind.EASE, many, fading(len(many), 0.8)),
+        mean(Kind.STAGE, stage(np.array([steps]))),
+        mean(Kind.LEVEL, level_number(np.array([] if level is None else [level]))),
+        (Kind.PERIOD, period + _NEAR, 0.5 ** abs(_NEAR)),
+        (Kind.PERIOD, period + _WIDE, 0.9 ** abs(_WIDE)),
+    ]

@@ -1,93 +1,94 @@
-"""Counts of which quests are played in a context, such as after a quest or at a level."""
+"""Which quests are played in a context, such as after a quest or at a level, as one sparse table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from enum import IntEnum
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from playwise.core.arrays import Floats, Ints, spans, sums
+from playwise.core.arrays import Floats, Ints
 
 _LONGEST_ROW = 400
-_DOUBT = 2.0  # Added to every total, so that one play in a rare context is not a certainty.
+DOUBT = 2.0
+"""Added to every total, so that one play in a rare context is not a certainty."""
+
+
+class Kind(IntEnum):
+    """A context's key is its kind plus its number, such as a quest's position."""
+
+    NEXT, NEXT_LATELY, AFTER_PAIR, SOON, BEFORE, STAGE, LEVEL, PERIOD, EASE = (n << 58 for n in range(1, 10))
+
+
+def pair(first: Any, second: Any) -> Any:
+    return first << 28 | second
+
+
+def stage(step: Ints | int) -> Any:
+    """How far along a player is: exact for the first attempts, then ever coarser."""
+    return np.floor(5 * np.log1p(step)).astype(np.int64)
+
+
+def level_number(level: Floats | float) -> Any:
+    return np.clip(level, 0, 1e9).astype(np.int64)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Table:
-    """A sparse contexts x quests matrix, cut to the commonest quests of each context."""
+    """Contexts x quests, cut to the strongest quests of each context."""
 
-    contexts: Ints
+    keys: Ints
+    """In rising order."""
     starts: Ints
     quests: Ints
-    counts: Floats
+    shares: Floats
     totals: Floats
 
     @classmethod
-    def counting(cls, contexts: Ints, quests: Ints, weights: Floats | None = None) -> Self:
+    def counting(cls, kind: Kind, contexts: Ints, quests: Ints, weights: Floats | None = None) -> Self:
         names, row = np.unique(contexts, return_inverse=True)
         weights = np.ones(len(row)) if weights is None else weights
         shape = (len(names), quests.max(initial=0) + 1)
-        return cls.of(sp.csr_array((weights.astype(np.float32), (row, quests)), shape), names)
+        return cls.of_counts(kind, sp.csr_array((weights.astype(np.float32), (row, quests)), shape), names)
 
     @classmethod
-    def of(cls, matrix: sp.csr_array, contexts: Ints) -> Self:
-        sizes = np.diff(matrix.indptr)
-        keep = np.ones(matrix.nnz, bool)
+    def of_counts(cls, kind: Kind, counts: sp.csr_array, contexts: Ints) -> Self:
+        totals = counts.sum(axis=1)
+        shares = counts.data / (totals + DOUBT).repeat(np.diff(counts.indptr))
+        return cls.of(
+            kind, sp.csr_array((shares, counts.indices, counts.indptr), counts.shape), contexts, totals
+        )
+
+    @classmethod
+    def of(cls, kind: Kind, shares: sp.csr_array, contexts: Ints, totals: Floats) -> Self:
+        sizes = np.diff(shares.indptr)
+        keep = np.ones(shares.nnz, bool)
         for row in np.flatnonzero(sizes > _LONGEST_ROW):
-            start, end = matrix.indptr[row : row + 2]
-            keep[start + np.argsort(-matrix.data[start:end], kind="stable")[_LONGEST_ROW:]] = False
-        starts = np.r_[0, sizes.clip(max=_LONGEST_ROW).cumsum()]
-        quests = matrix.indices[keep].astype(np.int32)
-        return cls(contexts.astype(np.int64), starts, quests, matrix.data[keep], matrix.sum(axis=1))
+            start, end = shares.indptr[row : row + 2]
+            keep[start + np.argpartition(-abs(shares.data[start:end]), _LONGEST_ROW)[_LONGEST_ROW:]] = False
+        return cls(
+            keys=contexts.astype(np.int64) + int(kind),
+            starts=np.r_[0, sizes.clip(max=_LONGEST_ROW).cumsum()].astype(np.int64),
+            quests=shares.indices[keep].astype(np.int32),
+            shares=shares.data[keep].astype(np.float32),
+            totals=totals.astype(np.float32),
+        )
+
+    @classmethod
+    def stacked(cls, tables: Sequence[Self]) -> Self:
+        """`tables` must come in the order of their kinds."""
+        parts = {
+            field.name: np.concatenate([getattr(t, field.name) for t in tables]) for field in fields(cls)
+        }
+        sizes = np.concatenate([np.diff(table.starts) for table in tables])
+        return cls(**parts | {"starts": np.r_[0, sizes.cumsum()]})
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def total(self, context: int) -> float:
-        return 0.0 if (row := self._row(context)) is None else float(self.totals[row])
-
-    def count(self, context: int, quest: int) -> float:
-        return float(self.shares(context).at(np.array([quest]))[0]) * (self.total(context) + _DOUBT)
-
-    def shares(self, context: int) -> "Shares":
-        if (row := self._row(context)) is None:
-            return NO_SHARES
-        cells = slice(self.starts[row], self.starts[row + 1])
-        return Shares(self.quests[cells], self.counts[cells] / (self.totals[row] + _DOUBT))
-
-    def mixed(self, contexts: Ints, weights: Floats) -> "Shares":
-        """The weighted mean of several contexts' shares."""
-        if not len(self.contexts) or not len(contexts):
-            return NO_SHARES
-        rows = np.minimum(self.contexts.searchsorted(contexts), len(self.contexts) - 1)
-        scale = (self.contexts[rows] == contexts) * weights / (weights.sum() * (self.totals[rows] + _DOUBT))
-        cells, owner = spans(self.starts, rows)
-        quests, values = self.quests[cells], self.counts[cells] * scale[owner]
-        if len(quests) and quests.max() < 8 * len(quests):  # Cheaper than sorting, when the range is short.
-            totals = sums(quests, values)
-            return Shares(totals.nonzero()[0], totals[totals != 0])
-        quests, place = np.unique(quests, return_inverse=True)
-        return Shares(quests, sums(place, values))
-
-    def _row(self, context: int) -> int | None:
-        row = int(self.contexts.searchsorted(context))
-        return row if row < len(self.contexts) and self.contexts[row] == context else None
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Shares:
-    """A sparse vector over quests."""
-
-    quests: Ints
-    """In rising order."""
-    values: Floats
-
-    def at(self, quests: Ints) -> Floats:
-        if not len(self.quests):
-            return np.zeros(len(quests))
-        place = np.minimum(self.quests.searchsorted(quests), len(self.quests) - 1)
-        return self.values[place] * (self.quests[place] == quests)
-
-
-NO_SHARES = Shares(np.empty(0, np.int32), np.empty(0))
+    def find(self, keys: Ints) -> Ints:
+        """The row of each key, or -1."""
+        rows = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
+        return np.where(self.keys[rows] == keys, rows, -1)

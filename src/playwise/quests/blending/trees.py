@@ -12,9 +12,9 @@ from playwise.core.progress import Progress
 from playwise.quests.blending.rehearsal import Choice
 
 _FEWEST_CHOICES = 200
-_MOST_TREES, _PATIENCE = 300, 20
+_MOST_TREES, _PATIENCE = 150, 12
 _PARAMETERS = {
-    "learning_rate": 0.08,
+    "learning_rate": 0.12,
     "num_leaves": 31,
     "min_data_in_leaf": 50,
     "min_sum_hessian_in_leaf": 2,

@@ -1,26 +1,31 @@
 """Fit each model on the training rows, replay the rest, and say which to use."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from playwise.core.arrays import Floats, Ints
 from playwise.core.errors import PlaywiseError
+from playwise.quests.completion.forecast import NO_SETBACKS
+from playwise.quests.evaluation.calibration import calibrate
 from playwise.quests.evaluation.estimates import Estimate, coverage, mean_over_players
 from playwise.quests.evaluation.replay import Questions, gains, questions, replay
 from playwise.quests.evaluation.result import Evaluation, Example, ModelResult, Verdict
 from playwise.quests.evaluation.splits import Split
 from playwise.quests.model import CannotFit, Training
+from playwise.quests.models import learns_alike
 from playwise.quests.recommender import Recommender
 
 BASELINE = "popular"
 _FEWEST_PLAYERS = 20  # With fewer, an interval on so lumpy a measure is not to be trusted.
 _EXAMPLES = 3
+SHORT_HISTORY = 5  # Fewer attempts than this.
 
 
-def compare(split: Split, training: Training, names: Sequence[str]) -> Evaluation:
+def compare(split: Split, training: Training, names: Sequence[str], health: pl.DataFrame) -> Evaluation:
     asked = questions(split, training)
     if not len(asked):
         raise PlaywiseError(
@@ -30,21 +35,22 @@ def compare(split: Split, training: Training, names: Sequence[str]) -> Evaluatio
     examples = _examples(asked, training)
     results: dict[str, ModelResult] = {}
     ndcg: dict[str, Floats] = {}
-    for name in dict.fromkeys([BASELINE, *names]):
-        started = time.perf_counter()
-        try:
-            recommender = Recommender.fitted(name, training)
-        except CannotFit as refusal:
-            results[name] = ModelResult(name, skipped=f"{refusal.cause} {refusal.remedy}")
+    completion = calibrate(training, asked)
+    for name, fitted, seconds in _fits(training, dict.fromkeys([BASELINE, *names])):
+        if isinstance(fitted, CannotFit):
+            results[name] = ModelResult(name, skipped=f"{fitted.cause} {fitted.remedy}")
             continue
-        seconds = time.perf_counter() - started
-        offered = replay(recommender, asked)
+        offered, chances = replay(fitted, asked)
         ndcg[name] = gains(offered, asked)
-        metrics = _metrics(offered, ndcg[name], ndcg[BASELINE], asked, training)
-        if name == BASELINE:
-            metrics["ndcg_over_popular"] = Estimate(0.0, 0.0, 0.0)
-        results[name] = ModelResult(name, metrics | {"fit_seconds": Estimate(seconds)})
-        _add_picks(examples, recommender, asked)
+        gap = Estimate(0.0, 0.0, 0.0) if name == BASELINE else lead(ndcg[name], ndcg[BASELINE], asked.player)
+        metrics = _metrics(offered, chances, asked, training)
+        metrics |= {
+            "ndcg_over_popular": gap,
+            "log_loss": completion.log_loss,
+            "fit_seconds": Estimate(seconds),
+        }
+        results[name] = ModelResult(name, metrics)
+        _add_picks(examples, fitted, asked)
 
     counts = {
         "training_rows": len(training.log.attempts),
@@ -64,17 +70,40 @@ def compare(split: Split, training: Training, names: Sequence[str]) -> Evaluatio
         verdict=verdict(ndcg, asked.player),
         models=[results[name] for name in dict.fromkeys(order)],
         examples=list(examples.values()),
+        completion=completion,
+        quest_health=health,
     )
 
 
-def _metrics(
-    offered: Ints, ndcg: Floats, baseline: Floats, asked: Questions, training: Training
-) -> dict[str, Estimate]:
+def _fits(training: Training, names: Iterable[str]) -> Iterator[tuple[str, Recommender | CannotFit, float]]:
+    """Each model and its fit time, one at a time. A fit that serves the next model too is not made twice."""
+    last, seconds = None, 0.0
+    for name in names:
+        started = time.perf_counter()
+        try:
+            if last and learns_alike(last.name, name):
+                last = Recommender.of(name, last.fit)
+            else:
+                last = Recommender.fitted(name, training)
+                seconds = time.perf_counter() - started
+        except CannotFit as refusal:
+            yield name, refusal, 0.0
+        else:
+            yield name, last, seconds
+
+
+def _metrics(offered: Ints, chances: Floats, asked: Questions, training: Training) -> dict[str, Estimate]:
+    ndcg, player = gains(offered, asked), asked.player
+    short, known = np.array([len(r.history) < SHORT_HISTORY for r in asked.requests]), ~np.isnan(chances)
     return {
-        "ndcg": mean_over_players(ndcg, asked.player),
-        "ndcg_over_popular": lead(ndcg, baseline, asked.player),
-        "hit_rate": mean_over_players(np.sign(ndcg), asked.player),
-        "coverage": coverage(offered, asked.player, len(training.catalog)),
+        "ndcg": mean_over_players(ndcg, player),
+        "hit_rate": mean_over_players(np.sign(ndcg), player),
+        "coverage": coverage(offered, player, len(training.catalog)),
+        "ndcg_short_history": mean_over_players(ndcg[short], player[short]),
+        "ndcg_long_history": mean_over_players(ndcg[~short], player[~short]),
+        "mean_p_complete": mean_over_players(chances[known], player[known])
+        if training.forecast
+        else Estimate(None, reason=NO_SETBACKS),
     }
 
 

@@ -25,16 +25,23 @@ def mean_over_players(values: Floats, player: Ints, bounds: tuple[float, float] 
     """The mean of the players' own means, so that a heavy player counts once."""
     counts = np.bincount(player)
     means = np.bincount(player, values)[counts > 0] / counts[counts > 0]
-    if not len(means):
+    return mean_over_attempts(means, np.arange(len(means)), bounds)
+
+
+def mean_over_attempts(values: Floats, player: Ints, bounds: tuple[float, float] = (0, 1)) -> Estimate:
+    """The plain mean, with an interval that allows for each player's attempts being alike."""
+    if not len(values):
         return Estimate(None, reason="no such attempts were held out")
-    value = float(means.mean())
-    if len(means) == 1:
+    value, players = float(values.mean()), len(np.unique(player))
+    if players == 1:
         return Estimate(value)
-    if means.min() == means.max():
+    if values.min() == values.max():
         # Agreement among n players still leaves room for 3 in n to differ: the rule of three.
-        room = min(3 / len(means), 1)
-        return Estimate(value, value - room * (value - bounds[0]), value + room * (bounds[1] - value))
-    return _around(value, means.std(ddof=1) / np.sqrt(len(means)), len(means), bounds)
+        room = min(3 / players, 1)
+        high = value + room * (bounds[1] - value)
+        return Estimate(value, value - room * (value - bounds[0]), high if np.isfinite(high) else None)
+    squares = (np.bincount(player, values - value) ** 2).sum()
+    return _around(value, np.sqrt(squares * players / (players - 1)) / len(values), players, bounds)
 
 
 def coverage(offered: Ints, player: Ints, quests: int) -> Estimate:

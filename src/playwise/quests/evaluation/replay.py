@@ -4,10 +4,10 @@ import logging
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from playwise.core.arrays import Floats, Ints
 from playwise.quests.attempts import COMPLETE, PlayLog
+from playwise.quests.catalog import Catalog
 from playwise.quests.evaluation.splits import Split
 from playwise.quests.model import Training
 from playwise.quests.recommender import Recommender, Request
@@ -17,11 +17,12 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class Questions:
+    catalog: Catalog
+    """The fit's quests, and then those that it never saw."""
     requests: list[Request]
     player: Ints
     """Numbered from 0, for averaging by player."""
     quest: Ints
-    """What was played; beyond the catalog's end where the fit never saw it."""
     outcome: Ints
     repeats: int
     """Held-out attempts at a quest already completed, which no model may offer. They are not asked."""
@@ -33,9 +34,8 @@ class Questions:
 def questions(split: Split, training: Training) -> Questions:
     catalog, settings = training.catalog, training.settings
     rows = split.rows.sort("player_id", maintain_order=True)  # The order of a PlayLog's attempts.
-    unseen = rows.select("quest_id").unique(maintain_order=True)
-    unseen = unseen.filter(~pl.col("quest_id").is_in(catalog.frame["quest_id"].implode()))
-    log = PlayLog.of(rows, catalog.updated(unseen), training.log.aspects, training.log.has_outcomes)
+    wider = catalog.updated(catalog.lacking(rows))
+    log = PlayLog.of(rows, wider, training.log.aspects, training.log.has_outcomes)
     asked = _within_budget(
         np.flatnonzero(rows["asked"].to_numpy()), log, settings.evaluate.max_attempts, training.seed
     )
@@ -64,7 +64,7 @@ def questions(split: Split, training: Training) -> Questions:
         kept.append(row)
     answers = log.attempts[np.array(kept, int)]
     player_numbers = np.unique(log.player[kept], return_inverse=True)[1]
-    return Questions(requests, player_numbers, answers.quest, answers.outcome, len(asked) - len(kept))
+    return Questions(wider, requests, player_numbers, answers.quest, answers.outcome, len(asked) - len(kept))
 
 
 def _within_budget(asked: Ints, log: PlayLog, most: int, seed: int) -> Ints:
@@ -82,16 +82,19 @@ def _within_budget(asked: Ints, log: PlayLog, most: int, seed: int) -> Ints:
     return asked[np.isin(log.player[asked], chosen)]
 
 
-def replay(recommender: Recommender, asked: Questions) -> Ints:
-    """(questions, k): the quests offered, padded with -1."""
+def replay(recommender: Recommender, asked: Questions) -> tuple[Ints, Floats]:
+    """The quests offered, (questions, k) padded with -1; and their mean chance of completion, or NaN."""
     training = recommender.fit.training
-    offered = np.full((len(asked), training.settings.evaluate.k), -1)
+    offered, chances = np.full((len(asked), training.settings.evaluate.k), -1), np.full(len(asked), np.nan)
     for number, request in enumerate(asked.requests):
         if number % 100 == 0:
             training.progress(f"Replaying {recommender.name}", number, len(asked))
-        picks = recommender.ranker.rank(recommender.query(request))
-        offered[number, : len(picks)] = [pick.quest for pick in picks]
-    return offered
+        query = recommender.query(request)
+        quests = np.array([pick.quest for pick in recommender.ranker.rank(query)], int)
+        offered[number, : len(quests)] = quests
+        if query.outlook and len(quests):
+            chances[number] = query.outlook.complete(quests).mean()
+    return offered, chances
 
 
 def gains(offered: Ints, asked: Questions) -> Floats:

@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+import polars as pl
+
+from playwise.quests.evaluation.calibration import Calibration
 from playwise.quests.evaluation.estimates import Estimate
 from playwise.quests.recommender import Pick
 
@@ -44,10 +47,12 @@ class Evaluation:
     verdict: Verdict
     models: list[ModelResult]
     examples: list[Example]
+    completion: Calibration
+    quest_health: pl.DataFrame
 
     def to_dict(self) -> dict[str, Any]:
         """What `playwise evaluate --format json` prints."""
-        verdict = self.verdict
+        verdict, completion = self.verdict, self.completion
         return {
             "split": self.split,
             "cutoff": self.cutoff.isoformat() if self.cutoff else None,
@@ -62,4 +67,18 @@ class Evaluation:
                 }
                 for model in self.models
             ],
+            "completion": {
+                "log_loss": completion.log_loss.to_dict(),
+                "quest_mean_log_loss": completion.quest_mean_log_loss.to_dict(),
+                "calibration_error": completion.error,
+                "calibration": [
+                    {
+                        "predicted": part.predicted,
+                        "observed": part.observed.to_dict(),
+                        "attempts": part.attempts,
+                    }
+                    for part in completion.bins
+                ],
+            },
+            "quest_health": self.quest_health.to_dicts(),
         }

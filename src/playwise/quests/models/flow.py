@@ -21,16 +21,21 @@ _DAY = 86_400
 
 
 def learn(training: Training, earlier: Fit | None) -> Learned:
+    _require_setbacks(training)
+    return blend.learn(training, earlier)
+
+
+def scorer(fit: Fit) -> "FlowScorer":
+    _require_setbacks(fit.training)
+    return FlowScorer(blend.scorer(fit), fit.training.settings.flow)
+
+
+def _require_setbacks(training: Training) -> None:
     if not has_setbacks(training.log):
         raise CannotFit(
             f"flow needs to know what players fail at, and {NO_SETBACKS}.",
             "Name the outcome with --map outcome=COLUMN, or use blend.",
         )
-    return blend.learn(training, earlier)
-
-
-def scorer(fit: Fit) -> "FlowScorer":
-    return FlowScorer(blend.scorer(fit), fit.training.settings.flow)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +53,7 @@ class FlowScorer:
         return max(min(eased, _EASIEST_TARGET), settings.target)
 
     def score(self, query: Query) -> ScoredQuests:
-        assert query.outlook is not None, "`learn` refuses a log that gives no forecast"
+        assert query.outlook is not None, "`scorer` refuses a log that gives no forecast"
         target = self.target(query)
         # The usual choices may all be too hard or too easy for this player, so add some that are not.
         pool = np.union1d(sample_of(len(query.catalog), query), self.blend.unplayed(query))
@@ -71,7 +76,7 @@ class FlowScorer:
     def _fill(
         self, query: Query, quests: Ints, worth: Floats, misfit: Floats
     ) -> tuple[list[int], Floats, list[tuple[bool, float]]]:
-        """Fill the list place by place: the best quest unlike those above it, or now and then any that fits."""
+        """Place by place: the best quest unlike those above it, or now and then any that fits."""
         traits, share = query.catalog.traits, self.settings.explore_share
         free, likeness = np.ones(len(quests), bool), np.zeros(len(quests))
         places, scores, chances = [], [], []

@@ -1,0 +1,86 @@
+"""How well the chance of completion foretold the held-out attempts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from playwise.core.arrays import Floats, Ints, Mask, sums
+from playwise.quests.attempts import COMPLETE, UNKNOWN
+from playwise.quests.completion.forecast import NO_SETBACKS, Forecast, Outlook
+from playwise.quests.evaluation.estimates import Estimate, mean_over_attempts
+from playwise.quests.evaluation.replay import Questions
+from playwise.quests.model import Training
+from playwise.quests.queries import current_level
+
+_BINS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Bin:
+    predicted: float
+    observed: Estimate
+    attempts: int
+
+
+@dataclass(frozen=True, slots=True)
+class Calibration:
+    log_loss: Estimate
+    quest_mean_log_loss: Estimate
+    """Of always predicting the quest's completion rate so far: the figure to beat."""
+    error: float | None = None
+    bins: tuple[Bin, ...] = ()
+
+
+def surprise(chance: Floats, completed: Mask) -> Floats:
+    return -np.log(np.where(completed, chance, 1 - chance).clip(1e-9))
+
+
+def calibration_error(chance: Floats, completed: Mask) -> float:
+    """The mean gap between predicted and observed rates, over ten bins of equal width."""
+    return float(abs(sums(_bins(chance), chance - completed)).sum() / len(chance))
+
+
+def calibrate(training: Training, asked: Questions) -> Calibration:
+    rows = np.flatnonzero(asked.outcome != UNKNOWN)
+    completed, player = asked.outcome[rows] == COMPLETE, asked.player[rows]
+    forecast = Forecast.of(training.forecast)
+    if forecast is None or completed.all() or not completed.any():
+        reason = NO_SETBACKS if forecast is None else "the held-out outcomes are all alike"
+        return Calibration(Estimate(None, reason=reason), Estimate(None, reason=reason))
+
+    forecast = forecast.extended(asked.catalog)
+    outlooks = (Outlook(forecast, r.history, current_level(r, training)) for r in asked.requests)
+    chance = np.array([outlook.complete(asked.quest[n : n + 1])[0] for n, outlook in enumerate(outlooks)])[
+        rows
+    ]
+    groups = [_bins(chance) == number for number in np.unique(_bins(chance))]
+    return Calibration(
+        log_loss=mean_over_attempts(surprise(chance, completed), player, (0, np.inf)),
+        quest_mean_log_loss=mean_over_attempts(
+            surprise(quest_means(training, len(asked.catalog))[asked.quest[rows]], completed),
+            player,
+            (0, np.inf),
+        ),
+        error=calibration_error(chance, completed),
+        bins=tuple(
+            Bin(
+                float(chance[group].mean()),
+                mean_over_attempts(completed[group] * 1.0, player[group]),
+                int(group.sum()),
+            )
+            for group in groups
+        ),
+    )
+
+
+def quest_means(training: Training, size: int) -> Floats:
+    """Each quest's completion rate, with one attempt's worth of the overall rate mixed in."""
+    attempts = training.log.attempts[training.log.attempts.outcome != UNKNOWN]
+    completed = attempts.outcome == COMPLETE
+    return (sums(attempts.quest, completed, size) + completed.mean()) / (
+        np.bincount(attempts.quest, minlength=size) + 1
+    )
+
+
+def _bins(chance: Floats) -> Ints:
+    return np.minimum((chance * _BINS).astype(int), _BINS - 1)

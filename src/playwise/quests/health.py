@@ -1,0 +1,135 @@
+"""Quest health: which quests are not as hard as labelled, and which are often a player's last."""
+
+import numpy as np
+import polars as pl
+from scipy.special import bdtrc, expit, ndtri
+
+from playwise.core.arrays import Floats, Ints, sums
+from playwise.quests.attempts import ABANDON, COMPLETE, UNKNOWN, PlayLog
+from playwise.quests.catalog import Catalog
+from playwise.quests.completion.effects import Trials, fit_effects
+from playwise.quests.completion.forecast import has_setbacks
+from playwise.quests.completion.inputs import Scales
+
+_ALPHA = 0.05  # For all quests together, so that a large catalog does not fill the list by chance.
+_LOOSE_SPREAD = 3.0  # Keeps a quest that everyone completes finite, without leaning on its label.
+_WORTH_A_LOOK = 1.0  # In log-odds: the gap between a 75% and a 52% chance.
+_EXCESS = 1.5
+_GONE_AFTER = 7 * 86_400
+
+
+def quest_health(log: PlayLog, catalog: Catalog) -> pl.DataFrame:
+    """A row per played quest, those with a finding first. docs/quest-health.md explains the columns."""
+    quest, outcome, size = log.attempts.quest, log.attempts.outcome, len(catalog)
+    decided = np.bincount(quest[outcome != UNKNOWN], minlength=size)
+
+    def rate(kind: int) -> Floats:
+        known = log.has_outcomes and (outcome == kind).any()
+        return _ratio(np.bincount(quest[outcome == kind], minlength=size), decided * known)
+
+    table = pl.DataFrame(
+        {
+            "quest_id": catalog.frame["quest_id"],
+            "name": catalog.frame["name"],
+            "attempts": np.bincount(quest, minlength=size),
+            "players": np.bincount(quest[log.first_tries], minlength=size),
+            "completion_rate": rate(COMPLETE),
+            "abandon_rate": rate(ABANDON),
+            "designer_difficulty": catalog.difficulty,
+            **_difficulty(log, catalog),
+            **_departures(log, size),
+        }
+    )
+    has_finding = pl.col("mislabelled").is_not_null() | pl.col("drives_away")
+    played = table.filter(pl.col("attempts") > 0).fill_nan(None)
+    return played.sort(has_finding, "attempts", descending=True, maintain_order=True)
+
+
+def _ratio(part: Floats | Ints, whole: Ints) -> Floats:
+    return np.divide(part, whole, out=np.full(len(part), np.nan), where=whole > 0)
+
+
+def _difficulty(log: PlayLog, catalog: Catalog) -> dict[str, Floats | pl.Series]:
+    nothing = np.full(len(catalog), np.nan)
+    hardness, error = _hardness(log, catalog) if has_setbacks(log) else (nothing, nothing)
+    findings = pl.repeat(None, len(catalog), dtype=pl.String, eager=True)
+    scale, origin, unit = "log-odds", 0.0, 1.0
+    rated = ~np.isnan(catalog.difficulty + hardness)
+    if line := _label_line(catalog.difficulty[rated], hardness[rated], error[rated]):
+        scale, (origin, unit, scatter) = "designer", line
+        gap = hardness - origin - unit * catalog.difficulty
+        sure = abs(gap) > -ndtri(_ALPHA / 2 / rated.sum()) * error
+        odd = sure & (abs(gap) > max(_WORTH_A_LOOK, 2.5 * scatter))
+        findings = findings.scatter(np.flatnonzero(odd & (gap > 0)), "harder")
+        findings = findings.scatter(np.flatnonzero(odd & (gap < 0)), "easier")
+    return {
+        "measured_difficulty": (hardness - origin) / unit,
+        "measured_low": (hardness - 1.96 * error - origin) / unit,
+        "measured_high": (hardness + 1.96 * error - origin) / unit,
+        "scale": pl.repeat(scale if has_setbacks(log) else None, len(catalog), dtype=pl.String, eager=True),
+        "mislabelled": findings,
+    }
+
+
+def _hardness(log: PlayLog, catalog: Catalog) -> tuple[Floats, Floats]:
+    """Each quest's log-odds against completion for the same player, and its standard error."""
+    scales, rows = Scales.of(log, catalog), log.attempts.outcome != UNKNOWN
+    quest, result = log.attempts.quest[rows], log.attempts.outcome[rows] == COMPLETE
+    trials = Trials(log.player[rows], quest, scales.past(log.attempts, log.player, log.step)[rows], result)
+    described = scales.quests(catalog)
+    effects = fit_effects(trials, described)
+    rest = effects.skill[trials.player] + trials.moments @ effects.moment_weights
+    ease = effects.ease(described)
+    centre = ease[quest].mean()
+    for _ in range(12):
+        chance = expit(ease[quest] + rest)
+        information = sums(quest, chance * (1 - chance), len(ease)) + _LOOSE_SPREAD**-2
+        slope = sums(quest, result - chance, len(ease)) - (ease - centre) / _LOOSE_SPREAD**2
+        ease = ease + (slope / information).clip(-1, 1)
+    return np.where(np.bincount(quest, minlength=len(ease)) > 0, -ease, np.nan), information**-0.5
+
+
+def _label_line(label: Floats, hardness: Floats, error: Floats) -> tuple[float, float, float] | None:
+    """Hardness at label 0, its rise per label, and the scatter about that line; None if it does not rise.
+
+    Huber's weights keep the mislabelled quests from bending the line toward themselves.
+    """
+    if len(label) < 4 or label.min() == label.max():
+        return None
+    spread = np.hypot(error, 1)
+    for _ in range(10):
+        (unit, origin), covariance = np.polyfit(label, hardness, 1, w=1 / spread, cov="unscaled")
+        gap = hardness - origin - unit * label
+        precise = error <= np.median(error)
+        scatter = np.sqrt(
+            max((1.4826 * np.median(abs(gap[precise]))) ** 2 - np.median(error[precise]) ** 2, 0)
+        )
+        usual = np.hypot(error, scatter)
+        spread = usual * np.sqrt(np.maximum(abs(gap) / (1.345 * usual), 1))
+    return (origin, unit, scatter) if unit > 2 * np.sqrt(covariance[0, 0]) else None
+
+
+def _departures(log: PlayLog, size: int) -> dict[str, Floats | pl.Series]:
+    """How often a quest was its players' last, beside what is usual at their stage of the game."""
+    timed = log.keeping(~np.isnan(log.attempts.time))
+    time = timed.attempts.time
+    span = float(np.ptp(time)) if len(time) else 0.0
+    # Near the log's end, a player who has not come back may yet.
+    settled = time < (log.end or 0) - min(_GONE_AFTER, span / 4)
+    final = (timed.step == np.diff(timed.starts)[timed.player] - 1)[settled]
+    quest, stage = timed.attempts.quest[settled], np.floor(3 * np.log1p(timed.step[settled])).astype(int)
+    usual = _ratio(sums(stage, final), np.bincount(stage))[stage]
+
+    players = np.bincount(timed.attempts.quest[settled & timed.first_tries], minlength=size)
+    left, expected = (
+        np.bincount(quest[final], minlength=size),
+        _ratio(sums(quest, usual, size), players).clip(max=1),
+    )
+    p = bdtrc(left - 1, players, np.nan_to_num(expected))
+    sure = p < _ALPHA / max(np.count_nonzero(players), 1)
+    last_rate = _ratio(left, players)
+    return {
+        "last_rate": last_rate,
+        "expected_last_rate": expected,
+        "drives_away": pl.Series(sure & (last_rate > _EXCESS * expected)),
+    }

@@ -1,0 +1,135 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+import scipy.sparse as sp
+
+import playwise
+from playwise.quests.blending import counting
+from playwise.quests.blending.kernels import add_rows, leaders
+from playwise.quests.recommender import Recommender, Request
+from playwise.sources.catalog import read_catalog
+from playwise.sources.options import ReadOptions
+from tests.quests.games import log_of, offered, planted_game, recommender
+
+
+def walks(players, quests, seed=0):
+    """Four times in five, a player goes on to their quest's secret successor."""
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(quests)
+    successor = dict(zip(order, np.roll(order, -1), strict=True))
+    rows = []
+    for player in range(players):
+        quest, start = rng.integers(quests), rng.integers(10**6)
+        for step in range(12):
+            rows.append((player, quest, 1_700_000_000 + start + 60 * step))
+            quest = successor[quest] if rng.random() < 0.8 else rng.integers(quests)
+    return pl.DataFrame(rows, schema=["player_id", "quest_id", "time"], orient="row"), successor
+
+
+@pytest.fixture(scope="module")
+def walked():
+    log, successor = walks(200, 250)
+    return playwise.fit(log), successor, log
+
+
+def test_it_is_the_default_until_something_is_failed(walked):
+    assert walked[0].to_dict()["model"] == "blend"
+    assert playwise.fit(log_of(ann="a b?")).to_dict()["model"] == "flow"
+
+
+def test_it_follows_the_newest_attempt_without_a_refit(walked):
+    model, successor, _ = walked
+    history = pl.DataFrame({"player_id": np.arange(40).repeat(2) + 1000, "quest_id": np.arange(80)})
+    picks = playwise.recommend(model, [str(1000 + n) for n in range(40)], history=history, k=1)
+    right = picks["quest_id"] == pl.Series([str(successor[quest]) for quest in range(1, 80, 2)])
+    assert right.mean() >= 0.9
+    assert picks.filter(right)["score"].mean() == pytest.approx(0.8, abs=0.15)
+
+
+def test_a_refit_keeps_the_trees_until_the_log_has_grown_by_half(walked):
+    earlier = walked[0]._recommender
+
+    def refit(players):
+        training = recommender(walks(players, 250)[0], "popular").fit.training
+        return Recommender.fitted("blend", training, earlier=earlier).fit.learned
+
+    slightly = refit(220)
+    assert slightly["trees"] is earlier.fit.learned["trees"]
+    assert slightly["signals.table.totals"].sum() > earlier.fit.learned["signals.table.totals"].sum()
+    assert refit(30)["rehearsed_rows"] == 360
+
+
+def test_a_tiny_log_gets_the_rule_of_thumb_and_true_reasons():
+    log = log_of(a="x y", b="x y", c="x y z", d="x w", e="w", f="w", g="w", me="x")
+    model = playwise.fit(log)
+    assert len(model._recommender.fit.learned["trees"]) == 0
+    assert playwise.recommend(model, "me", k=1)["quest_id", "reason"].rows() == [
+        ("y", "Played next 3 of 4 times after x")
+    ]
+
+
+def test_the_signals_by_hand():
+    fitted = recommender(log_of(a="x x y z", b="x y", c="x z", d="w x z"), "blend")
+    query = fitted.query(Request(player_id="d", history=fitted.log.history("d")[:2]))
+    opinions = fitted.ranker.scorer.signals.opinions(query)
+    y, z = fitted.catalog.positions("yz")
+    assert [opinions.of(y, "next"), opinions.of(z, "next")] == pytest.approx([2 / 6, 2 / 6])
+    assert [opinions.of(y, "after_pair"), opinions.of(z, "after_pair")] == pytest.approx([0, 1 / 3])
+    assert opinions.of(z, "soon") == pytest.approx((2 + 0.5**0.5) / (6 + 0.5**0.5))
+    # Columns w, x, y, z. EASE's weights for z are the ridge regression of z on the others.
+    played = np.array([[0, 1, 1, 1], [0, 1, 1, 0], [0, 1, 0, 1], [1, 1, 0, 1]])
+    others = played[:, :3]
+    weights = np.linalg.solve(others.T @ others + 200 * np.eye(3), others.T @ played[:, 3])
+    assert opinions.of(z, "ease") == pytest.approx(weights[:2].sum(), rel=1e-4)
+
+
+def test_ease_covers_only_the_most_played_quests(monkeypatch):
+    monkeypatch.setattr(counting, "_EASE_QUESTS", 2)
+    fitted = recommender(log_of(a="x y z", b="x y", c="x"), "blend")
+    opinions = fitted.ranker.scorer.signals.opinions(
+        fitted.query(Request(player_id="c", history=fitted.log.history("c")))
+    )
+    assert [opinions.of(quest, "ease") > 0 for quest in fitted.catalog.positions("yz")] == [True, False]
+
+
+def test_a_new_quest_is_offered_by_its_features():
+    log, catalog = planted_game(players=60)
+    fitted = recommender(log, "blend", catalog=catalog.join(log, on="quest_id", how="semi"))
+    added = pl.DataFrame(
+        {"quest_id": ["new-cave", "new-forest"], "difficulty": 4, "place": ["cave", "forest"]}
+    )
+    fitted = fitted.with_quests(read_catalog(added, ReadOptions()))
+    for player, expected in (("p000", "new-cave"), ("p001", "new-forest")):
+        request = Request(player_id=player, history=fitted.log.history(player), level=4)
+        new = [pick for pick in fitted.recommend(request) if pick.quest_id.startswith("new")]
+        assert [(pick.quest_id, pick.reason.code) for pick in new] == [(expected, "new_suits_taste")]
+        only_new = replace(request, candidates=added["quest_id"].to_list())
+        assert fitted.recommend(only_new)[0].quest_id == expected
+
+
+def test_a_log_without_times_is_followed_in_row_order():
+    log, successor = walks(120, 60)
+    model = playwise.fit(log.drop("time"))
+    history = pl.DataFrame({"player_id": "new", "quest_id": [3, 7]})
+    assert str(successor[7]) in offered(model, "new", history=history, k=2)
+
+
+def test_the_kernels_match_numpy():
+    rng = np.random.default_rng(0)
+    matrix = sp.random_array((30, 200), density=0.05, format="csr", rng=rng, dtype=np.float32)
+    rows, columns, weights = rng.integers(0, 30, 12), rng.integers(0, 3, 12), rng.normal(size=12)
+    place = np.zeros(200, np.int32)
+    cells = (matrix.indptr.astype(np.int64), matrix.indices, matrix.data)
+    quests, sums = add_rows(cells, (rows, columns, weights), np.array([5, 199], np.int32), place, 3)
+    assert sums[place] == pytest.approx(
+        matrix.toarray()[rows].T @ (np.eye(3)[columns] * weights[:, None]), abs=1e-6
+    )
+    assert set(quests[1:]) == {5, 199, *matrix[rows].indices}
+
+    allowed = rng.random(len(sums)) < 0.7
+    tops = [
+        row for column in (sums * allowed[:, None]).T for row in np.argsort(-column)[:4] if column[row] > 0
+    ]
+    assert set(np.flatnonzero(leaders(sums, allowed, 4))) == set(tops)
