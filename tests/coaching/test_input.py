@@ -227,3 +227,13 @@ def test_a_free_for_all_is_refused(duels):
 def test_without_an_eligible_team_it_says_what_to_do(duels, caplog, backtest):
     assert coach(duels(NINE[:4], assists=1), backtest=backtest).teams == ()
     assert "the most is 4" in caplog.text
+
+
+def test_the_side_is_a_name_only_if_teams_keep_it(duels):
+    frame = duels([*NINE, ("cd", "ab")])
+    colours = frame.with_columns(pl.col("team").replace({"x": "red", "y": "blue"}))
+    assert [team.name for team in coach(colours).teams] == ["a, b", "c, d"]
+    names = frame.with_columns(
+        team=pl.when(pl.col("player_id") < "c").then(pl.lit("Hawks")).otherwise(pl.lit("Owls"))
+    )
+    assert [team.players for team in coach(names, team="hawks").teams] == [("a", "b")]

@@ -16,6 +16,8 @@ from playwise.coaching.settings import CoachSettings
 from playwise.coaching.tables import has
 from playwise.core.arrays import Floats, Ints
 
+_ROWS_TO_JUDGE = 50_000
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Team:
@@ -85,9 +87,12 @@ def name_column(league: League) -> str | None:
     frame = league.tables.matches
     if has(frame, "team_name"):
         return "team_name"
-    labels = league.take(league.sides.starts[:-1][:10_000], "team")["team"].unique()
-    numbered = labels.cast(pl.Float64, strict=False).null_count() == 0
-    return None if numbered or len(labels) <= max(np.bincount(league.sides.match).max(), 2) else "team"
+    rows = league.take(np.arange(min(len(league.source), _ROWS_TO_JUDGE)), "team", "player_id").unique()
+    labels = rows["team"].unique()
+    if labels.str.contains(r"^(-?[0-9]+|.)$").all():
+        return None
+    few = len(labels) <= np.bincount(league.sides.match).max()
+    return None if few and rows["player_id"].is_duplicated().any() else "team"
 
 
 def side_metric(league: League, sides: Ints, learning: Learning) -> Floats:
