@@ -24,7 +24,7 @@ from playwise.quests import model as quests_model
 from playwise.quests.attempts import Attempts
 from playwise.quests.models import MODELS, tensor
 from playwise.sources.catalog import read_catalog
-from playwise.sources.options import ReadOptions
+from playwise.sources.options import InputSettings, ReadOptions
 
 START = datetime(2025, 3, 1, tzinfo=UTC)
 QUESTS = pl.DataFrame(
@@ -336,3 +336,10 @@ def test_blend_serves_until_somebody_fails(model):
     game.play("p1", "q0", "fail")
     game.engine.refit()
     assert "flow" in {pick.source for pick in game.offer("p2").picks}
+
+
+def test_a_named_aspect_need_not_have_been_reported_yet():
+    game = Game("popular", roles=InputSettings(aspects=("damage", "accuracy")))
+    game.crowd()
+    [fitted] = game.engine.refit().models.values()
+    assert fitted.recommender.log.aspects == ("accuracy",)

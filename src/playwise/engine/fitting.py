@@ -11,13 +11,16 @@ from typing import Any, Self
 
 import polars as pl
 
+from playwise.core.errors import PlaywiseError
 from playwise.core.settings import merged, nested, validated
 from playwise.quests.attempts import in_order
 from playwise.quests.model import CannotFit, Training, prepare
 from playwise.quests.models import model_named
 from playwise.quests.recommender import Recommender, default_model
 from playwise.quests.settings import QuestSettings
+from playwise.sources.fields import find_column
 from playwise.sources.options import InputSettings
+from playwise.sources.table import EXTRA
 
 logger = logging.getLogger(__name__)
 
@@ -86,13 +89,17 @@ class Refit:
     models: dict[str, Fitted]
     waiting: dict[str, str]
     """What the data lacks for a model. Its earlier fit serves on, or else a stand-in."""
-    failed: dict[str, str]
-    """What went wrong. The earlier fit serves on."""
+    errors: dict[str, Exception]
+    """The earlier fit serves on."""
+
+    @property
+    def failed(self) -> dict[str, str]:
+        return {key: str(error) or type(error).__name__ for key, error in self.errors.items()}
 
 
 def fit_recipes(recipes: Iterable[Recipe], snapshot: Snapshot, earlier: Mapping[str, Fitted]) -> Refit:
     """Fit each recipe, starting from its `earlier` fit. One model's fault does not stop the others."""
-    log, catalog = prepare(in_order(snapshot.plays), snapshot.catalog, snapshot.roles)
+    log, catalog = prepare(in_order(snapshot.plays), snapshot.catalog, _roles_so_far(snapshot))
     shared, result = Training(log, catalog, QuestSettings(), snapshot.seed), Refit({}, {}, {})
     for key, recipe in {recipe.key: recipe for recipe in recipes}.items():
         name = default_model(log) if recipe.model == AUTO else recipe.model
@@ -110,8 +117,8 @@ def fit_recipes(recipes: Iterable[Recipe], snapshot: Snapshot, earlier: Mapping[
                 stand_in = "blend" if name == "flow" and len(log.attempts) else _STAND_IN
                 recommender = Recommender.fitted(stand_in, training, earlier=before)
         except Exception as error:
-            logger.exception("Fitting %s failed.", key)
-            result.failed[key] = str(error) or type(error).__name__
+            logger.error("Fitting %s failed.", key, exc_info=not isinstance(error, PlaywiseError))
+            result.errors[key] = error
             continue
         version = f"{key}-{snapshot.time.astimezone(UTC):%Y%m%dT%H%M%S.%f}"[:-3]
         version += "" if recommender.name == recipe.model else f"-{recommender.name}"
@@ -125,6 +132,16 @@ def from_catalog_alone(recipe: Recipe, snapshot: Snapshot) -> Fitted:
         *prepare(in_order(snapshot.plays), snapshot.catalog, InputSettings()), recipe.settings, snapshot.seed
     )
     return Fitted(f"{recipe.key}-catalog", Recommender.fitted(_STAND_IN, training), snapshot.catalog_revision)
+
+
+def _roles_so_far(snapshot: Snapshot) -> InputSettings:
+    """A file that lacks a named column is a slip, but a live log may just not have had it yet."""
+    headers = [name.removeprefix(EXTRA) for name in snapshot.plays.columns if name.startswith(EXTRA)]
+    named = snapshot.roles.model_dump(include={"aspects", "features", "context"}, exclude_none=True)
+    seen = {
+        role: tuple(name for name in names if find_column(name, headers)) for role, names in named.items()
+    }
+    return snapshot.roles.model_copy(update=seen)
 
 
 def _plain(settings: QuestSettings) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from itertools import count
+from itertools import count, pairwise
 from random import Random
 
 import polars as pl
@@ -18,12 +18,12 @@ from playwise.engine.storage import Storage
 from playwise.experiments.assignment import Experiment
 from playwise.experiments.result import SIMULATED
 from playwise.quests.settings import QuestSettings
-from playwise.simulation.players import DAY, HOUR, Player, hour_to_play
+from playwise.simulation.players import ASPECTS, DAY, HOUR, Player, hour_to_play
 from playwise.simulation.presets import Preset
 from playwise.simulation.quests import catalog_table, generate_quests
 from playwise.simulation.settings import SimulateSettings
 from playwise.sources.catalog import read_catalog
-from playwise.sources.options import ReadOptions
+from playwise.sources.options import InputSettings, ReadOptions
 
 OPENING = datetime(2025, 1, 6, tzinfo=UTC)
 _OFFERED = 3
@@ -45,6 +45,7 @@ class Game:
         self.engine = Engine(
             storage or MemoryStorage(),
             Recipe.of("random", base=models),
+            roles=InputSettings(aspects=ASPECTS),
             seed=seed,
             chances=False,  # No simulated player reads them.
             clock=self.now,
@@ -57,30 +58,26 @@ class Game:
         return OPENING + timedelta(seconds=self.seconds)
 
     def run(self, settings: SimulateSettings, follow_days: int, progress: Progress = silent) -> None:
-        """Let everyone arrive, and play on until the last arrivals' day `follow_days` is well over."""
+        """Let everyone arrive, and play on until the noon after the last arrivals' day `follow_days`."""
         rng, players = Random(f"arrivals {self._seed}"), self._preset.players_per_arm * len(self._preset.arms)
         arrivals = sorted(
             rng.randrange(settings.arrival_days) * DAY + hour_to_play(rng) for _ in range(players)
         )
         queue = [(time, number, self._life(number)) for number, time in enumerate(arrivals)]
-        end = (settings.arrival_days + follow_days + 1) * DAY
+        end = (settings.arrival_days + follow_days) * DAY + 12 * HOUR
         ticks = [*range(0, end, round(settings.refit_hours * HOUR)), end]
-        played = False
-        for done, tick in enumerate(ticks[1:]):
+        for done, (start, stop) in enumerate(pairwise(ticks)):
             progress("Simulating, from refit to refit", done, len(ticks) - 1)
-            if played:  # At night there is nothing new to learn.
-                self._refit()
-            played = bool(queue) and queue[0][0] < tick
-            while queue and queue[0][0] < tick:
+            if queue and queue[0][0] < stop:  # A refit that would serve nobody can be left out.
+                self.seconds = start
+                # A live game would serve on, but a comparison with a broken arm would mislead.
+                for error in self.engine.refit().errors.values():
+                    raise error
+            while queue and queue[0][0] < stop:
                 self.seconds, number, life = heapq.heappop(queue)
                 if (later := next(life, None)) is not None:
                     heapq.heappush(queue, (later, number, life))
-            self.seconds = tick
-
-    def _refit(self) -> None:
-        # A live game would serve on, but a comparison with a broken arm would mislead.
-        if failed := self.engine.refit().failed:
-            raise RuntimeError(f"A refit failed: {failed}")
+        self.seconds = end
 
     def _life(self, number: int) -> Iterator[int]:
         """One player's play. It yields the time until which they are busy or away."""

@@ -24,6 +24,8 @@ _LATER_RETURN = 0.765
 _SKIP_A_DAY = 0.23
 
 _ATTRIBUTES = ("strength", "agility", "damage")
+ASPECTS = (*_ATTRIBUTES, "accuracy", "health_lost", "completion_time")
+"""With the level, the paper's seven."""
 _MOST_POINTS = 10
 _HELPED_BY = dict(zip(FEATURES["phase"], _ATTRIBUTES, strict=True))
 _ROOMS = 5

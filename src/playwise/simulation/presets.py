@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.experiments.assignment import Arm
 
-_RANK_SCALE = 20
+_RANK_SCALE = 50
 """The paper's ranks are divided by this. Its catalog is 31 times the simulated one."""
 
 
@@ -42,7 +42,7 @@ def _tensor(*ranks: int) -> Arm:
 
 
 PRESETS = {
-    "quick": Preset(arms_of(("random", "rules", "tensor")), players_per_arm=300, quest_copies=1),
+    "quick": Preset(arms_of(("random", "rules", "tensor")), players_per_arm=250, quest_copies=1),
     "paper": Preset(
         (
             *arms_of(("random", "rules", "neighbours")),

@@ -1,0 +1,174 @@
+import json
+from collections import Counter
+from datetime import timedelta
+from random import Random
+
+import numpy as np
+import polars as pl
+import pytest
+
+import playwise
+from playwise.api.report import report
+from playwise.api.simulate import simulate
+from playwise.quests.models import rules
+from playwise.quests.paper import WEIGHTS, find_aspects
+from playwise.quests.settings import QuestSettings
+from playwise.simulation.game import OPENING, Game
+from playwise.simulation.players import Player
+from playwise.simulation.presets import PRESETS, Preset, arms_of
+from playwise.simulation.quests import Quest
+from playwise.simulation.settings import SimulateSettings
+
+SHORT = {"simulate.arrival_days": 1, "report.days": [1]}
+
+
+def quest(difficulty=1, environment="cave"):
+    return Quest("q", difficulty, environment, "smith", "gems", menace=1, charm=0)
+
+
+def players(count=300):
+    return [Player(Random(number)) for number in range(count)]
+
+
+def test_harder_quests_are_failed_more_and_practice_helps():
+    def failures(difficulty, practice=0):
+        crowd = players()
+        for player in crowd:
+            player.attempts = practice
+        return sum(player.attempt(quest(difficulty)).outcome == "fail" for player in crowd)
+
+    assert failures(1) < failures(4, practice=100) < failures(4) < failures(9)
+
+
+def test_players_choose_what_they_like_and_abandon_what_they_do_not():
+    chosen, abandoned = Counter(), Counter()
+    for player in players():
+        player.tastes |= {"cave": 1, "sewer": -1}
+        offered = [quest(environment=place) for place in ("cave", "sewer")]
+        chosen[player.choose(offered).environment] += 1
+        abandoned.update(each.environment for each in offered if player.attempt(each).outcome == "abandon")
+    assert chosen["cave"] / 300 == pytest.approx(1 / (1 + np.exp(-2)), abs=0.06)
+    assert abandoned["sewer"] > 3 * abandoned["cave"]
+
+
+@pytest.mark.parametrize(("difficulty", "level", "mood"), [(30, 1, "frustration"), (1, 25, "boredom")])
+def test_players_leave_when_it_is_too_hard_or_too_easy(difficulty, level, mood):
+    gone = 0
+    for player in players(100):
+        player.level, player.tastes = level, dict.fromkeys(player.tastes, 0)
+        for _ in range(8):
+            player.attempt(quest(difficulty))
+        gone += (
+            getattr(player, mood) >= player.patience and not player.plays_on() and not player.next_session(0)
+        )
+    assert gone > 60
+
+
+def test_the_last_level_spends_no_point_twice():
+    player = Player(Random(0))
+    for _ in range(400):
+        player.attempt(quest(1))
+    player.talent = 1000
+    while player.level < 30:
+        player.attempt(quest(30))
+    assert (sum(player.points.values()), max(player.points.values())) == (29, 10)
+
+
+def test_the_paper_preset_has_its_nine_buckets_and_flow():
+    preset = PRESETS["paper"]
+    models = Counter(arm.model for arm in preset.arms)
+    assert models == {"random": 1, "rules": 1, "neighbours": 1, "matrix": 3, "tensor": 3, "flow": 1}
+    assert (preset.arms[0].model, preset.players_per_arm) == ("random", 2854)
+    assert len(Game("paper", preset, QuestSettings(), 0).engine.recipes()) == 10
+
+
+def test_the_game_drives_the_live_loop():
+    game = Game("test", Preset(arms_of(["random", "neighbours"]), 40, 1), QuestSettings(), 0)
+    game.run(SimulateSettings(arrival_days=1), follow_days=0)
+    storage = game.engine.storage
+    offers = {offer.offer_id: offer for offer in storage.offers}
+    attempts = storage.plays().filter(pl.col("type") == "attempt")
+    assert attempts["time"].is_sorted()
+    for row in attempts.iter_rows(named=True):
+        offer = offers[row["offer_id"]]
+        assert (offer.request.player_id, offer.arm) == (row["player_id"], row["arm"])
+        assert row["quest_id"] in [pick.quest_id for pick in offer.picks]
+    assert storage.assignments("simulated-test")["arm"].to_list() == ["random", "neighbours"] * 40
+
+    modelled = [offer for offer in offers.values() if offer.picks[0].source == "neighbours"]
+    assert min(offer.request.player_level for offer in modelled) == 3
+    for offer in modelled:
+        fitted_at = OPENING + (offer.time - OPENING) // timedelta(hours=3) * timedelta(hours=3)
+        assert f"{fitted_at:%Y%m%dT%H%M}" in offer.model_version
+    # A player who arrived after the fit is served by it all the same.
+    arrived = dict(storage.assignments("simulated-test").select("player_id", "assigned_at").iter_rows())
+    assert any(offer.time.hour // 3 == arrived[offer.request.player_id].hour // 3 for offer in modelled)
+
+
+def test_a_broken_arm_stops_the_simulation(monkeypatch):
+    game = Game("test", Preset(arms_of(["random", "rules"]), 2, 1), QuestSettings(), 0)
+    monkeypatch.setattr(rules, "learn", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        game.run(SimulateSettings(), follow_days=0)
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    return simulate(
+        out=tmp_path_factory.mktemp("game"), players=40, models=["passthrough", "rules"], settings=SHORT
+    )
+
+
+def test_every_output_says_that_it_is_simulated(small):
+    for name in ("log", "catalog", "assignments"):
+        assert pl.read_csv(small.files[name])["simulated"].all()
+    assert json.loads(small.files["report"].read_text())["simulated"] is True
+    assert "Simulated data." in small.files["page"].read_text()
+
+
+@pytest.mark.parametrize("with_assignments", [False, True])
+def test_report_on_the_log_gives_the_simulations_own(small, with_assignments):
+    assignments = small.files["assignments"] if with_assignments else None
+    again = report(small.files["log"], assignments=assignments, settings=SHORT)
+    assert again.to_dict() == small.report.to_dict()
+
+
+def test_the_log_fits_with_the_papers_seven_aspects(small):
+    model = playwise.fit(small.files["log"], catalog=small.files["catalog"], model="rules")
+    assert model.to_dict()["players"] == 80
+    assert find_aspects(["player_level", *model._recommender.log.aspects]).keys() == WEIGHTS.keys()
+
+
+def test_a_seed_repeats_the_run(cli, tmp_path):
+    def log(seed):
+        run = cli(
+            *("simulate", "--out", tmp_path, "--players", 5, "--model", "random", "--model", "random"),
+            *("--seed", seed, "--set", "report.days=1"),
+        )
+        assert run.out.startswith("Simulated data")
+        assert "random-2" in run.out
+        return (tmp_path / "plays.csv").read_text()
+
+    assert log(1) == log(1) != log(2)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (("--preset", "papr"), 'Did you mean "paper"'),
+        (("--players", 0), "Give 1 to"),
+        (("--model", "flow"), "two arms"),
+        (("--model", "random", "--model", "flwo"), 'Did you mean "flow"'),
+        (("--set", "report.primary_metric=d30"), "no metric"),
+        (("--set", "similarity.weights.speed=1", "--players", 3), "no aspect"),
+    ],
+)
+def test_bad_options_are_refused(cli, tmp_path, options, words):
+    run = cli("simulate", "--out", tmp_path, *options)
+    assert (run.code, words in run.err) == (2, True)
+
+
+def test_a_real_log_is_never_replaced(cli, tmp_path):
+    (tmp_path / "plays.csv").write_text("player_id,quest_id\na,b\n")
+    assert cli("simulate", "--out", tmp_path).code == 2
+    assert (tmp_path / "plays.csv").read_text() == "player_id,quest_id\na,b\n"
