@@ -144,6 +144,13 @@ def test_the_verdict_claims_only_what_the_paired_interval_shows(edges, model, be
     assert (found.model, found.beyond_noise) == (model, beyond_noise)
 
 
+def test_flow_does_not_compete_with_the_blend_that_it_steers():
+    popular = np.random.default_rng(0).uniform(0, 0.5, 50)
+    found = verdict({"popular": popular, "blend": popular * 2, "flow": popular * 2}, np.arange(50))
+    assert (found.model, found.beyond_noise) == ("blend", True)
+    assert "use flow" in found.text
+
+
 def test_a_log_too_small_to_split_is_refused():
     with pytest.raises(playwise.PlaywiseError, match="too small to evaluate"):
         playwise.evaluate(log_of(ann="a"))

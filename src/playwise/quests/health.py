@@ -126,7 +126,7 @@ def _departures(log: PlayLog, size: int) -> dict[str, Floats | pl.Series]:
         _ratio(sums(quest, usual, size), players).clip(max=1),
     )
     p = bdtrc(left - 1, players, np.nan_to_num(expected))
-    sure = p < _ALPHA / max(np.count_nonzero(players), 1)
+    sure = p < _ALPHA / max(int(np.count_nonzero(players)), 1)
     last_rate = _ratio(left, players)
     return {
         "last_rate": last_rate,

@@ -98,7 +98,7 @@ class Recommender:
 
     def outlook(self, request: Request) -> Outlook | None:
         level = current_level(request, self.fit.training)
-        return self.forecast and Outlook(self.forecast, request.history, level)
+        return Outlook(self.forecast, request.history, level) if self.forecast else None
 
     def query(self, request: Request) -> Query:
         return make_query(request, self.fit.training, self.catalog, self.forecast)

@@ -12,6 +12,8 @@ from playwise.reports.charts import ACCENT, INK, MUTED, chart
 from playwise.reports.health import health_section
 from playwise.reports.page import render
 
+_FEWEST_IN_A_BIN = 5
+
 
 def evaluation_page(evaluation: Evaluation, *, simulated: bool = False) -> str:
     ran = [model for model in evaluation.models if not model.skipped]
@@ -55,6 +57,8 @@ def _calibration(completion: Calibration) -> Markup:
     def draw(axes: Axes) -> None:
         axes.plot([0, 1], [0, 1], color=MUTED, linewidth=1, linestyle="--")
         for part in completion.bins:
+            if part.attempts < _FEWEST_IN_A_BIN:
+                continue
             seen = part.observed
             if seen.low is not None and seen.high is not None:
                 axes.plot([part.predicted] * 2, [seen.low, seen.high], color=ACCENT, linewidth=1.2)

@@ -36,8 +36,8 @@ class Candidates:
 def sample_of(quests: Ints | int, query: Query) -> Ints:
     """A bounded random draw of the allowed ones among `quests`, so that no request scans the catalog."""
     size = quests if isinstance(quests, int) else len(quests)
-    drawn = np.arange(size) if size <= _SAMPLE else query.rng.choice(size, _SAMPLE, replace=False)
-    drawn = drawn if isinstance(quests, int) else quests[drawn]
+    places = np.arange(size) if size <= _SAMPLE else query.rng.choice(size, _SAMPLE, replace=False)
+    drawn: Ints = places if isinstance(quests, int) else quests[places]
     return drawn[query.allows(drawn)]
 
 

@@ -95,7 +95,7 @@ def _ease(log: PlayLog, size: int) -> Table:
     """EASE (Steck 2019). Its matrix is dense, so it covers only the most played quests."""
     player, quest = log.player[log.first_tries], log.attempts.quest[log.first_tries]
     players = np.bincount(quest, minlength=size)
-    chosen = np.sort(best(players.astype(float), min(_EASE_QUESTS, np.count_nonzero(players))))
+    chosen = np.sort(best(players.astype(float), min(_EASE_QUESTS, int(np.count_nonzero(players)))))
     played = sp.csc_array((np.ones(len(quest), np.float32), (player, quest)), (len(log.players), size))[
         :, chosen
     ]
@@ -105,7 +105,7 @@ def _ease(log: PlayLog, size: int) -> Table:
     np.fill_diagonal(weights, 0)
     rows = sp.csr_array(weights)
     by_quest = sp.csr_array((rows.data, chosen[rows.indices], rows.indptr), (len(chosen), size))
-    return Table.of(Kind.EASE, by_quest, chosen, players[chosen])
+    return Table.of(Kind.EASE, by_quest, chosen, players[chosen].astype(float))
 
 
 def _recent_players(log: PlayLog, age: Floats) -> Ints:

@@ -34,7 +34,7 @@ def reason_for(signals: Signals, query: Query, candidates: Candidates, quest: in
         last = {"quest": query.catalog.names[opinions.last], "quest_id": query.catalog.ids[opinions.last]}
         return Reason("follows", {"times": times, "of": total, **last})
     if (votes := opinions.votes) is not None:
-        for place in np.flatnonzero(votes.quests == quest):
+        for place in np.flatnonzero(votes.quests == quest).tolist():
             if votes.tried[place] >= max(2, _TELLING_SHARE * votes.voters):
                 return votes.reason(place)
     if liking:

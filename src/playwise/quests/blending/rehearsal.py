@@ -66,7 +66,7 @@ def _hidings(log: PlayLog, rng: np.random.Generator) -> Iterator[tuple[Mask, boo
     so_far = np.r_[0, placed.cumsum()]
     own = np.diff(so_far[log.starts])
     later = so_far[log.starts[1:]][log.player] - so_far[1:]
-    depth = np.minimum(-(-_PER_REHEARSAL // max(np.count_nonzero(lengths > 1), 1)), (own + 2) // 4)
+    depth = np.minimum(np.ceil(_PER_REHEARSAL / max((lengths > 1).sum(), 1)), (own + 2) // 4)
     yield later < depth[log.player], True
     if dated:
         late = (time > np.nanquantile(time, 0.85)).cumsum()

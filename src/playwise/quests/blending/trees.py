@@ -1,6 +1,7 @@
 """Boosted trees that correct the rule of thumb, trained so that a softmax gives the chance of each choice."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,7 @@ def grow_trees(choices: Sequence[Choice], seed: int, progress: Progress) -> NDAr
         return np.empty(0, np.uint8)
 
     lightgbm = _lightgbm()
-    learning, check = (_Choices([choices[n] for n in np.flatnonzero(part)]) for part in (~checked, checked))
+    learning, check = (_Choices(list(compress(choices, part))) for part in (~checked, checked))
     data = lightgbm.Dataset(learning.features, np.zeros(len(learning.offset)), params=_PARAMETERS)
     booster = lightgbm.train(
         _PARAMETERS | {"objective": learning.slopes, "seed": seed},

@@ -55,8 +55,15 @@ class Chance:
             return loss, memory, weights
 
         _, memory, calibration = min(map(calibrated, _MEMORIES if is_timed else (1.0,)), key=lambda c: c[0])
-        parts = (effects.base, effects.quest_weights, effects.moment_weights, effects.skill_spread, memory)
-        return cls(ease, *map(np.asarray, parts), calibration)
+        return cls(
+            ease=ease,
+            base=np.array(effects.base),
+            quest_weights=effects.quest_weights,
+            moment_weights=effects.moment_weights,
+            skill_spread=np.array(effects.skill_spread),
+            memory=np.array(memory),
+            calibration=calibration,
+        )
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -58,8 +58,10 @@ class Scales:
 
     def next(self, history: Attempts, level: float | None, quests: Ints) -> Floats:
         """(quests, MOMENT) for an attempt after `history`."""
-        seen = (quests[:, None] == history.quest) @ _setback_and_completion(history)
-        return self._moments(seen, len(history), np.nan if level is None else level)
+        seen = np.zeros((max(quests.max(initial=0), history.quest.max(initial=0)) + 1, 2), bool)
+        attempt, kind = _setback_and_completion(history).nonzero()
+        seen[history.quest[attempt], kind] = True
+        return self._moments(seen[quests], len(history), np.nan if level is None else level)
 
     def _moments(self, seen: Mask, step: Ints | int, level: Floats | float) -> Floats:
         moments = np.empty((len(seen), len(MOMENT)))

@@ -21,8 +21,9 @@ from playwise.quests.recommender import Recommender
 
 BASELINE = "popular"
 _FEWEST_PLAYERS = 20  # With fewer, an interval on so lumpy a measure is not to be trusted.
-_EXAMPLES = 3
-SHORT_HISTORY = 5  # Fewer attempts than this.
+_EXAMPLES = 4
+_ABOUT_FLOW = "To steer blend's picks by skill, use flow; only a bucket test can tell which keeps players."
+SHORT_HISTORY = 10  # Fewer attempts than this.
 
 
 def compare(split: Split, training: Training, names: Sequence[str], health: pl.DataFrame) -> Evaluation:
@@ -114,6 +115,10 @@ def lead(ndcg: Floats, other: Floats, player: Ints) -> Estimate:
 
 def verdict(ndcg: Mapping[str, Floats], player: Ints) -> Verdict:
     """`ndcg` has the baseline first, so that a tie goes to the simplest model."""
+    if {"blend", "flow"} <= ndcg.keys():
+        # flow departs from past choices on purpose, so foreseeing them cannot decide between the two.
+        found = verdict({name: ndcg[name] for name in ndcg if name != "flow"}, player)
+        return replace(found, text=f"{found.text} {_ABOUT_FLOW}") if found.model == "blend" else found
     if (players := int(player.max()) + 1) < _FEWEST_PLAYERS:
         return Verdict(None, False, f"Too few players were held out to compare models on: {players}.")
     ranked = sorted(ndcg, key=lambda name: -(mean_over_players(ndcg[name], player).value or 0))
