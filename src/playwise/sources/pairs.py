@@ -5,10 +5,10 @@ from dataclasses import replace
 import polars as pl
 
 from playwise.sources.options import ReadOptions
-from playwise.sources.plays import _PLAYER_ID, QUEST_ID
+from playwise.sources.plays import PLAYER_ID, QUEST_ID
 from playwise.sources.table import Sources, read_table
 
 
 def read_pairs(sources: Sources, options: ReadOptions) -> pl.DataFrame:
-    fields = [_PLAYER_ID, replace(QUEST_ID, required=True)]
+    fields = [PLAYER_ID, replace(QUEST_ID, required=True)]
     return read_table(sources, fields, options, what="table of pairs", others=False).frame

@@ -54,7 +54,7 @@ QUEST_ID = Field(
         *_spelled("level stage item job exercise"),
     ),
 )
-_PLAYER_ID = Field(
+PLAYER_ID = Field(
     "player_id",
     "id",
     _spelled("player user user_id uid account_id student_id learner_id gamer_id"),
@@ -122,7 +122,7 @@ def read_plays(sources: Sources, options: ReadOptions, *, others: bool = True) -
 def _fields(outcomes: Mapping[str, Outcome]) -> list[Field]:
     words = {word: outcome for outcome, known in _OUTCOME_WORDS.items() for word in (outcome, *known)}
     return [
-        _PLAYER_ID,
+        PLAYER_ID,
         QUEST_ID,
         _TIME,
         Field(
