@@ -42,6 +42,11 @@ def test_a_mean_without_variance_has_no_interval_and_no_test():
     assert lift(flat, summarise(np.full(50, 0.3)), ONCE).p is None
 
 
+def test_an_amount_has_no_negative_interval_unless_it_can_be_negative():
+    assert interval(summarise(np.array([0.0, 2])), ONCE, share=False) == pytest.approx((0, 2.959964))
+    assert interval(summarise(np.array([-1.0, 1])), ONCE, share=False) == pytest.approx((-1.959964, 1.959964))
+
+
 def test_a_lift_is_tested_on_its_logarithm():
     gap = lift(Summary(100, 2.0, 4.0), Summary(100, 3.0, 27.0), ONCE)  # SE^2 = 0.01 + 0.03
     assert (gap.value, gap.low, gap.high) == pytest.approx(

@@ -130,6 +130,10 @@ def test_an_unnamed_control_is_found_or_assumed_aloud():
     assert (assumed["control"], codes(assumed)) == ("a", {"control_assumed"})
 
 
+def test_arms_that_differ_only_in_spelling_are_named():
+    assert codes(run(table(old=(9, 50), new=(9, 50), NEW=(9, 50)))) == {"similar_arms"}
+
+
 def test_untidy_players_are_named_and_left_out():
     untidy = pl.DataFrame(
         [("old0", "new", True), ("new0", "new", True), ("x", None, True), ("y", "new", None)],

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -49,7 +50,7 @@ def compare(
             [arm.players for arm in arms], [(settings.weights or {}).get(name, 1) for name in rows]
         )
         faults = list(_faults(arms, control, split, settings))
-        caveats += [*_about_empty(arms), *faults]
+        caveats += [*_about_arms(arms), *faults]
         if faults or control is None:
             verdict = withheld(faults)
         else:
@@ -171,8 +172,15 @@ def _faults(
         )
 
 
-def _about_empty(arms: tuple[ArmResult, ...]) -> Iterator[Caveat]:
+def _about_arms(arms: tuple[ArmResult, ...]) -> Iterator[Caveat]:
+    spelled: dict[str, str] = {}
     for arm in arms:
+        first = spelled.setdefault(normalize("NFKC", arm.name).casefold().rstrip(" ."), arm.name)
+        if first != arm.name:
+            message = (
+                f"{shown(first)} and {shown(arm.name)} count as two arms. If they are one, spell them alike."
+            )
+            yield Caveat("similar_arms", message)
         if not arm.players:
             yield Caveat("empty_arm", f"The arm {shown(arm.name)} has no players.")
 

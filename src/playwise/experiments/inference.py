@@ -19,6 +19,8 @@ class Summary:
     mean: float | None
     variance: float | None
     """Per player: the mean's own variance is this over `players`."""
+    signed: bool = False
+    """Whether any player's value is negative."""
 
 
 def summarise(values: Floats, denominators: Floats | None = None) -> Summary:
@@ -31,7 +33,9 @@ def summarise(values: Floats, denominators: Floats | None = None) -> Summary:
     residuals = values if denominators is None else values - mean * denominators
     variance = float(residuals.var(ddof=1)) / scale**2 if players > 1 else None
     # Equal values leave rounding dust, which must not pass for a very precise estimate.
-    return Summary(players, mean, 0.0 if variance is not None and variance < 1e-24 * mean**2 else variance)
+    if variance is not None and variance < 1e-24 * mean**2:
+        variance = 0.0
+    return Summary(players, mean, variance, signed=mean < 0 or bool(values.min() < 0))
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +90,7 @@ def interval(summary: Summary, looks: Looks, *, share: bool) -> tuple[float, flo
     z = looks.critical(2 * players)
     if not share and variance:
         reach = z * math.sqrt(variance / players)
-        return mean - reach, mean + reach
+        return mean - reach if summary.signed else max(mean - reach, 0.0), mean + reach
     # Wilson's interval, at the number of coin flips that would be as precise: for a rate, the players.
     flips = mean * (1 - mean) / variance * players**2 / (players - 1) if variance else players
     pull = z * z / flips

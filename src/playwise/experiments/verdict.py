@@ -91,20 +91,18 @@ def _not_known(evidence: Evidence, arm: ArmResult) -> tuple[str, int | None]:
     fewest = min(figures.n, control.metrics[metric.name].n)
     if fewest < _FEWEST_PLAYERS:
         ended = f"whose day {metric.wait} has ended" if metric.wait else "with a value"
-        return (
-            f"{metric.name} needs at least {_FEWEST_PLAYERS} players an arm {ended}, and one has {fewest}.",
-            None,
-        )
-    if figures.p is None:
+        fact = f"{metric.name} needs at least {_FEWEST_PLAYERS} players an arm {ended}, and one has {fewest}."
+    elif figures.p is None:
         fact = f"{metric.name} has no lift to test while it never varies or an arm's mean is not above 0."
     else:
         fact = f"{arm.name} is at {shown_lift(figures)} against {control.name} on {metric.name}"
         corrected = figures.p < evidence.looks.alpha
         fact += ", which chance can explain among this many comparisons." if corrected else "."
-    sought = evidence.lift_worth_finding or figures.lift or _LIFT_WITHOUT_A_GAP
+    seen = figures.lift if fewest >= _FEWEST_PLAYERS and round(figures.lift or 0, 3) else None
+    sought = evidence.lift_worth_finding or seen or _LIFT_WITHOUT_A_GAP
     more = _more_players(evidence, arm, sought)
-    goal = "a gap of that size" if sought == figures.lift else f"a lift of {sought * 100:g}%"
-    if more is None:
+    goal = "a gap of that size" if sought == seen else f"a lift of {sought * 100:g}%"
+    if more is None or (not more and fewest < _FEWEST_PLAYERS):
         return fact, None
     if not more:
         waiting = metric.wait and figures.n < arm.players

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.ticker import FixedLocator, FuncFormatter, PercentFormatter
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, PercentFormatter
 
 from playwise.experiments.result import ArmResult, Figures, Metric, Report, Status
 from playwise.experiments.verdict import status_of
@@ -99,9 +99,12 @@ def _lifts(rows: Sequence[tuple[str, Figures, Status]], what: str) -> Markup:
 
 def _round_lifts(low: float, high: float) -> list[float]:
     """Round percentages that lie about evenly between two logarithms."""
-    step = (high - low) / 4.5
-    places = step * np.arange(np.ceil(low / step), np.floor(high / step) + 1)
-    ticks = {float(f"{lift:.1g}") for lift in np.expm1(places)}
+    if high - low < 1:
+        ticks = set(np.round(MaxNLocator(5, steps=[1, 2, 5]).tick_values(*np.expm1([low, high])), 12))
+    else:
+        step = (high - low) / 4.5
+        places = step * np.arange(np.ceil(low / step), np.floor(high / step) + 1)
+        ticks = {float(f"{lift:.1g}") for lift in np.expm1(places)}
     return sorted(tick for tick in ticks if tick > -1 and low <= np.log1p(tick) <= high)
 
 
@@ -118,11 +121,11 @@ def _bars(report: Report, metric: Metric) -> Markup | None:
             )
             axes.plot([low, high], [place, place], color=INK, linewidth=1.4)
         _name_rows(axes, [arm.name for arm in report.arms])
-        axes.locator_params(axis="x", nbins=5)
+        axes.locator_params(axis="x", nbins=4)
         if metric.share:
             axes.xaxis.set_major_formatter(PercentFormatter(1))
 
-    return chart(draw, label=f"{metric.label}, by arm", size=(4.6, _height(len(report.arms))))
+    return chart(draw, label=f"{metric.label}, by arm", size=(3.5, _height(len(report.arms))))
 
 
 def _name_rows(axes: Axes, names: Sequence[str]) -> None:

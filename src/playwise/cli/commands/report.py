@@ -98,8 +98,7 @@ def print_report(result: "Report", format: Format, document: dict[str, Any]) -> 
         f"In brackets, {100 * (1 - result.settings.alpha):g}% intervals for {looks}.",
     ]
     print_line(f"\n{' '.join(facts)}")
-    if result.verdict:
-        print_line(result.verdict.text)
+    print_line(result.verdict.text if result.verdict else "To compare groups, name their column with --arm.")
 
 
 def _line(result: "Report", arm: "ArmResult", metric: "Metric") -> dict[str, Any]:
