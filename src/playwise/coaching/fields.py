@@ -4,14 +4,10 @@ from dataclasses import replace
 
 from playwise.coaching.game import Game
 from playwise.core.errors import PlaywiseError, suggest
-from playwise.sources.cells import FALSE, TRUE
 from playwise.sources.fields import Field, Kind
 
-_RESULTS = {
-    **dict.fromkeys((*TRUE, "1", "t", "y", "w", "win", "won", "winner", "victory"), "win"),
-    **dict.fromkeys((*FALSE, "0", "f", "n", "l", "loss", "lose", "lost", "loser", "defeat"), "loss"),
-    **dict.fromkeys(("d", "draw", "drawn", "tie", "tied", "0.5"), "draw"),
-}
+# A draw is no win for either side, which is how the league knows a match without a winner.
+_RESULTS = {"winner": "true", **dict.fromkeys(("loser", "d", "draw", "drawn", "tie", "tied", "0.5"), "false")}
 
 
 def _field(name: str, kind: Kind, strong: str = "", weak: str = "", *, required: bool = False) -> Field:
@@ -34,7 +30,7 @@ MATCH_FIELDS = (
     _field("team", "id", "team_id", "side team_side faction squad team_name", required=True),
     _PLAYER_ID,
     replace(
-        _field("win", "choice", "won is_win is_winner", "result outcome victory wl winner", required=True),
+        _field("win", "flag", "won is_win is_winner", "result outcome victory wl winner", required=True),
         choices=_RESULTS,
         blank_ok=True,
         remedy="Write win, loss or draw, or say in a game file which two columns decide a win",

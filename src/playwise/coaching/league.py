@@ -53,7 +53,8 @@ class League:
 
     def take(self, rows: Ints, *columns: str) -> pl.DataFrame:
         frame = self.tables.matches
-        return (frame.select(columns) if columns else frame)[self.source[rows]]
+        taken = pl.DataFrame([frame[name].gather(self.source[rows]) for name in columns or frame.columns])
+        return taken.cast({pl.Categorical: pl.String, pl.Float32: pl.Float64})
 
     def side_of(self, rows: Ints) -> Ints:
         return np.searchsorted(self.sides.starts, rows, side="right") - 1

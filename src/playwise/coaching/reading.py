@@ -29,6 +29,7 @@ from playwise.sources.table import EXTRA, Part, Source, Sources, Table, column_n
 logger = logging.getLogger(__name__)
 
 _STANDARD = {field.name for field in MATCH_FIELDS}
+_REPETITIVE = {"team", "team_name", "class", "weapon", "mode", "map", "patch"}
 
 
 def read_matches(
@@ -122,7 +123,8 @@ def _with_named_columns(
     table: Table, game: Game, files: Sequence[Source], options: ReadOptions
 ) -> pl.DataFrame:
     """Every column under the name that a game file uses for it."""
-    frame = table.frame
+    # Polars would copy the whole table at once to line up its chunks; a column at a time needs little room.
+    frame = pl.DataFrame([_compact(table.frame.drop_in_place(name)) for name in table.frame.columns])
     extras = {name: name.removeprefix(EXTRA) for name in frame.columns if name.startswith(EXTRA)}
     frame = frame.rename({old: new for old, new in extras.items() if new not in frame.columns})
     fields = {key(column): name for name, column in table.mapping.items()}
@@ -150,6 +152,15 @@ def _with_named_columns(
     return frame
 
 
+def _compact(column: pl.Series) -> pl.Series:
+    """The same values in less memory, which matters at millions of rows."""
+    if column.dtype == pl.String and (column.name in _REPETITIVE or not column.count()):
+        column = column.cast(pl.Categorical)
+    elif column.dtype == pl.Float64 and ((narrow := column.cast(pl.Float32)) == column).all():
+        column = narrow
+    return column.rechunk()
+
+
 def _match_id(game: Game) -> pl.Expr:
     if not game.match_key:
         return pl.col("match_id")
@@ -159,7 +170,7 @@ def _match_id(game: Game) -> pl.Expr:
 
 def _with_win(frame: pl.DataFrame, game: Game) -> pl.DataFrame:
     if game.win is None or game.win.rival is None:
-        return frame.with_columns(win=pl.when(pl.col("win") != "draw").then(pl.col("win") == "win"))
+        return frame
     ours, theirs = frame[game.win.column], frame[game.win.rival]
     if game.win.equals:
         return frame.with_columns(win=ours.cast(pl.String) == theirs.cast(pl.String))
