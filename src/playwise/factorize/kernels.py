@@ -1,27 +1,12 @@
-"""The loops over sparse cells, compiled.
+"""The loops over sparse cells, compiled. `workers` runs them in parallel."""
 
-They release the GIL and start no threads of their own: numba's thread pools are not safe to enter
-from two threads or after a fork, and they spin against the BLAS pool. `workers` runs them in parallel.
-"""
-
-from collections.abc import Callable
-from typing import Any
-
-import numba
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints
+from playwise.core.kernels import compiled
 
 
-def _compiled(function: Callable[..., None]) -> Callable[..., None]:
-    options: dict[str, Any] = {"nogil": True, "fastmath": {"contract"}}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # Neither the install nor the user's cache folder can be written.
-        return numba.njit(**options)(function)
-
-
-@_compiled
+@compiled
 def _gather_row(first: int, stop: int, columns: Ints, values: Floats, dense: Floats, out: Floats) -> None:
     slices, width = out.shape
     for c in range(slices):
@@ -44,7 +29,7 @@ def _gather_row(first: int, stop: int, columns: Ints, values: Floats, dense: Flo
                 out[c, k] += v0 * x0[k]
 
 
-@_compiled
+@compiled
 def multiply(offsets: Ints, columns: Ints, values: Floats, dense: Floats, out: Floats) -> None:
     """Set `out[:, c]` to `Y_c @ dense` for every slice c.
 
@@ -55,7 +40,7 @@ def multiply(offsets: Ints, columns: Ints, values: Floats, dense: Floats, out: F
         _gather_row(offsets[row], offsets[row + 1], columns, values, dense, out[row])
 
 
-@_compiled
+@compiled
 def add_gram_product(offsets: Ints, columns: Ints, values: Floats, dense: Floats, out: Floats) -> None:
     """Add the sum over slices of `Y_c.T @ Y_c @ dense` to `out`; both are (columns, width)."""
     slices, width = values.shape[1], dense.shape[1]
