@@ -38,18 +38,16 @@ def score(league: SimulatedLeague, result: Coaching) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--teams", type=int, default=900)
-    parser.add_argument("--leagues", type=int, default=5, help="per method and effect")
-    parser.add_argument(
-        "--null-leagues", type=int, default=20, help="for the evidence method without an effect"
-    )
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--leagues", type=int, default=15, help="per effect, for the evidence method")
+    parser.add_argument("--paper-leagues", type=int, default=3, help="its figures vary far less")
+    parser.add_argument("--first-seed", type=int, default=2000)
     arguments = parser.parse_args()
     print(
         f"Simulated leagues of {arguments.teams} teams, 20 matches each. Mean share of teams (least to most)."
     )
     for effect in (0.10, 0.05, 0.0):
         for method in ("evidence", "paper"):
-            count = arguments.null_leagues if method == "evidence" and not effect else arguments.leagues
+            count = arguments.leagues if method == "evidence" else arguments.paper_leagues
             scores = []
             for seed in range(arguments.first_seed, arguments.first_seed + count):
                 league = simulate_league(teams=arguments.teams, matches_each=20, effect=effect, seed=seed)

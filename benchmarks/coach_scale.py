@@ -38,6 +38,14 @@ def read_and_group(folder: Path) -> str:
     return f"{rosters.height:,} rosters, {(rosters['len'] > 8).sum()} eligible"
 
 
+def read_and_hash(folder: Path) -> str:
+    """A harder baseline: a roster is only a sum of hashes, and its players are never listed."""
+    rows = pl.read_parquet(folder / "matches.parquet")
+    sides = rows.group_by("match_id", "team").agg(roster=pl.col("player_id").hash().sum())
+    rosters = sides.group_by("roster").len()
+    return f"{rosters.height:,} rosters, {(rosters['len'] > 8).sum()} eligible"
+
+
 def coach_all(folder: Path, method: str) -> str:
     from playwise.api.coach import coach
 
@@ -67,9 +75,11 @@ def main() -> None:
         folder = Path(name)
         alone("simulate", generate, folder, scale)
         baseline = alone("read and group", read_and_group, folder)
+        hashed = alone("read and hash", read_and_hash, folder)
         paper = alone("paper", coach_all, folder, "paper")
         evidence = alone("evidence", coach_all, folder, "evidence")
-    print(f"paper / read and group: {paper / baseline:.1f}; evidence / paper: {evidence / paper:.2f}")
+    print(f"paper / read and group: {paper / baseline:.1f}; paper / read and hash: {paper / hashed:.1f}")
+    print(f"evidence / paper: {evidence / paper:.2f}")
 
 
 if __name__ == "__main__":

@@ -200,3 +200,14 @@ def test_the_backtest_does_not_mistake_regression_to_the_mean_for_a_gain(coach_l
     ).backtest
     assert backtest.moved > 15
     assert backtest.low < 0 < backtest.high
+
+
+def test_a_teams_own_changes_of_weapon_count_as_evidence(coach_league):
+    """No team favours the weapon. It is carried in 70% of the wins and 30% of the losses."""
+    league = simulate_league(teams=40, matches_each=20, effect=0, seed=7)
+    draws = pl.Series(np.repeat(np.random.default_rng(0).random(800), 4))
+    carried = pl.lit(draws) < 0.3 + 0.4 * pl.col("win")
+    weapon = pl.when(carried).then(pl.lit(BETTER_WEAPON)).otherwise(pl.lit("Auto Rifle"))
+    (finding,) = coach_league(league, matches=league.matches.with_columns(weapon=weapon)).findings
+    assert finding.feature == BETTER_WEAPON
+    assert finding.low < 0.4 < finding.high

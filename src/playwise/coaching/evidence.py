@@ -13,6 +13,7 @@ from playwise.coaching.habits import Habits, Seats
 from playwise.coaching.learning import Slopes
 from playwise.coaching.measures import Measure
 from playwise.coaching.results import Advice, Finding, Goal, Status, Verdict
+from playwise.coaching.rotation import Rotation, rotation
 from playwise.coaching.study import KINDS, Study
 from playwise.core.arrays import Floats, Ints, Mask
 
@@ -136,7 +137,9 @@ class EvidenceCoach:
         teams, outcomes = study.teams[: study.eligible], dict[int | None, Outcome]()
         if goal == "learning-rate":
             own, matches = slice(study.eligible), np.array([team.matches for team in teams])
-            outcomes[None] = Outcome(self._slopes.measured[own], self._slopes.noise[own], matches)
+            outcomes[None] = Outcome(
+                self._slopes.measured[own], self._slopes.noise[own], matches, Rotation({})
+            )
         else:
             modes = [
                 code for code, name in enumerate(league.modes) if name is not None and len(league.modes) > 1
@@ -149,7 +152,9 @@ class EvidenceCoach:
                 values, noise = np.array([study.ratings.performance(league, sides) for sides in played]).T
                 matches = np.array([len(sides) for sides in played])
                 enough = (matches >= _LEAST_IN_MODE) | (mode is None)
-                outcomes[mode] = Outcome(np.where(enough, values, np.nan), noise, matches)
+                outcomes[mode] = Outcome(
+                    np.where(enough, values, np.nan), noise, matches, rotation(study, mode)
+                )
         return {
             mode: item for mode, item in outcomes.items() if np.isfinite(item.values).sum() >= SMALLEST_LEAGUE
         }

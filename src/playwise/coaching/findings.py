@@ -10,14 +10,15 @@ from playwise.coaching.habits import Habits
 from playwise.coaching.measures import Measure
 from playwise.coaching.regression import Estimate, Regression, between_variance, critical
 from playwise.coaching.results import Finding, Goal
+from playwise.coaching.rotation import Feature, Rotation
 from playwise.coaching.similarity import membership
 from playwise.coaching.study import Study
 from playwise.core.arrays import Floats, Ints
 
-Feature = tuple[Measure, int]
-
 _MAIN_PART = 0.7
 """Of the false-alarm rate, the part for the main tests. Single modes and weapon classes share the rest."""
+_LOOSEST = 0.05
+"""However many features are found, no interval is narrower than the usual 95%."""
 _UNEVEN = 0.01
 _LEAST_FREEDOM = 4
 _TEAMS_PER_CONTROL = 10
@@ -42,6 +43,7 @@ class Outcome:
     values: Floats
     noise: Floats
     matches: Ints
+    rotation: Rotation
 
 
 def league_models(
@@ -49,8 +51,9 @@ def league_models(
 ) -> list[Model]:
     """Take the feature that stands out most, then test the others beside it, until none stands out.
 
-    That keeps a feature from being named only because it travels with another. The threshold is
-    Bonferroni's over every feature and mode, and the intervals are widened to match.
+    That keeps a feature from being named only because it travels with another. The first must pass
+    Bonferroni's threshold over every feature and mode, and the k-th k times that level, as in
+    Benjamini and Hochberg's rule. The intervals are widened to match.
     """
     scopes = [_Scope(study, habits, mode, outcome) for mode, outcome in outcomes.items()]
     named = any(measure.choice for measure in study.advisable("equipment"))
@@ -102,6 +105,7 @@ class _Scope:
         teams = np.flatnonzero(np.isfinite(outcome.values))
         self._values, self._matches = outcome.values[teams], int(outcome.matches[teams].sum())
         self._weights = 1 / (between_variance(self._values, outcome.noise[teams]) + outcome.noise[teams])
+        self._rotation = outcome.rotation
         self._rosters = membership(study.line_ups, len(study.player_ids))[teams]
         sizes = np.array([len(line_up) for line_up in study.line_ups])
         seats = membership(np.split(np.arange(sizes.sum()), np.cumsum(sizes)[:-1]), int(sizes.sum()))[teams]
@@ -132,15 +136,21 @@ class _Scope:
         return Regression(self._values, self._weights, self._columns(self._controls + given), self._rosters)
 
     def estimate(self, features: list[Feature], given: list[Feature]) -> Estimate:
-        return self._regression(given).estimate(self._columns(features))
+        between = self._regression(given).estimate(self._columns(features))
+        return between.combined(*self._rotation.information(features, given))
 
     def select(self, candidates: list[Feature], given: list[Feature], level: float) -> list[Feature]:
         found: list[Feature] = []
         while candidates and (regression := self._regression(given + found)).freedom > _LEAST_FREEDOM:
-            t = regression.t_values(self._columns(candidates))
+            slopes, precision = regression.singly(self._columns(candidates))
+            within, pull = self._rotation.information(candidates, given + found)
+            t = np.nan_to_num(
+                (slopes * precision + pull)
+                / np.sqrt(np.where(precision > 0, precision + np.diag(within), np.nan))
+            )
             # Of two weapons that mirror each other, the better one is named.
             best = int((abs(t) + 1e-6 * (t > 0)).argmax())
-            if abs(t[best]) <= critical(regression.freedom - 1, level):
+            if abs(t[best]) <= critical(regression.freedom - 1, min(level * (len(found) + 1), _LOOSEST)):
                 break
             found.append(candidates[best])
         return found
@@ -148,6 +158,7 @@ class _Scope:
     def model(self, goal: Goal, features: list[Feature], given: list[Feature], level: float) -> Model | None:
         if not features:
             return None
+        level = min(level * len(features), _LOOSEST)
         estimate, findings = self.estimate(features, given), []
         for unit_change, (measure, index) in zip(np.eye(len(features)), features, strict=True):
             step = float(self._steps[measure][index])

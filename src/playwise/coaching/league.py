@@ -126,17 +126,16 @@ def _match_order(frame: pl.DataFrame) -> Ints:
     # An export keeps a match's rows together, so runs are far fewer to look up than rows.
     ids = frame["match_id"]
     heads = np.flatnonzero(ids.ne_missing(ids.shift(1)).to_numpy())
-    run_match, labels = encode(ids.gather(heads))
-    runs = pl.DataFrame({"match": run_match, "row": heads})
+    times = np.zeros(len(heads), dtype=np.int64)
     if has(frame, "time"):
-        times = frame["time"].to_physical().fill_null(np.iinfo(np.int64).min).to_numpy()
-        runs = runs.with_columns(time=np.maximum.reduceat(times, heads))
-    else:
-        runs = runs.with_columns(time=0)
-    ordered = runs.group_by("match").agg(pl.col("time").max(), pl.col("row").min()).sort("time", "row")
-    number = np.empty(len(labels), dtype=np.int32)
-    number[ordered["match"].to_numpy()] = np.arange(len(labels))
-    return np.repeat(number[run_match], np.diff(heads, append=frame.height))
+        times = np.maximum.reduceat(
+            frame["time"].to_physical().cast(pl.Int64).fill_null(-(2**63)).to_numpy(), heads
+        )
+    runs = pl.DataFrame({"match": ids.gather(heads), "row": heads, "time": times})
+    first, latest = runs.select(pl.min("row").over("match"), pl.max("time").over("match")).to_numpy().T
+    order, number = np.lexsort((first, latest)), np.empty(len(heads), dtype=np.int32)
+    number[order] = np.cumsum(np.diff(first[order], prepend=-1) != 0) - 1
+    return np.repeat(number, np.diff(heads, append=frame.height))
 
 
 def _sides(

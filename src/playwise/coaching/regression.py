@@ -21,6 +21,13 @@ class Estimate:
         margin = critical(self.freedom, level) * float(np.sqrt(change @ self.covariance @ change))
         return value, value - margin, value + margin
 
+    def combined(self, precision: Floats, pull: Floats) -> "Estimate":
+        """With independent evidence, given as its precision matrix and that times its slopes."""
+        shrink = np.linalg.inv(np.eye(len(pull)) + self.covariance @ precision)
+        return Estimate(
+            shrink @ (self.coefficients + self.covariance @ pull), shrink @ self.covariance, self.freedom
+        )
+
 
 class Regression:
     """`outcome` on features, given `controls` (teams, k). `rosters` is (teams, players).
@@ -46,8 +53,8 @@ class Regression:
         weighted = columns * self._root
         return weighted - self._basis @ (self._basis.T @ weighted)
 
-    def t_values(self, features: Floats) -> Floats:
-        """Each column's t on its own; 0 for one that the controls already explain."""
+    def singly(self, features: Floats) -> tuple[Floats, Floats]:
+        """Each column's slope on its own, and its precision; 0 for one that the controls already explain."""
         x = self._residual(features)
         squares = (x**2).sum(axis=0)
         squares[squares <= 1e-9 * ((features * self._root) ** 2).sum(axis=0) + 1e-18] = np.inf
@@ -56,7 +63,7 @@ class Regression:
         scores = x * errors / np.maximum(1 - self._leverage - x**2 / squares, 0.01)
         textbook = (errors**2).sum(axis=0) / (len(x) - self._basis.shape[1] - 1) / squares
         sandwich = ((self._overlap @ scores) ** 2).sum(axis=0) / squares**2
-        return slopes / np.sqrt(np.maximum(np.maximum(textbook, sandwich), 1e-18))
+        return slopes, np.isfinite(squares) / np.maximum(np.maximum(textbook, sandwich), 1e-18)
 
     def estimate(self, features: Floats) -> Estimate:
         """All columns together."""

@@ -1,0 +1,60 @@
+"""What teams' own changes of loadout from match to match say about winning, free of their skill."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from playwise.coaching.measures import Measure
+from playwise.coaching.study import Study
+from playwise.coaching.teams import divide
+from playwise.coaching.wording import SHARE
+from playwise.core.arrays import Floats
+
+Feature = tuple[Measure, int]
+
+_MOST_LUCK = 0.25
+"""The variance of one match's result, at most."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rotation:
+    """Per measure, the normal equations of results on choices, both taken within team and mode."""
+
+    equations: dict[Measure, tuple[Floats, Floats]]
+
+    def information(self, features: list[Feature], given: list[Feature]) -> tuple[Floats, Floats]:
+        """The features' precision matrix, and it times their slopes. Zero where nothing is known."""
+        precision, pull = np.zeros((len(features),) * 2), np.zeros(len(features))
+        for measure, (squares, products) in self.equations.items():
+            places = [place for place, (own, _) in enumerate(features) if own is measure]
+            wanted = [features[place][1] for place in places]
+            held = [index for own, index in given if own is measure]
+            through = squares[np.ix_(wanted, held)] @ np.linalg.pinv(squares[np.ix_(held, held)])
+            precision[np.ix_(places, places)] = (
+                squares[np.ix_(wanted, wanted)] - through @ squares[np.ix_(held, wanted)]
+            )
+            pull[places] = products[wanted] - through @ products[held]
+        return precision, pull
+
+
+def rotation(study: Study, mode: int | None) -> Rotation:
+    """Only what a row names as its one choice counts. Shares of kills would follow from the result."""
+    league, teams = study.league, study.teams[: study.eligible]
+    sides = np.concatenate([team.sides for team in teams])
+    sides = sides[league.sides.decided[sides] & (mode is None or league.sides.mode[sides] == mode)]
+    positions = np.searchsorted(study.rows, league.sides.rows(sides))
+    side_of = np.repeat(np.arange(len(sides)), league.sides.size[sides])
+    cells = league.sides.roster[sides] * len(league.modes) + league.sides.mode[sides]
+    results = league.sides.won[sides] - expit(-study.ratings.rivals[sides])
+    equations: dict[Measure, tuple[Floats, Floats]] = {}
+    for measure in study.measures:
+        if measure.choice and measure.role != "character" and measure.units[0] == SHARE + "matches":
+            shares = divide(*measure.tally(positions, side_of, len(sides)))
+            known = np.isfinite(shares[:, 0])
+            _, cell, counts = np.unique(cells[known], return_inverse=True, return_counts=True)
+            sums = np.zeros((len(counts), shares.shape[1]))
+            np.add.at(sums, cell, shares[known])
+            changes = shares[known] - (sums / counts[:, None])[cell]
+            equations[measure] = (changes.T @ changes / _MOST_LUCK, changes.T @ results[known] / _MOST_LUCK)
+    return Rotation(equations)
