@@ -60,6 +60,16 @@ def test_no_lift_while_a_mean_is_zero_or_unknown():
         assert lift(nothing, rate(5, 100), DAILY) is lift(rate(5, 100), nothing, DAILY) is None
 
 
+def test_daily_looks_keep_false_alarms_rare_where_the_ordinary_test_does_not():
+    rng, alarms = np.random.default_rng(0), {ONCE: 0, DAILY: 0}
+    for _ in range(200):
+        returned = rng.random((2, 2800)) < 0.08
+        days = [[summarise(arm[:players]) for arm in returned] for players in range(200, 2801, 200)]
+        for looks in alarms:
+            alarms[looks] += any(lift(*day, looks).p < 0.05 for day in days)
+    assert alarms[DAILY] <= 10 < 30 <= alarms[ONCE]
+
+
 def test_holm():
     assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
     assert holm([0.7, 0.8]) == [1, 1]

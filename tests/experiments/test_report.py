@@ -69,6 +69,16 @@ def test_verdicts(back, settings, status, words):
     assert words in result["verdict"]
 
 
+def test_the_json_has_the_documented_keys():
+    result = run(table(old=(9, 50), new=(19, 50)))
+    assert result.keys() >= {"control", "cutoff", "primary_metric", "verdict", "split_p", "arms"}
+    assert result["arms"][1].keys() >= {"name", "players", "metrics"}
+    assert (
+        " ".join(result["arms"][1]["metrics"]["back"])
+        == "value low high n lift lift_low lift_high p p_adjusted"
+    )
+
+
 def test_a_gap_that_one_look_would_call_is_not_yet_known_under_daily_looks():
     frame = table(old=(100, 1000), new=(135, 1000))
     assert [run(frame, fixed_horizon=once)["status"] for once in (True, False)] == ["better", "unknown"]

@@ -134,6 +134,13 @@ def test_future_events_do_not_move_the_cutoff():
     assert "future_events" in codes(result)
 
 
+@pytest.mark.parametrize("placeholder", ["1970-01-01 00:00", "0001-01-01 00:00"])
+def test_a_placeholder_date_starts_no_clock(placeholder):
+    result = run([*UNFINISHED, ("a", placeholder)])
+    assert result.arms == run(UNFINISHED).arms
+    assert "rows_without_time" in codes(result)
+
+
 def test_days_without_data_before_the_cutoff_are_named():
     assert "quiet_before_cutoff" in codes(run(UNFINISHED, cutoff="2025-04-01"))
     assert "quiet_before_cutoff" in codes(run([*UNFINISHED * 200, ("a", "2025-11-01 00:00")]))

@@ -1,5 +1,5 @@
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import timedelta
 from random import Random
 
@@ -14,9 +14,9 @@ from playwise.quests.models import rules
 from playwise.quests.paper import WEIGHTS, find_aspects
 from playwise.quests.settings import QuestSettings
 from playwise.simulation.game import OPENING, Game
-from playwise.simulation.players import Player
+from playwise.simulation.players import DAY, HOUR, Player
 from playwise.simulation.presets import PRESETS, Preset, arms_of
-from playwise.simulation.quests import Quest
+from playwise.simulation.quests import Quest, generate_quests
 from playwise.simulation.settings import SimulateSettings
 
 SHORT = {"simulate.arrival_days": 1, "report.days": [1]}
@@ -72,6 +72,23 @@ def test_the_last_level_spends_no_point_twice():
     while player.level < 30:
         player.attempt(quest(30))
     assert (sum(player.points.values()), max(player.points.values())) == (29, 10)
+
+
+def test_random_quests_give_about_the_papers_control_curve():
+    """A guard against drift. `benchmarks.simulation control` is the precise check."""
+    shelves = defaultdict(list)
+    for each in generate_quests(5, Random(7)):
+        shelves[each.difficulty].append(each)
+    returns = Counter()
+    for player in players(5000):
+        now, days = 12 * HOUR, set()
+        while now is not None and now < 8 * DAY:
+            days.add(now // DAY)
+            player.attempt(player.choose(player.rng.sample(shelves[player.level], 3)))
+            now = now if player.plays_on() else player.next_session(now)
+        returns.update(days - {0})
+    assert returns[1] / 5000 == pytest.approx(0.0821, rel=0.2)
+    assert returns.total() / 7 / 5000 == pytest.approx(0.0345, rel=0.2)
 
 
 def test_the_paper_preset_has_its_nine_buckets_and_flow():

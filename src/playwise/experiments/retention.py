@@ -23,7 +23,7 @@ def measure_log(
     plays: pl.DataFrame, enrolment: Enrolment | None, settings: ReportSettings, now: datetime
 ) -> Players:
     """`plays` needs `player_id`, `time`, `type` and `outcome`. Without an enrolment, everyone counts."""
-    now = now.astimezone(UTC)
+    now, plays = now.astimezone(UTC), plays.with_columns(_without_placeholders(plays["time"]))
     cutoff = _cutoff(plays["time"], settings, now)
     caveats = [*(enrolment.caveats if enrolment else ()), *_about_times(plays["time"], cutoff, now)]
     outcome = pl.when(pl.col("type") == "attempt").then("outcome")
@@ -46,6 +46,14 @@ def measure_log(
         cutoff=cutoff,
         first_days=players["start"].dt.convert_time_zone(settings.timezone).dt.date(),
     )
+
+
+def _without_placeholders(times: pl.Series) -> pl.Series:
+    """Among real dates, 1970-01-01 and 0001-01-01 stand for none, and would start a clock decades early."""
+    unset = (times < datetime(1971, 1, 1, tzinfo=UTC)).fill_null(False)
+    if unset.any() and (times > datetime(2000, 1, 1, tzinfo=UTC)).any():
+        return times.clone().scatter(unset.arg_true(), None)
+    return times
 
 
 def _cutoff(times: pl.Series, settings: ReportSettings, now: datetime) -> datetime | None:
