@@ -118,7 +118,9 @@ def player_cards(study: Study) -> dict[str, PlayerCard]:
             names = (*groups[measure].names, None)
             columns.append([Trait(f"{measure.name} group", names[label]) for label in groups[measure].labels])
         for index, (feature, unit) in enumerate(zip(measure.features, measure.units, strict=True)):
-            ranks = percentiles(compared[:, index], compared[study.fitted, index]).tolist()
+            raw, fair = (percentiles(own[:, index], own[study.fitted, index]) for own in (values, compared))
+            # Players who never do a thing tie, whichever modes they play.
+            ranks = np.where(values[:, index] == 0, raw, fair).tolist()
             pairs = zip(values[:, index].tolist(), ranks, strict=True)
             columns.append([Trait(feature, known(value), unit, known(rank)) for value, rank in pairs])
     return {
