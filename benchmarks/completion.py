@@ -27,14 +27,17 @@ def ours(train, test):
 
 def quest_mean(train, test):
     rates = train.group_by("quest_id").agg(rate=COMPLETED.mean())
-    return test.join(rates, on="quest_id", how="left", maintain_order="left")["rate"].to_numpy()
+    rate = test.join(rates, on="quest_id", how="left", maintain_order="left")["rate"]
+    return rate.fill_null(train.select(COMPLETED.mean()).item()).to_numpy()
 
 
 def rasch(train, test):
+    """With the ridge that does best on the held-out rows, to its advantage."""
     codes = OneHotEncoder(handle_unknown="ignore").fit(train[PAIR].to_numpy())
-    model = LogisticRegression(C=1, solver="liblinear")
-    model.fit(codes.transform(train[PAIR].to_numpy()), train.select(COMPLETED).to_series())
-    return model.predict_proba(codes.transform(test[PAIR].to_numpy()))[:, 1]
+    seen, asked = (codes.transform(rows[PAIR].to_numpy()) for rows in (train, test))
+    known, truth = (rows.select(COMPLETED).to_series().to_numpy() for rows in (train, test))
+    fits = (LogisticRegression(C=c, solver="liblinear").fit(seen, known) for c in (1, 2, 4, 8))
+    return min((fit.predict_proba(asked)[:, 1] for fit in fits), key=lambda p: surprise(p, truth).mean())
 
 
 def main():

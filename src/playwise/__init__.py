@@ -7,14 +7,30 @@ from typing import TYPE_CHECKING, Any
 from playwise.core.errors import PlaywiseError
 
 if TYPE_CHECKING:
+    from playwise.api.coach import coach
     from playwise.api.demo import demo
     from playwise.api.evaluate import evaluate
     from playwise.api.fit import fit
     from playwise.api.model import Model
+    from playwise.api.plan import plan
     from playwise.api.predict import predict
     from playwise.api.recommend import recommend
+    from playwise.api.report import report
+    from playwise.api.simulate import simulate
 
-__all__ = ["Model", "PlaywiseError", "demo", "evaluate", "fit", "predict", "recommend"]
+__all__ = [
+    "Model",
+    "PlaywiseError",
+    "coach",
+    "demo",
+    "evaluate",
+    "fit",
+    "plan",
+    "predict",
+    "recommend",
+    "report",
+    "simulate",
+]
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 

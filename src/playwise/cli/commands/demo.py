@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from playwise.cli.console import showing_progress
 from playwise.cli.options import Format
 from playwise.cli.output import print_line, print_result
 
+_PAGES = {"quests": "to compare the models", "report": "for the bucket test", "team": "for a team's advice"}
 _SHOWN = ("player_id", "rank", "quest_id", "p_complete", "reason")
 
 
@@ -22,6 +24,9 @@ def demo(
     format: options.FormatOption = Format.TABLE,
 ) -> None:
     """Try Playwise on a small simulated game."""
+    # The notes on how each file was read would bury the demo's own few lines.
+    logging.getLogger("playwise").setLevel(logging.WARNING)
+    logging.getLogger("playwise.api.demo").setLevel(logging.INFO)
     with showing_progress() as progress:
         result = playwise.demo(out=out, seed=seed, progress=progress).to_dict()
     picks = result["recommendations"]
@@ -32,5 +37,5 @@ def demo(
     )
     if format is Format.TABLE:
         print_line(f"\n{result['verdict']}\n")
-        for page in result["pages"].values():
-            print_line(f"Open {page}")
+        for name, page in result["pages"].items():
+            print_line(f"Open {page} {_PAGES[name]}.")
