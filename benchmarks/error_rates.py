@@ -26,7 +26,7 @@ def verdicts(
 ) -> Iterator[str]:
     """What the report says of one growing test on each of `days`. With one metric, Holm does not help it."""
     returned = pl.Series((rng.random((size, 2)) < rates).ravel())
-    arms = pl.Series(np.tile([0, 1], size), dtype=pl.UInt8).cast(pl.Enum(["control", "new"]))
+    arms = pl.Series(["control", "new"]).gather(np.tile([0, 1], size))
     for day in days:
         joined = 2 * (size * day // DAYS)
         players = Players(

@@ -69,6 +69,19 @@ def test_verdicts(back, settings, status, words):
     assert words in result["verdict"]
 
 
+def test_a_verdict_on_many_arms_names_each_kind():
+    arms = {"old": 100, "good": 200, "best": 250, "bad": 30, "same": 100, "near": 110}
+    result = run(table(**{name: (back, 1000) for name, back in arms.items()}))
+    assert (result["status"], result["winner"]) == ("better", "best")
+    assert {arm["name"]: arm["status"] for arm in result["arms"] if arm["status"] != "unknown"} == {
+        "old": None,
+        "good": "better",
+        "best": "better",
+        "bad": "worse",
+    }
+    assert "Not known yet for 2 arms: the best of them so far, near, is at +10.0%" in result["verdict"]
+
+
 def test_the_json_has_the_documented_keys():
     result = run(table(old=(9, 50), new=(19, 50)))
     assert result.keys() >= {"control", "cutoff", "primary_metric", "verdict", "split_p", "arms"}
@@ -137,6 +150,7 @@ def test_a_missing_control_gives_no_lifts():
 def test_an_unnamed_control_is_found_or_assumed_aloud():
     found, assumed = (run(table(a=(9, 50), **{name: (9, 50)}), control=None) for name in ("Control_B", "b"))
     assert (found["control"], codes(found)) == ("Control_B", set())
+    assert run(table(flow=(9, 50), random=(9, 50)), control=None)["control"] == "random"
     assert (assumed["control"], codes(assumed)) == ("a", {"control_assumed"})
 
 

@@ -108,7 +108,7 @@ def _control(names: list[str], given: str | None, caveats: list[Caveat]) -> str 
     if given is not None or not names:
         return given
     likely = [name for name in names if _CONTROL_WORDS.intersection(words(name))]
-    control = (likely or names)[0]
+    control = likely[0] if likely else "random" if "random" in names else names[0]
     if len(likely) != 1 and len(names) > 1:
         message = f"No control was named, so {shown(control)} is taken for it. Choose with --control ARM."
         caveats.append(Caveat("control_assumed", message))

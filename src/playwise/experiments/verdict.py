@@ -65,7 +65,7 @@ def judge(evidence: Evidence) -> Verdict:
     if len(better) > 1:
         sentences.append("They were not tested against each other.")
     if open_:
-        text, more = _not_known(evidence, open_[0])
+        text, more = _not_known(evidence, open_)
         sentences.append(f"Not known yet{_among(open_, len(others))}: {text}")
     sentences += _besides(evidence)
     status: Status = "better" if better else "unknown" if open_ else "worse"
@@ -84,9 +84,9 @@ def _among(undecided: Sequence[ArmResult], compared: int) -> str:
     return f" for {undecided[0].name}" if compared > 1 else ""
 
 
-def _not_known(evidence: Evidence, arm: ArmResult) -> tuple[str, int | None]:
+def _not_known(evidence: Evidence, undecided: Sequence[ArmResult]) -> tuple[str, int | None]:
     """Why the most promising of the undecided arms is so, and how many more players that takes."""
-    control, metric = evidence.arms[0], evidence.primary
+    control, arm, metric = evidence.arms[0], undecided[0], evidence.primary
     figures = arm.metrics[metric.name]
     fewest = min(figures.n, control.metrics[metric.name].n)
     if fewest < _FEWEST_PLAYERS:
@@ -95,7 +95,8 @@ def _not_known(evidence: Evidence, arm: ArmResult) -> tuple[str, int | None]:
     elif figures.p is None:
         fact = f"{metric.name} has no lift to test while it never varies or an arm's mean is not above 0."
     else:
-        fact = f"{arm.name} is at {shown_lift(figures)} against {control.name} on {metric.name}"
+        subject = arm.name if len(undecided) == 1 else f"the best of them so far, {arm.name},"
+        fact = f"{subject} is at {shown_lift(figures)} against {control.name} on {metric.name}"
         corrected = figures.p < evidence.looks.alpha
         fact += ", which chance can explain among this many comparisons." if corrected else "."
     seen = figures.lift if fewest >= _FEWEST_PLAYERS and round(figures.lift or 0, 3) else None
