@@ -1,5 +1,6 @@
 """fit, recommend and evaluate, as a user's script sees them."""
 
+import os
 import subprocess
 import sys
 
@@ -125,6 +126,12 @@ def test_evaluate_prints_every_format_on_a_tiny_log(cli, log, format):
 def test_functions_take_pandas_frames():
     frame = pd.DataFrame({"user_id": [1, 2, 2], "quest": ["a", "a", "b"]})
     assert playwise.recommend(playwise.fit(frame), "1")["quest_id"].to_list() == ["b"]
+
+
+def test_a_pipe_gets_utf8_whatever_the_locale(model):
+    command = [sys.executable, "-m", "playwise", "recommend", model, "--player", "Żółw"]
+    run = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "Żółw" in run.stdout.decode("utf-8")
 
 
 def test_help_loads_nothing_heavy():

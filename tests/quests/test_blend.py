@@ -94,9 +94,12 @@ def test_ease_covers_only_the_most_played_quests(monkeypatch):
     assert [opinions.of(quest, "ease") > 0 for quest in fitted.catalog.positions("yz")] == [True, False]
 
 
-def test_a_new_quest_is_offered_by_its_features():
+@pytest.mark.parametrize("model", ["blend", "flow"])
+def test_a_new_quest_is_offered_by_its_features(model):
     log, catalog = planted_game(players=60)
-    fitted = recommender(log, "blend", catalog=catalog.join(log, on="quest_id", how="semi"))
+    fitted = recommender(
+        log, model, catalog=catalog.join(log, on="quest_id", how="semi"), settings={"flow.explore_share": 0}
+    )
     added = pl.DataFrame(
         {"quest_id": ["new-cave", "new-forest"], "difficulty": 4, "place": ["cave", "forest"]}
     )

@@ -1,5 +1,6 @@
 """The entry point: gathers the commands, and turns errors into messages and exit codes."""
 
+import io
 import logging
 import pkgutil
 import sys
@@ -43,6 +44,9 @@ def build_app() -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Exits with 0 on success, 2 for what the user can mend, and 1 for a bug."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A file or a pipe gets UTF-8 whatever the locale; a terminal gets what it can show.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     logger, handler = logging.getLogger("playwise"), NoteHandler()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)

@@ -11,9 +11,10 @@ from playwise.core.arrays import Floats, Ints, Mask
 
 @cache
 def compiled() -> Callable[..., tuple[Floats, Floats, Floats]]:
-    import numba
+    """Compiled only when asked for: a small league is rated before numba would have loaded."""
+    from playwise.core import kernels
 
-    return numba.njit(cache=True)(rate_matches)
+    return kernels.compiled(rate_matches)
 
 
 def rate_matches(

@@ -9,8 +9,7 @@ from playwise.core.errors import PlaywiseError
 from playwise.sources.cells import FALSE, TRUE
 from playwise.sources.fields import Field, find_column, key, match_columns
 from playwise.sources.options import ReadOptions
-from playwise.sources.plays import _TIME as TIME
-from playwise.sources.plays import OUTCOMES, PLAYER_ID, QUEST_ID, read_plays
+from playwise.sources.plays import OUTCOMES, PLAYER_ID, QUEST_ID, TIME, read_plays
 from playwise.sources.table import Part, Sources, column_names, read_table
 
 _ARM = Field("arm", "id", weak_spellings=("variant", "ab_variant", "ab_group", "test_group", "bucket"))

@@ -64,7 +64,7 @@ PLAYER_ID = Field(
         "member_id character_id distinct_id device_id"
     ),
 )
-_TIME = Field(
+TIME = Field(
     "time",
     "time",
     _spelled("timestamp datetime ts event_time event_timestamp played_at occurred_at time_utc timestamp_utc"),
@@ -124,7 +124,7 @@ def _fields(outcomes: Mapping[str, Outcome]) -> list[Field]:
     return [
         PLAYER_ID,
         QUEST_ID,
-        _TIME,
+        TIME,
         Field(
             "outcome",
             "choice",

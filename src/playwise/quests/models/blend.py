@@ -1,5 +1,6 @@
 """What the player would choose: candidates from cheap signals, ranked by a learned model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,13 +52,10 @@ class BlendScorer:
     def score(self, query: Query) -> ScoredQuests:
         candidates, log_chances = self.choices(query)
         top = best(log_chances, query.count)
-        quests, scores = candidates.quests[top], np.exp(log_chances[top])
-        fresh = self._new_quests(query, candidates, quests)
-        # New quests take the last places. Without offers they would never get the plays to earn one.
-        quests[len(quests) - len(fresh) :] = fresh
+        quests = self.with_new_quests(query, candidates.quests[top], candidates.habits.appeal)
         return ScoredQuests(
             quests,
-            scores,
+            np.exp(log_chances[top]),
             lambda place: Explanation(reason_for(self.signals, query, candidates, int(quests[place]))),
         )
 
@@ -74,14 +72,14 @@ class BlendScorer:
         drawn = [sample_of(quests, query) for quests in (self.signals.unplayed, added, newest)]
         return np.setdiff1d(np.concatenate(drawn), query.history.quest)
 
-    def _new_quests(self, query: Query, candidates: Candidates, listed: Ints) -> Ints:
-        """The best-suited new quests, for the last places; none if the list has a new one already."""
+    def with_new_quests(self, query: Query, listed: Ints, appeal: Callable[[Ints], Floats]) -> Ints:
+        """`listed` with the most appealing unplayed quests in its last places, unless it has one already.
+
+        Without offers, they would never get the plays to earn a place.
+        """
         places = int(self.new_share * len(listed) + 1e-9)
-        if (
-            not places
-            or len(query.catalog) == len(self.signals.rankings[0])
-            or not self.signals.about(listed)[:, 0].all()
-        ):
-            return listed[:0]
+        if not places or not self.signals.about(listed)[:, 0].all():
+            return listed
         unplayed = self.unplayed(query)
-        return unplayed[best(candidates.habits.appeal(unplayed), places)]
+        fresh = unplayed[best(appeal(unplayed), places)]
+        return np.r_[listed[: len(listed) - len(fresh)], fresh]

@@ -53,24 +53,30 @@ class FlowScorer:
         return max(min(eased, _EASIEST_TARGET), settings.target)
 
     def score(self, query: Query) -> ScoredQuests:
-        assert query.outlook is not None, "`scorer` refuses a log that gives no forecast"
-        target = self.target(query)
+        outlook, target = query.outlook, self.target(query)
+        assert outlook is not None, "`scorer` refuses a log that gives no forecast"
+
+        def misfit(quests: Ints) -> Floats:
+            return abs(outlook.complete(quests) - target) / self.settings.tolerance
+
         # The usual choices may all be too hard or too easy for this player, so add some that are not.
         pool = np.union1d(sample_of(len(query.catalog), query), self.blend.unplayed(query))
-        extra = pool[best(-abs(query.outlook.complete(pool) - target), _NOMINEES)]
-        candidates, log_chances = self.blend.choices(query, extra)
-        misfit = abs(query.outlook.complete(candidates.quests) - target) / self.settings.tolerance
-        places, scores, chances = self._fill(query, candidates.quests, log_chances - misfit**2 / 2, misfit)
+        candidates, log_chances = self.blend.choices(query, pool[best(-misfit(pool), _NOMINEES)])
+        misfits = misfit(candidates.quests)
+        places, scores, chances = self._fill(query, candidates.quests, log_chances - misfits**2 / 2, misfits)
+        listed = candidates.quests[places]
+        quests = self.blend.with_new_quests(
+            query, listed, lambda new: candidates.habits.appeal(new) - misfit(new) ** 2 / 2
+        )
 
         def explain(place: int) -> Explanation:
-            explored, chance = chances[place]
+            explored, chance = chances[place] if quests[place] == listed[place] else (False, 0.0)
             if explored:
                 return Explanation(Reason("explore"), "explore", chance)
             return Explanation(
                 reason_for(self.blend.signals, query, candidates, int(quests[place])), None, chance
             )
 
-        quests = candidates.quests[places]
         return ScoredQuests(quests, np.exp(scores), explain)
 
     def _fill(
