@@ -6,6 +6,7 @@ import pytest
 
 import playwise
 from playwise import PlaywiseError
+from playwise.quests.saved import VERSION
 from tests.quests.games import log_of, offered
 
 OLD, NEW = log_of(me="a", other="a old"), log_of(me="a", other="a new")
@@ -88,3 +89,12 @@ def test_a_later_history_is_read_with_the_fits_columns(tmp_path):
     names = {"player_id": "who", "quest_id": "what"}
     playwise.fit(OLD.rename(names), columns=names, model="neighbours", out=tmp_path)
     assert offered(tmp_path, "guest", history=log_of(guest="a").rename(names)) == ["old"]
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_models_of_every_format_version_give_the_picks_they_gave_when_saved(version):
+    folder = Path(__file__).with_name("saved_models") / f"v{version}"
+    for model, expected in json.loads((folder / "picks.json").read_text()).items():
+        picks = playwise.recommend(folder / model, [row[0] for row in expected], k=2)
+        rows = picks["player_id", "quest_id", "score", "p_complete"].rows()
+        assert rows == [pytest.approx(tuple(row), rel=1e-3, abs=1e-5) for row in expected]
