@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from playwise.api.settings import Config, Overrides, load_settings
+from playwise.coaching.destiny import are_reports, read_destiny, with_modes_read
 from playwise.coaching.game import Game
 from playwise.coaching.game_file import find_game, game_text, load_game
 from playwise.coaching.inference import infer_game
@@ -48,6 +49,7 @@ def coach(
     `matches` has a row per player and match, as files, folders or Polars or pandas frames.
     `game` is a shipped game's name or a game file; without one, profiles are inferred, and
     `write_game` saves them to edit. `weapon_kills` and `weapons` give the side tables directly.
+    For the game "destiny2", `matches` is Bungie's match reports, and `weapons` may be its manifest.
     `out` is where to write the page. `columns` maps fields to columns, and `settings` overrides
     the file `config` by dotted key.
     """
@@ -65,14 +67,21 @@ def coach(
         )
     chosen = load_settings(config, settings)
     game_folder = None
+    if game is None and not isinstance(matches, MatchTables) and are_reports(matches):
+        logger.info("These are Bungie's match reports, so the game is destiny2.")
+        game = "destiny2"
     if isinstance(game, str | PathLike):
         game_file = find_game(game)
         game, game_folder = load_game(game_file), game_file.parent
 
+    options, from_reports = chosen.reading(columns, skip_bad_rows, progress), False
     if isinstance(matches, MatchTables):
         tables, game = matches, game or infer_game(matches, {})
+    elif game is not None and game.reader == "bungie":
+        if weapon_kills is not None:
+            raise PlaywiseError("Bungie's reports hold the kills by weapon.", "Leave out --weapon-kills.")
+        tables, from_reports = read_destiny(matches, game, chosen.coach.modes, weapons, options), True
     else:
-        options = chosen.reading(columns, skip_bad_rows, progress)
         tables, game = read_matches(
             matches, game, options, game_folder=game_folder, weapon_kills=weapon_kills, weapons=weapons
         )
@@ -88,6 +97,8 @@ def coach(
         seed=seed,
         progress=progress or silent,
     )
+    if from_reports:
+        request = with_modes_read(request)
     result = coach_tables(
         tables, request, team=None if team is None else str(team), roster=_members(roster), backtest=backtest
     )

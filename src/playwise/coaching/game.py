@@ -113,6 +113,8 @@ class SideTable(Section):
 class Game(Section):
     version: Literal[1] = 1
     name: str | None = None
+    reader: Literal["table", "bungie"] = "table"
+    """What the matches come as: a row per player and match, or Destiny 2's reports."""
     folder: str | None = None
     """Where the match files are inside a folder that is given."""
     team_size: int | None = Field(default=None, ge=SMALLEST_TEAM, le=LARGEST_TEAM)

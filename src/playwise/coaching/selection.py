@@ -81,7 +81,8 @@ def find_line_up(league: League, members: Sequence[str], gather: Gather) -> Team
             raise PlaywiseError(f'The roster names "{id}" twice.', "Give each player once.")
         codes[id] = int(fits[0]) if len(fits) else -1
         if not len(fits):
-            close = nearest(member, league.player_ids, 3)
+            names = player_names(league, np.arange(len(league.source))).values()
+            close = nearest(member, [*league.player_ids, *names], 3)
             strangers.append(f'"{member}"' + (f" (nearest: {', '.join(close)})" if close else ""))
     if not SMALLEST_TEAM <= len(codes) <= LARGEST_TEAM:
         raise PlaywiseError(
@@ -102,13 +103,21 @@ def find_line_up(league: League, members: Sequence[str], gather: Gather) -> Team
 
 
 def _players_called(league: League, query: str) -> Ints:
-    """The player with this id, or else those whose id or name it is in any letter case."""
+    """The player with this id, or else those whose id or name it is in any letter case.
+
+    A name such as Some Name#0123 also answers without the zeros of its code, and without its code.
+    """
     exact = np.flatnonzero((league.player_ids == query).to_numpy())
     if len(exact):
         return exact
     wanted, frame = query.strip().lower(), league.tables.matches
     fits = league.player_ids.str.to_lowercase() == wanted
     if has(frame, "player_name"):
-        named = frame["player_id"].filter(frame["player_name"].str.to_lowercase() == wanted)
-        fits |= league.player_ids.is_in(named.unique().to_list())
+        names = frame["player_name"].str.to_lowercase()
+        called = names == wanted
+        if not called.any() and not fits.any():
+            called = (names.str.replace(r"#0+([0-9]+)$", "#$1") == wanted) | (
+                names.str.replace(r"#[0-9]+$", "") == wanted
+            )
+        fits |= league.player_ids.is_in(frame["player_id"].filter(called).unique().to_list())
     return np.flatnonzero(fits.to_numpy())

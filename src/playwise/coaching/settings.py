@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from playwise.core.settings import Section
+from playwise.sources.bungie.settings import BungieSettings
 
 
 class ClusterSettings(Section):
@@ -75,3 +76,4 @@ class CoachSettings(Section):
     rating: RatingSettings = RatingSettings()
     evidence: EvidenceSettings = EvidenceSettings()
     backtest: BacktestSettings = BacktestSettings()
+    bungie: BungieSettings = BungieSettings()

@@ -46,7 +46,8 @@ def coach(
         list[Path], typer.Argument(metavar="MATCHES...", help="Files or folders, a row per player and match.")
     ],
     game: Annotated[
-        str | None, _option("--game", "NAME|FILE.toml", "A shipped game (cwl) or a game file; else inferred.")
+        str | None,
+        _option("--game", "NAME|FILE.toml", "A shipped game (cwl, destiny2) or a file; else inferred."),
     ] = None,
     team: Annotated[
         str | None, _option("--team", "NAME", "A team's name or id, or one of its players.")
@@ -60,6 +61,7 @@ def coach(
     ] = GoalChoice.AUTO,
     since: Annotated[str | None, _option("--since", "YYYY-MM-DD", "Leave out earlier matches.")] = None,
     until: Annotated[str | None, _option("--until", "YYYY-MM-DD", "Leave out later matches.")] = None,
+    modes: Annotated[list[str] | None, _option("--mode", "NAME", "Only this game mode. Repeatable.")] = None,
     backtest: Annotated[
         bool, typer.Option("--backtest", help="Test whether teams that moved toward earlier advice improved.")
     ] = False,
@@ -71,7 +73,8 @@ def coach(
         Path | None, _option("--weapon-kills", "FILE", "A row per match, player and weapon, with kills.")
     ] = None,
     weapons: Annotated[
-        Path | None, _option("--weapons", "FILE", "A row per weapon, with class and slot.")
+        Path | None,
+        _option("--weapons", "FILE", "A row per weapon, with class and slot; or Bungie's manifest."),
     ] = None,
     format: FormatOption = Format.TABLE,
     columns: MapOption = None,
@@ -89,10 +92,11 @@ def coach(
       playwise coach matches.csv --roster p1,p2,p3,p9 --since 2025-03-01
       playwise coach matches.csv --write-game game.toml
       playwise coach season/ --game cwl --method paper --backtest
+      playwise coach reports/ --game destiny2 --mode trials --team "Some Name#0123"
     """
     from playwise.api.coach import coach as run
 
-    window = {key: day for key, day in (("coach.since", since), ("coach.until", until)) if day}
+    filters = {"coach.since": since, "coach.until": until, "coach.modes": modes}
     with showing_progress() as progress:
         result = run(
             matches,
@@ -109,7 +113,7 @@ def coach(
             columns=parse_map(columns),
             skip_bad_rows=skip_bad_rows,
             config=config,
-            settings=parse_set(overrides) | window,
+            settings=parse_set(overrides) | {key: value for key, value in filters.items() if value},
             seed=seed,
             progress=progress,
         )

@@ -1,0 +1,243 @@
+"""From Bungie names to a folder of reports and weapons."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import asdict, dataclass
+from datetime import date
+from itertools import islice, takewhile
+from typing import Any
+
+from playwise.core.errors import PlaywiseError
+from playwise.core.progress import Progress, silent
+from playwise.sources.bungie import endpoints, modes
+from playwise.sources.bungie.acquaintances import Acquaintances
+from playwise.sources.bungie.client import RESUME, Client, Refused, Unavailable
+from playwise.sources.bungie.endpoints import Played
+from playwise.sources.bungie.folder import Folder
+from playwise.sources.bungie.manifest import NewerFormat, load_manifest
+from playwise.sources.bungie.matches import Match
+from playwise.sources.bungie.reports import contents
+from playwise.sources.bungie.shapes import Account
+
+logger = logging.getLogger(__name__)
+
+FAILED = "requests that failed"
+
+_PER_ACQUAINTANCE = 40
+"""Enough matches for a regular team to be eligible, and few enough to spread a budget over many."""
+_FAILURES_IN_A_ROW = 5
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Wanted:
+    modes: tuple[int, ...] = ()
+    since: date | None = None
+    until: date | None = None
+    limit: int | None = None
+    """The latest matches of each named player."""
+    widen: int = 0
+    """Reports of teammates' and opponents' matches, over all runs into the folder."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Fetched:
+    players: int
+    other_players: int
+    downloaded: int
+    reports: int
+    weapons: int
+    skipped: dict[str, int]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as `playwise bungie fetch --format json` prints it."""
+        return asdict(self)
+
+
+class Fetch:
+    def __init__(self, client: Client, folder: Folder, wanted: Wanted, progress: Progress = silent) -> None:
+        self._client, self._folder, self._wanted, self._progress = client, folder, wanted, progress
+        self._skipped, self._downloaded, self._failures = Counter[str](), 0, 0
+        self._unfit = set[str]()
+
+    def run(self, names: Sequence[tuple[str, int]]) -> Fetched:
+        named = self._resolve(names)
+        self._folder.prepare()
+        weapons = self._weapons(needed=not names)
+        own: dict[str, None] = {}
+        open_histories = set()
+        for done, (name, account) in enumerate(named):
+            self._progress("Listing matches", done, len(named))
+            if (ids := self._matches(account, name, self._wanted.limit)) is not None:
+                own |= dict.fromkeys(ids)
+                open_histories.add(name)
+        if named and not open_histories:
+            raise PlaywiseError(
+                "None of the players' match histories can be seen.",
+                "Name a teammate instead, or show your Destiny activity under Privacy in your bungie.net "
+                "settings.",
+            )
+        self._download(own, "Downloading reports")
+        if self._wanted.widen:
+            self._widen(own, [str(account.membership_id) for _, account in named])
+        if self._skipped[FAILED]:
+            logger.warning("Requests that failed: %d. %s", self._skipped[FAILED], RESUME)
+        return Fetched(
+            players=len(open_histories),
+            other_players=len(self._folder.state.visited),
+            downloaded=self._downloaded,
+            reports=len(self._folder.ids),
+            weapons=weapons,
+            skipped=dict(sorted((+self._skipped).items())),
+        )
+
+    def _resolve(self, names: Sequence[tuple[str, int]]) -> list[tuple[str, Account]]:
+        """Every name is looked up first, so that a slip shows before a long download and not after it."""
+        named, unknown = {}, []
+        for done, (name, code) in enumerate(dict.fromkeys(names)):
+            self._progress("Finding players", done, len(names))
+            found, label = endpoints.accounts(self._client, name, code), f"{name}#{code:04}"
+            named |= {account.membership_id: (label, account) for account in found}
+            if not found:
+                unknown.append(f'"{label}"')
+        if unknown:
+            raise PlaywiseError(
+                f"Bungie knows no Destiny 2 player called {' or '.join(unknown)}.",
+                "Copy the name and its code from the game's roster or from bungie.net.",
+            )
+        return list(named.values())
+
+    def _weapons(self, *, needed: bool) -> int:
+        path, cached = self._folder.weapons, None
+        try:
+            cached = load_manifest(path) if path.exists() else None
+        except NewerFormat:
+            raise
+        except PlaywiseError as error:
+            logger.warning("%s It is downloaded again.", error.cause)
+        try:
+            current = endpoints.manifest(self._client, cached, self._progress)
+        except (Refused, Unavailable) as error:
+            if needed:
+                raise
+            logger.warning("The weapons could not be downloaded. %s", error.cause)
+            self._skipped[FAILED] += 1
+            return len(cached.weapons) if cached else 0
+        if current is not cached:
+            current.save(path)
+        return len(current.weapons)
+
+    def _matches(self, account: Account, name: str | None, limit: int | None) -> list[str] | None:
+        """The latest matches on all of an account's characters; None if Bungie will not show them."""
+        played: dict[str, Played] = {}
+        try:
+            for character in endpoints.characters(self._client, account):
+                for mode in self._wanted.modes or (modes.ANY_PVP,):
+                    recent = takewhile(
+                        self._recent, endpoints.history(self._client, account, character, mode)
+                    )
+                    played |= {match.id: match for match in islice(filter(self._fits, recent), limit)}
+        except Refused as refused:
+            private = refused.code == endpoints.PRIVATE
+            self._skipped["private profiles" if private else "profiles that Bungie refused"] += 1
+            why = "their match history is private" if private else f"Bungie refused ({refused.words})"
+            logger.log(
+                logging.WARNING if name else logging.DEBUG, "Skipped %s: %s.", name or account.name, why
+            )
+            return None
+        if name and not played:
+            logger.warning("%s has no team PvP matches in the wanted modes and dates.", name)
+        newest = sorted(
+            played.values(), key=lambda match: (-match.time.timestamp() if match.time else 0, match.id)
+        )
+        return [match.id for match in newest[:limit]]
+
+    def _recent(self, match: Played) -> bool:
+        return match.time is None or match.time.date() >= (self._wanted.since or date.min)
+
+    def _fits(self, match: Played) -> bool:
+        if match.time and match.time.date() > (self._wanted.until or date.max):
+            return False
+        if (reason := modes.unfit(match.modes)) and match.id not in self._unfit:
+            self._unfit.add(match.id)
+            self._skipped[reason] += 1
+        return not reason
+
+    def _download(self, ids: Iterable[str], stage: str | None) -> None:
+        folder = self._folder
+        absent = set(folder.state.absent)
+        missing = [id for id in ids if id not in folder.ids and id not in absent]
+        with ThreadPoolExecutor(self._client.settings.connections) as pool:
+            try:
+                tasks = {pool.submit(self._save, id): id for id in missing}
+                for done, task in enumerate(as_completed(tasks), 1):
+                    self._count(tasks[task], task.result())
+                    if stage:
+                        self._progress(stage, done, len(missing))
+            except BaseException:
+                self._client.stop()
+                pool.shutdown(cancel_futures=True)
+                raise
+            finally:
+                if len(folder.state.absent) > len(absent):
+                    folder.save()
+
+    def _save(self, id: str) -> Refused | Unavailable | None:
+        try:
+            self._folder.add(id, endpoints.report(self._client, id))
+        except (Refused, Unavailable) as error:
+            return error
+        return None
+
+    def _count(self, id: str, problem: Refused | Unavailable | None) -> None:
+        if isinstance(problem, Unavailable):
+            self._fail(problem)
+            return
+        self._failures = 0
+        if problem is None:
+            self._downloaded += 1
+        elif problem.code == endpoints.NO_REPORT:
+            self._folder.state.absent.append(id)
+            self._skipped["matches without a report"] += 1
+        else:
+            self._skipped[f"reports that Bungie refused ({problem.words})"] += 1
+
+    def _fail(self, problem: Unavailable) -> None:
+        """One stubborn request must not hold up the rest, but several in a row mean an outage."""
+        self._skipped[FAILED] += 1
+        self._failures += 1
+        if self._failures >= _FAILURES_IN_A_ROW:
+            raise problem
+
+    def _widen(self, own: Iterable[str], named: Sequence[str]) -> None:
+        folder, state, budget = self._folder, self._folder.state, self._wanted.widen
+        stage = "Widening to teammates and opponents"
+        self._download(map(str, state.widened[:budget]), stage)
+        others = Acquaintances([*named, *map(str, state.visited)])
+        known = {*own, *folder.ids, *state.widened}
+        fresh = sorted(folder.ids)
+        # Histories that add nothing spend no reports, so the budget bounds the players too.
+        while len(state.widened) < budget and len(state.visited) < budget:
+            self._progress(stage, len(state.widened), budget)
+            for id in filter(folder.ids.__contains__, fresh):
+                for found in contents(folder.report(id)):
+                    if isinstance(found, Match):
+                        others.meet(found)
+            fresh = []
+            if (account := others.take()) is None:
+                logger.info("There is nobody left to widen to, after %d reports.", len(state.widened))
+                return
+            try:
+                theirs = self._matches(account, None, _PER_ACQUAINTANCE) or []
+            except Unavailable as error:
+                self._fail(error)
+                continue
+            self._failures = 0
+            fresh = [id for id in theirs if id not in known][: budget - len(state.widened)]
+            known.update(fresh)
+            # Saved before the downloads, so that a resumed run finishes these and spends no more.
+            state.visited.append(str(account.membership_id))
+            state.widened += fresh
+            folder.save()
+            self._download(fresh, None)
