@@ -96,5 +96,6 @@ def test_models_of_every_format_version_give_the_picks_they_gave_when_saved(vers
     folder = Path(__file__).with_name("saved_models") / f"v{version}"
     for model, expected in json.loads((folder / "picks.json").read_text()).items():
         picks = playwise.recommend(folder / model, [row[0] for row in expected], k=2)
-        rows = picks["player_id", "quest_id", "score", "p_complete"].rows()
-        assert rows == [pytest.approx(tuple(row), rel=1e-3, abs=1e-5) for row in expected]
+        assert picks["player_id", "quest_id"].rows() == [tuple(row[:2]) for row in expected]
+        figures = np.array([row[2:] for row in expected])
+        assert picks["score", "p_complete"].to_numpy() == pytest.approx(figures, rel=1e-3, abs=1e-5)
