@@ -13,6 +13,7 @@ import polars as pl
 
 from playwise.core.errors import PlaywiseError
 from playwise.core.settings import merged, nested, validated
+from playwise.experiments.assignment import PASSTHROUGH
 from playwise.quests.attempts import in_order
 from playwise.quests.model import CannotFit, Training, prepare
 from playwise.quests.models import model_named
@@ -43,7 +44,7 @@ class Recipe:
         cls, model: str, changes: Mapping[str, Any] | None = None, *, base: QuestSettings | None = None
     ) -> Self:
         """`changes` are laid over `base`, by dotted key or nested."""
-        if model != AUTO:
+        if model not in (AUTO, PASSTHROUGH):
             model_named(model)
         values = merged(_plain(base or QuestSettings()), nested(changes or {}))
         return cls(model, validated(QuestSettings, values, origin=f"Settings of {model}"))
@@ -103,6 +104,7 @@ def fit_recipes(recipes: Iterable[Recipe], snapshot: Snapshot, earlier: Mapping[
     shared, result = Training(log, catalog, QuestSettings(), snapshot.seed), Refit({}, {}, {})
     for key, recipe in {recipe.key: recipe for recipe in recipes}.items():
         name = default_model(log) if recipe.model == AUTO else recipe.model
+        name = _STAND_IN if name == PASSTHROUGH else name  # It needs a fit only for its catalog.
         before = earlier[key].recommender if key in earlier else None
         try:
             training = replace(shared, settings=recipe.settings)

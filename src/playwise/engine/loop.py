@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from playwise.core.errors import PlaywiseError, suggest
+from playwise.engine.conditions import ruled_out
 from playwise.engine.events import Event, history_of, plays_frame
 from playwise.engine.fitting import Fitted, Recipe, Refit, Snapshot, fit_recipes, from_catalog_alone
 from playwise.engine.offers import Offer, OfferRequest, in_game_order
-from playwise.engine.storage import Storage
+from playwise.engine.storage import Storage, Visit
 from playwise.experiments.assignment import PASSTHROUGH, Arm, Assignment, Experiment, arm_for, in_traffic
 from playwise.experiments.reporting import report_on_experiment
 from playwise.experiments.result import Report
@@ -38,7 +39,7 @@ class Engine:
         self.default = default
         """Serves the players who are in no experiment. It may be replaced at any time."""
         self.models: dict[str, Fitted] = {}
-        """By recipe key. To serve a fit from another process, or an older one, put it here."""
+        """By recipe key."""
         self._roles, self._seed, self._clock, self._new_id = roles or InputSettings(), seed, clock, new_id
         self._chances = chances
         self._arm_recipes: dict[tuple[str, str], Recipe] = {}
@@ -78,27 +79,25 @@ class Engine:
 
     def assign(self, player_id: str) -> Assignment | None:
         """The player's arm. Without one, they join the oldest running experiment that will have them."""
-        if assignment := self.storage.assignment(player_id):
-            return assignment
-        experiment = next(
-            (each for each in self.storage.experiments() if self._admits(each, player_id)), None
-        )
-        if experiment is None:
-            return None
-        return self.storage.enrol(
-            experiment.id, player_id, self._clock(), lambda count: arm_for(experiment, player_id, count).name
-        )
+        return self._assign(player_id, self.storage.visit(player_id))
 
     def offer(self, request: OfferRequest) -> Offer:
         """Rank quests with the player's arm and whole history, and record what was offered."""
-        player_id = request.player_id
-        assignment = self.storage.assignment(player_id) if request.preview else self.assign(player_id)
-        arm = self.experiment(assignment.experiment_id).arm(assignment.arm) if assignment else None
-        passthrough = arm is not None and arm.model == PASSTHROUGH
-        recipe = self._recipe(assignment.experiment_id, arm) if assignment and arm else self.default
-        fitted, now = self._serving(recipe), self._clock()
+        player_id, visit = request.player_id, self.storage.visit(request.player_id)
+        stored = not (request.preview or visit.erased)
+        if request.where and stored and visit.assignment is None:
+            # A request that is refused for its filters must enrol nobody.
+            ruled_out(self._serving(self.default, visit.catalog_revision).recommender.catalog, request.where)
+        assignment = self._assign(player_id, visit) if stored else visit.assignment
+        recipe, arm = self.default, None
+        if assignment is not None:
+            known = (each for each in visit.experiments if each.id == assignment.experiment_id)
+            arm = (next(known, None) or self.experiment(assignment.experiment_id)).arm(assignment.arm)
+            recipe = self._recipe(assignment.experiment_id, arm)
+        passthrough = (arm or recipe).model == PASSTHROUGH
+        fitted, now = self._serving(recipe, visit.catalog_revision), self._clock()
         recommender = fitted.recommender
-        history = history_of(self.storage.events(player_id), recommender)
+        history = history_of(visit.events, recommender)
         asked = Request(
             player_id=player_id,
             history=history,
@@ -106,11 +105,12 @@ class Engine:
             now=now.timestamp(),
             level=_level(request, history, recommender),
             candidates=request.candidates,
-            exclude=request.exclude,
+            exclude=request.exclude
+            + (ruled_out(recommender.catalog, request.where) if request.where else ()),
             seed=self._seed,
         )
         offer = Offer(
-            offer_id=None if request.preview else self._new_id(),
+            offer_id=self._new_id() if stored else None,
             time=now,
             request=request,
             experiment_id=assignment.experiment_id if assignment else None,
@@ -118,8 +118,8 @@ class Engine:
             model_version=PASSTHROUGH if passthrough else fitted.version,
             picks=tuple(in_game_order(recommender, asked) if passthrough else recommender.recommend(asked)),
         )
-        if not request.preview:
-            self.storage.add_offer(offer)
+        if stored:
+            self.storage.add_offer(offer, exposes=assignment is not None and assignment.exposed_at is None)
         return offer
 
     def recipes(self) -> list[Recipe]:
@@ -139,6 +139,12 @@ class Engine:
         self.models = {recipe.key: models[recipe.key] for recipe in recipes if recipe.key in models}
         self._served = {}
         return refit
+
+    def serve(self, models: Mapping[str, Fitted], default: Recipe) -> None:
+        """Swap in fits from elsewhere, by recipe key. A request in between finds a fit for either default."""
+        self.models = self.models | dict(models)
+        self.default = default
+        self.models, self._served = dict(models), {}
 
     def report(self, experiment_id: str, settings: ReportSettings, *, fixed_horizon: bool = False) -> Report:
         """What `playwise report` gives for the exported log and assignments."""
@@ -172,29 +178,27 @@ class Engine:
             self._arm_recipes[key] = Recipe.of(arm.model, arm.settings)
         return self._arm_recipes[key]
 
-    def _admits(self, experiment: Experiment, player_id: str) -> bool:
-        start = experiment.started_at
-        if start is None or not experiment.running or not in_traffic(experiment, player_id):
-            return False
-        # An event without a time can only have come from an import of older play.
-        return experiment.audience == "all" or all(
-            event.time is not None and event.time >= start for event in self.storage.events(player_id)
+    def _assign(self, player_id: str, visit: Visit) -> Assignment | None:
+        if visit.assignment is not None:
+            return visit.assignment
+        experiment = next((each for each in visit.experiments if _admits(each, player_id, visit)), None)
+        if experiment is None:
+            return None
+        return self.storage.enrol(
+            experiment.id, player_id, self._clock(), lambda count: arm_for(experiment, player_id, count).name
         )
 
-    def _serving(self, recipe: Recipe) -> Fitted:
+    def _serving(self, recipe: Recipe, revision: int) -> Fitted:
         """The recipe's fit with today's catalog. It is kept apart from `models`, so as to undo no swap."""
-        fitted, revision = self.models.get(recipe.key), self.storage.catalog_revision()
-        if fitted is not None and fitted.catalog_revision == revision:
+        fitted = self.models.get(recipe.key)
+        if fitted is not None and fitted.catalog_revision >= revision:
             return fitted
         source, served = self._served.get(recipe.key, (None, None))
-        if served is None or source is not fitted or served.catalog_revision != revision:
+        if served is None or source is not fitted or served.catalog_revision < revision:
             if fitted is None:
                 served = from_catalog_alone(recipe, self._snapshot(plays_frame([])))
             else:
-                catalog = self.storage.catalog()
-                recommender = (
-                    fitted.recommender if catalog is None else fitted.recommender.with_quests(catalog)
-                )
+                recommender = _with_catalog(fitted.recommender, self.storage.catalog())
                 served = replace(fitted, recommender=recommender, catalog_revision=revision)
             self._served[recipe.key] = fitted, served
         return served
@@ -210,6 +214,25 @@ class Engine:
             seed=self._seed,
             chances=self._chances,
         )
+
+
+def _admits(experiment: Experiment, player_id: str, visit: Visit) -> bool:
+    start = experiment.started_at
+    if start is None or not experiment.running or not in_traffic(experiment, player_id):
+        return False
+    # An event without a time is taken for older play, such as an import's.
+    return experiment.audience == "all" or all(
+        event.time is not None and event.time >= start for event in visit.events
+    )
+
+
+def _with_catalog(recommender: Recommender, today: pl.DataFrame | None) -> Recommender:
+    if today is None:
+        return recommender
+    known = recommender.catalog
+    # A feature that has turned from numbers into a list, say, cannot share a column with its old values.
+    retyped = [name for name, kind in today.schema.items() if known.frame.schema.get(name, kind) != kind]
+    return replace(recommender, catalog=replace(known, frame=known.frame.drop(retyped))).with_quests(today)
 
 
 def _level(request: OfferRequest, history: Attempts, recommender: Recommender) -> float | None:

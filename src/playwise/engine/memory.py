@@ -9,6 +9,7 @@ import polars as pl
 
 from playwise.engine.events import Event, plays_frame
 from playwise.engine.offers import Offer
+from playwise.engine.storage import Visit
 from playwise.experiments.assignment import Assignment, Experiment, assignments_frame
 
 
@@ -36,6 +37,15 @@ class MemoryStorage:
                     self._by_player.setdefault(event.player_id, []).append(event)
                     self._not_in_frame.append(event)
             return len(self._received) - before
+
+    def visit(self, player_id: str) -> Visit:
+        with self._lock:
+            return Visit(
+                assignment=self.assignment(player_id),
+                events=self.events(player_id),
+                experiments=self.experiments(),
+                catalog_revision=self._revision,
+            )
 
     def events(self, player_id: str) -> Sequence[Event]:
         with self._lock:
@@ -90,10 +100,10 @@ class MemoryStorage:
         with self._lock:
             return assignments_frame(self._enrolled.get(experiment_id, {}).values())
 
-    def add_offer(self, offer: Offer) -> None:
+    def add_offer(self, offer: Offer, *, exposes: bool) -> None:
         with self._lock:
             self.offers.append(offer)
-            if offer.experiment_id is not None:
+            if exposes and offer.experiment_id is not None:
                 players, player_id = self._enrolled[offer.experiment_id], offer.request.player_id
                 if players[player_id].exposed_at is None:
                     players[player_id] = replace(players[player_id], exposed_at=offer.time)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from playwise.core.errors import PlaywiseError
+from playwise.engine.conditions import Condition
 from playwise.quests.reasons import Reason
 from playwise.quests.recommender import Pick, Recommender, Request
 
@@ -20,6 +21,7 @@ class OfferRequest:
     candidates: tuple[str, ...] | None = None
     """The only quests that the game will accept, in its own order."""
     exclude: tuple[str, ...] = ()
+    where: tuple[Condition, ...] = ()
     preview: bool = False
     """A preview enrols and stores nothing."""
 
@@ -33,7 +35,7 @@ class OfferRequest:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Offer:
     offer_id: str | None
-    """None for a preview."""
+    """None where it is not stored: for a preview, and for a player who was erased."""
     time: datetime
     request: OfferRequest
     experiment_id: str | None

@@ -1,6 +1,7 @@
 """What the live loop needs of a store."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
@@ -11,14 +12,27 @@ from playwise.engine.offers import Offer
 from playwise.experiments.assignment import Assignment, Experiment
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Visit:
+    """All that a request needs to know, which a database can give in few round trips."""
+
+    assignment: Assignment | None
+    """The player's place in a running experiment."""
+    events: Sequence[Event]
+    """In order of arrival."""
+    experiments: Sequence[Experiment]
+    catalog_revision: int
+    erased: bool = False
+    """Nothing may be stored for this player."""
+
+
 class Storage(Protocol):
     """Each call is atomic: it happens whole or not at all, whatever other threads or replicas do."""
 
     def add_events(self, events: Sequence[Event], received_at: datetime) -> int:
         """Keep those whose `event_id` is new, and say how many that was."""
 
-    def events(self, player_id: str) -> Sequence[Event]:
-        """In order of arrival."""
+    def visit(self, player_id: str) -> Visit: ...
 
     def plays(self) -> pl.DataFrame:
         """Every event in order of arrival, as `events.plays_frame` gives them."""
@@ -30,27 +44,25 @@ class Storage(Protocol):
         """None until a quest has been put."""
 
     def catalog_revision(self) -> int:
-        """0 at first, and higher after each `put_quests`. It is asked on every request."""
+        """0 at first, and higher after each change."""
 
     def put_experiment(self, experiment: Experiment) -> None:
         """Add it, or replace the one with its id."""
 
     def experiments(self) -> Sequence[Experiment]:
-        """All of them, oldest first. It is asked on every request."""
-
-    def assignment(self, player_id: str) -> Assignment | None:
-        """The player's place in a running experiment."""
+        """All of them, oldest first."""
 
     def enrol(
         self, experiment_id: str, player_id: str, now: datetime, arm: Callable[[int], str]
-    ) -> Assignment:
-        """Return the player's `assignment` if they have one by now. Otherwise store a new one.
+    ) -> Assignment | None:
+        """Return the player's assignment if they have one by now. Otherwise store a new one.
 
         `arm` takes the number of players that the experiment has ever enrolled, and names the arm.
+        None means that the experiment has stopped, or the player was erased, in the meantime.
         """
 
     def assignments(self, experiment_id: str) -> pl.DataFrame:
         """As `experiments.assignment.assignments_frame` gives them."""
 
-    def add_offer(self, offer: Offer) -> None:
-        """Keep it. The first offer under an assignment also sets that assignment's `exposed_at`."""
+    def add_offer(self, offer: Offer, *, exposes: bool) -> None:
+        """Keep it. If it `exposes`, it also sets its assignment's `exposed_at`, unless that is set."""
