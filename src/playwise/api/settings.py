@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import Any, Literal, TypeAlias
 
+from playwise.api.service_settings import ServiceSettings
 from playwise.coaching.settings import CoachSettings
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress, silent
@@ -25,6 +26,7 @@ class Settings(QuestSettings):
     outcomes: dict[str, Outcome] = {}  # noqa: RUF012
     coach: CoachSettings = CoachSettings()
     report: ReportSettings = ReportSettings()
+    service: ServiceSettings = ServiceSettings()
     simulate: SimulateSettings = SimulateSettings()
 
     def reading(

@@ -6,6 +6,7 @@ import typer
 
 import playwise
 from playwise.cli import options
+from playwise.cli.commands.serve import PortOption, announce
 from playwise.cli.console import showing_progress
 from playwise.cli.options import Format
 from playwise.cli.output import print_line, print_result
@@ -20,13 +21,29 @@ def register(app: typer.Typer) -> None:
 
 def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")] = Path("playwise-demo"),
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Open a service full of simulated play instead.")
+    ] = False,
+    port: PortOption = 8000,
     seed: options.SeedOption = 0,
     format: options.FormatOption = Format.TABLE,
 ) -> None:
-    """Try Playwise on a small simulated game."""
+    """Try Playwise on a small simulated game.
+
+    \b
+    Examples:
+      playwise demo
+      playwise demo --serve --port 8001
+    """
     # The notes on how each file was read would bury the demo's own few lines.
     logging.getLogger("playwise").setLevel(logging.WARNING)
     logging.getLogger("playwise.api.demo").setLevel(logging.INFO)
+    if serve:
+        from playwise.api.serve_demo import serve_demo
+
+        logging.getLogger("playwise.api.serve_demo").setLevel(logging.INFO)
+        serve_demo(out=out, port=port, seed=seed, on_ready=announce)
+        return
     with showing_progress() as progress:
         result = playwise.demo(out=out, seed=seed, progress=progress).to_dict()
     picks = result["recommendations"]

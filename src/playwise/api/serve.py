@@ -1,0 +1,30 @@
+from collections.abc import Callable
+from os import PathLike
+
+from playwise.api.settings import Config, Overrides, load_settings
+from playwise.engine.fitting import Recipe
+from playwise.service.server import listening, run
+from playwise.store.database import Database
+
+
+def serve(
+    *,
+    db: str | PathLike[str] | None = None,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    config: Config = None,
+    settings: Overrides = None,
+    seed: int = 0,
+    on_ready: Callable[[str, str | None], object] | None = None,
+) -> None:
+    """Run the service until the process gets SIGINT or SIGTERM.
+
+    `db` is a SQLite file or a PostgreSQL URL: by default $PLAYWISE_DB, or else playwise.db.
+    `on_ready` is called with the service's URL, and with a new admin key where the database had none.
+    Without `on_ready` no key is made, since nobody would see it: set $PLAYWISE_ADMIN_KEY instead.
+    """
+    chosen = load_settings(config, settings)
+    # A slip in the model's name or a taken port should leave no database behind.
+    Recipe.of(chosen.service.model)
+    with listening(host, port) as listener, Database.open(db) as database:
+        run(database, chosen, listener, seed, on_ready)

@@ -1,0 +1,86 @@
+import logging
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from os import PathLike
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from playwise.api.serve import serve
+from playwise.coaching.tables import MatchTables
+from playwise.core.errors import PlaywiseError
+from playwise.core.progress import Progress, silent
+from playwise.engine.memory import MemoryStorage
+from playwise.quests.settings import QuestSettings
+from playwise.simulation import league
+from playwise.simulation.game import Game
+from playwise.simulation.presets import preset_named
+from playwise.simulation.settings import SimulateSettings
+from playwise.store import events, experiments, keys, matches, offers, quests, refits, schema, state, traffic
+from playwise.store.database import Database
+from playwise.store.players import insert_for_players
+
+logger = logging.getLogger(__name__)
+
+_DAYS = 14
+_SETTINGS = {"service.log_requests": False, "coach.clusters.most": 7, "coach.clusters.restarts": 1}
+
+
+class _RecentGame(Game):
+    """It ends now, so that the dashboard has traffic to show."""
+
+    def __init__(self, seed: int, storage: MemoryStorage, end: datetime) -> None:
+        self._opening = end - timedelta(days=_DAYS)
+        super().__init__("quick", preset_named("quick"), QuestSettings(), seed, storage)
+
+    def now(self) -> datetime:
+        return self._opening + timedelta(seconds=self.seconds)
+
+
+def serve_demo(
+    *,
+    out: str | PathLike[str] = "playwise-demo",
+    port: int = 8000,
+    seed: int = 0,
+    on_ready: Callable[[str, str], object],
+    progress: Progress | None = None,
+) -> None:
+    """Run the service on loopback, on two simulated weeks of a bucket test and a simulated league.
+
+    The database is playwise.db in `out`. An earlier demo's is used again, with whatever was tried in it.
+    `on_ready` is called with the service's URL and a new admin key.
+    """
+    file, now = Path(out, "playwise.db"), datetime.now(UTC).replace(microsecond=0)
+    with Database.open(file) as database:
+        if database.read(state.document, "simulated"):
+            logger.info("Using %s again. Delete it to start afresh.", file)
+        elif any(database.read(traffic.totals).values()):
+            raise PlaywiseError(
+                f"{file} holds data that is not a demo's, so it stays.", "Choose another --out."
+            )
+        else:
+            logger.info("Simulating two weeks of play and a league.")
+            game = _RecentGame(seed, storage := MemoryStorage(), now)
+            game.run(SimulateSettings(arrival_days=_DAYS - 1, refit_hours=24), 0, progress or silent)
+            teams = league.simulate_league(teams=100, matches_each=40, effect=0.3, seed=seed)
+            database.write(_fill, game, storage, MatchTables(teams.matches, weapons=teams.weapons), now)
+        key = database.write(keys.create, "admin", "Demo", now)["secret"]
+    serve(db=file, port=port, settings=_SETTINGS, seed=seed, on_ready=lambda url, _: on_ready(url, key))
+
+
+def _fill(
+    connection: Connection, game: Game, storage: MemoryStorage, tables: MatchTables, now: datetime
+) -> None:
+    assigned, catalog = storage.assignments(game.experiment.id), storage.catalog()
+    assert catalog is not None
+    quests.put(connection, catalog)
+    experiments.restore(connection, [game.experiment], assigned, {game.experiment.id: assigned.height})
+    played = (event for player_id in assigned["player_id"] for event in storage.events(player_id))
+    rows = [events.row_of(event, schema.to_micros(event.time or now)) for event in played]
+    insert_for_players(connection, schema.events, sorted(rows, key=lambda row: row["time"]))
+    offered = [offers.row_of(offer) | {"player_id": offer.request.player_id} for offer in storage.offers]
+    insert_for_players(connection, schema.offers, offered)
+    matches.add(connection, tables)
+    matches.describe(connection, "game", league.GAME.model_dump(mode="json"))
+    state.put_document(connection, "simulated", True)
+    refits.request(connection, "import", now)

@@ -1,0 +1,45 @@
+"""The settings of `serve`. docs/deployment.md explains each."""
+
+import re
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, field_validator
+
+from playwise.core.settings import Section
+
+_ORIGIN = re.compile(r"\*|null|[a-z][a-z0-9+.-]*://[^/\s*]+")
+
+
+class ServiceSettings(Section):
+    model: str = "auto"
+    refit_hours: Annotated[float, Field(ge=0, le=8760)] = 3
+    """0 leaves refits to requests."""
+    abandon_minutes: Annotated[float, Field(gt=0, le=525_600)] = 60
+    cors_origins: tuple[str, ...] = ()
+    public_teams: bool = False
+    key_rate: NonNegativeFloat = 2000
+    player_rate: NonNegativeFloat = 10
+    """Requests a second on each replica; 0 is no limit."""
+    log_requests: bool = True
+
+    @field_validator("cors_origins", mode="before")
+    @classmethod
+    def _as_list(cls, origins: object) -> object:
+        return origins.replace(",", " ").split() if isinstance(origins, str) else origins
+
+    @field_validator("cors_origins")
+    @classmethod
+    def _as_browsers_send_them(cls, origins: tuple[str, ...]) -> tuple[str, ...]:
+        origins = tuple(origin.lower().removesuffix("/") for origin in origins)
+        if not all(map(_ORIGIN.fullmatch, origins)):
+            raise ValueError("Write each origin like https://play.example.com, without a path")
+        return origins
+
+    @property
+    def refit_every(self) -> timedelta | None:
+        return timedelta(hours=self.refit_hours) if self.refit_hours else None
+
+    @property
+    def abandon_after(self) -> timedelta:
+        return timedelta(minutes=self.abandon_minutes)

@@ -1,0 +1,81 @@
+"""Who is calling: the holder of a key, or a player with a token that a key's holder asked for."""
+
+import time
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple
+
+import jwt
+from starlette.concurrency import run_in_threadpool
+
+from playwise.service.errors import Refusal
+from playwise.store import keys
+from playwise.store.database import Database
+
+_TOKEN = "pw_player_"
+_TRUSTED_SECONDS = 1.0
+"""How long a key that was found is not looked up again, and so how late another replica sees it revoked."""
+
+Access = Literal["admin", "server", "player"]
+
+
+class Caller(NamedTuple):
+    role: Access
+    key_id: str
+    player_id: str | None = None
+
+    def require_player(self, player_id: str) -> None:
+        if self.player_id not in (None, player_id):
+            raise Refusal(403, "forbidden", "This token is for another player.", field="player_id")
+
+
+class Doorkeeper:
+    def __init__(self, database: Database, secret: str, clock: Callable[[], datetime]) -> None:
+        self._database, self._secret, self._clock = database, secret, clock
+        self._trusted: dict[bytes | str, tuple[keys.Key, float]] = {}
+
+    async def caller(self, authorization: str) -> Caller:
+        scheme, _, secret = authorization.strip().partition(" ")
+        if scheme.lower() != "bearer" or not (secret := secret.strip()):
+            raise _unauthorized("Send a key as Authorization: Bearer KEY.")
+        if not secret.startswith(_TOKEN):
+            key = await self._key(keys.digest(secret))
+            return Caller(key.role, key.id)
+        try:
+            claims = jwt.decode(secret.removeprefix(_TOKEN), self._secret, ["HS256"], {"verify_exp": False})
+        except jwt.InvalidTokenError:
+            raise _unauthorized("The token is not one of this service's.") from None
+        if claims["exp"] <= self._clock().timestamp():
+            raise _unauthorized("The token has expired. Ask the game's server for another.", "token_expired")
+        # A token dies with the key that asked for it.
+        return Caller("player", (await self._key(claims["key"])).id, claims["sub"])
+
+    def token(self, key_id: str, player_id: str, seconds: int) -> tuple[str, datetime]:
+        until = self._clock().replace(microsecond=0) + timedelta(seconds=seconds)
+        claims = {"sub": player_id, "key": key_id, "exp": int(until.timestamp())}
+        return _TOKEN + jwt.encode(claims, self._secret, "HS256"), until
+
+    def forget(self) -> None:
+        self._trusted = {}
+
+    async def _key(self, handle: bytes | str) -> keys.Key:
+        trusted = self._trusted
+        if (known := trusted.get(handle)) and known[1] > time.monotonic():
+            return known[0]
+        key = await run_in_threadpool(self._look_up, handle)
+        if key is None:
+            raise _unauthorized("The key is not known, or has been revoked.")
+        trusted[handle] = key, time.monotonic() + _TRUSTED_SECONDS
+        return key
+
+    def _look_up(self, handle: bytes | str) -> keys.Key | None:
+        with self._database.connect() as connection:
+            return (
+                keys.by_id(connection, handle)
+                if isinstance(handle, str)
+                else keys.by_digest(connection, handle)
+            )
+
+
+def _unauthorized(message: str, code: str = "unauthorized") -> Refusal:
+    return Refusal(401, code, message, field="Authorization", headers={"WWW-Authenticate": "Bearer"})

@@ -1,0 +1,73 @@
+"""The routes put together."""
+
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from starlette.middleware.cors import CORSMiddleware
+
+from playwise.service.dashboard import experiments, login, pages, teams
+from playwise.service.errors import EXPECTED, as_refusal
+from playwise.service.observing import Observer
+from playwise.service.replica import Replica
+from playwise.service.routes import manage, operations, play
+from playwise.service.routes import teams as coach
+
+ROUTERS = (
+    *(play.for_players, play.for_servers, coach.for_servers),
+    *(manage.for_experiments, manage.for_models, manage.for_keys, operations.for_anyone),
+    *(login.for_anyone, pages.for_admins, experiments.for_admins, teams.for_visitors),
+)
+_DESCRIPTION = (
+    "Quest recommendations, bucket tests and team coaching for one game. "
+    "Each route's `x-access` lists who may call it: admin keys, server keys, player tokens."
+)
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        document["components"]["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer"}}
+        return document
+
+
+def create_app(replica: Replica) -> FastAPI:
+    app, settings = _routed(), replica.settings.service
+    app.state.replica = replica
+    for kind in EXPECTED:
+        app.add_exception_handler(kind, _refuse)
+    app.add_middleware(Observer, replica.metrics, settings.log_requests)
+    if settings.cors_origins:
+        # Without credentials, so that no origin is ever let into the dashboard.
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["Authorization"],
+            expose_headers=["Retry-After"],
+            max_age=7200,
+        )
+    return app
+
+
+def openapi_document() -> dict[str, Any]:
+    """What /openapi.json gives. It needs no database, and no setting changes it."""
+    return _routed().openapi()
+
+
+def _routed() -> FastAPI:
+    # The interactive pages would load scripts from other hosts.
+    app = _App(
+        title="Playwise",
+        version="1",
+        description=_DESCRIPTION,
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+    )
+    for router in ROUTERS:
+        app.include_router(router)
+    return app
+
+
+async def _refuse(_: Request, error: Exception) -> Response:
+    return as_refusal(error).response()

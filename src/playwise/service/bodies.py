@@ -1,0 +1,224 @@
+"""What requests may hold."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from playwise.coaching.fields import MATCH_FIELDS
+from playwise.engine.conditions import Operator
+from playwise.service import limits
+from playwise.sources.options import Outcome
+from playwise.store.events import MOST_ASPECTS
+from playwise.store.schema import ID_LENGTH, ID_PATTERN, to_json
+
+_FIRST, _LAST = datetime(1970, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
+
+
+def _plausible(time: datetime) -> datetime:
+    if not _FIRST <= time < _LAST:
+        raise ValueError("It must lie between 1970 and 2200")
+    return time.astimezone(UTC)
+
+
+def _small(values: dict[str, Any]) -> dict[str, Any]:
+    try:
+        size = len(to_json(values).encode())
+    except (TypeError, ValueError):
+        raise ValueError("It holds a value that JSON cannot, such as an endless number") from None
+    if size > limits.CONTEXT_BYTES:
+        raise ValueError(f"It is over {limits.CONTEXT_BYTES:,} bytes as JSON")
+    return values
+
+
+Id = Annotated[str, Field(min_length=1, max_length=ID_LENGTH, pattern=ID_PATTERN)]
+Text = Annotated[str, Field(max_length=1000)]
+Number = Annotated[float, Field(strict=True, ge=-1e15, le=1e15)]
+Count = Annotated[float, Field(strict=True, ge=0, le=1e9)]
+Time = Annotated[AwareDatetime, AfterValidator(_plausible)]
+Ids = Annotated[list[Id], Field(max_length=limits.BATCH)]
+Document = Annotated[dict[str, Any], AfterValidator(_small)]
+_AT_MOST = Field(max_length=MOST_ASPECTS)
+_BATCH = Field(max_length=limits.BATCH)
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+def _example(**values: Any) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [values]})
+
+
+class EventRow(Body):
+    event_id: Id = Field(description="Unique in the game. Sending it again changes nothing.")
+    player_id: Id
+    type: Literal["attempt", "start", "activity"] = "attempt"
+    quest_id: Id | None = Field(None, validate_default=True, description="Required, except for activity.")
+    time: Time | None = Field(
+        None, description="When it happened. Without one it cannot count for retention."
+    )
+    outcome: Outcome | None = None
+    player_level: Count | None = None
+    attempt_id: Id | None = Field(None, description="Pairs a start with the attempt that ends it.")
+    offer_id: Id | None = None
+    experiment_id: Id | None = None
+    arm: Id | None = None
+    aspects: Annotated[dict[Id, Number], _AT_MOST] = Field(default_factory=dict, description="Trained on.")
+    context: Document = Field(default_factory=dict, description="Kept, and never trained on.")
+
+    @field_validator("quest_id")
+    @classmethod
+    def _named(cls, quest_id: str | None, info: ValidationInfo) -> str | None:
+        if quest_id is None and info.data.get("type", "activity") != "activity":
+            raise ValueError("It is required, unless the type is activity")
+        return quest_id
+
+
+class Events(Body):
+    events: Annotated[list[EventRow], _BATCH]
+    model_config = _example(
+        events=[
+            {"event_id": "e1", "player_id": "p1", "quest_id": "cave", "outcome": "complete"}
+            | {"time": "2025-04-03T14:30:00Z", "aspects": {"accuracy": 0.8}, "context": {"build": "1.10"}}
+        ]
+    )
+
+
+class QuestRow(Body):
+    quest_id: Id
+    name: Text | None = None
+    difficulty: Number | None = None
+    available: StrictBool | None = None
+    available_from: Time | None = None
+    available_until: Time | None = None
+    min_level: Count | None = None
+    requires: Annotated[list[Id], Field(max_length=100)] | None = None
+    repeat_after: Count | None = Field(None, description="Seconds until it may be offered again.")
+    features: Annotated[
+        dict[Id, Text | Number | StrictBool | Annotated[list[Text], Field(max_length=100)] | None], _AT_MOST
+    ] = Field(default_factory=dict)
+
+    @field_validator("available_until")
+    @classmethod
+    def _in_order(cls, until: datetime | None, info: ValidationInfo) -> datetime | None:
+        if until and (start := info.data.get("available_from")) and start > until:
+            raise ValueError("It is before available_from")
+        return until
+
+
+class Quests(Body):
+    quests: Annotated[list[QuestRow], _BATCH]
+    model_config = _example(
+        quests=[{"quest_id": "cave", "name": "The cave", "difficulty": 1, "features": {"kind": "explore"}}]
+    )
+
+
+class Where(Body):
+    field: Id = Field(description="quest_id, name, difficulty, min_level or a feature.")
+    op: Operator
+    value: Text | Number | StrictBool | Annotated[list[Text | Number], Field(max_length=1000)]
+
+
+class Ask(Body):
+    player_id: Id
+    k: int = Field(10, strict=True, ge=1, le=limits.K)
+    player_level: Count | None = None
+    candidates: Ids | None = Field(None, description="The only quests that will do, in the game's own order.")
+    exclude: Ids = Field(default_factory=list)
+    where: list[Where] = Field(default_factory=list, max_length=limits.CONDITIONS)
+    preview: StrictBool = Field(False, description="Enrol and store nothing.")
+    model_config = _example(player_id="p1", k=3, where=[{"field": "difficulty", "op": "<=", "value": 5}])
+
+
+class TokenWish(Body):
+    player_id: Id
+    seconds: int = Field(900, strict=True, ge=1, le=limits.TOKEN_SECONDS)
+    model_config = _example(player_id="p1")
+
+
+class MatchRow(Body):
+    match_id: Id
+    team: Id = Field(description="The side.")
+    player_id: Id
+    win: StrictBool | None = Field(description="Null for a draw.")
+    time: Time | None = None
+    team_name: Text | None = None
+    player_name: Text | None = None
+    kills: Count | None = None
+    deaths: Count | None = None
+    assists: Count | None = None
+    class_: Text | None = Field(None, alias="class")
+    weapon: Text | None = None
+    mode: Text | None = None
+    map: Text | None = None
+    patch: Text | None = None
+    features: Annotated[dict[Id, Text | Number | None], _AT_MOST] = Field(default_factory=dict)
+
+    @field_validator("features")
+    @classmethod
+    def _no_field(cls, features: dict[str, Any]) -> dict[str, Any]:
+        if taken := features.keys() & {field.name for field in MATCH_FIELDS}:
+            raise ValueError(f"{min(taken)} is a field, and goes beside features")
+        return features
+
+
+class Matches(Body):
+    matches: Annotated[list[MatchRow], _BATCH]
+    model_config = _example(
+        matches=[{"match_id": "m1", "team": "red", "player_id": "p1", "win": True, "kills": 9, "deaths": 4}]
+    )
+
+
+class ArmPlan(Body):
+    name: Id
+    model: Id = Field(description="A model, auto, or passthrough for the game's own order.")
+    settings: Document = Field(default_factory=dict, description="By dotted key, such as flow.target.")
+    weight: Count = 1
+
+
+class ExperimentPlan(Body):
+    id: Id
+    arms: list[ArmPlan] = Field(min_length=2, max_length=20)
+    control: Id | None = Field(None, description="By default the first arm.")
+    assignment: Literal["round_robin", "weighted"] | None = Field(
+        None, description="By default round robin, unless the weights differ."
+    )
+    traffic: float = Field(1, strict=True, ge=0, le=1)
+    audience: Literal["new", "all"] = "new"
+    model_config = _example(
+        id="spring", arms=[{"name": "ours", "model": "passthrough"}, {"name": "flow", "model": "flow"}]
+    )
+
+    @model_validator(mode="after")
+    def _by_the_weights(self) -> Self:
+        equal = len({arm.weight for arm in self.arms}) == 1
+        self.assignment = self.assignment or ("round_robin" if equal else "weighted")
+        return self
+
+
+class Winner(Body):
+    arm: Id
+    model_config = _example(arm="flow")
+
+
+class RefitWish(Body):
+    cold: StrictBool = Field(False, description="Start from nothing, as `playwise fit` does.")
+    wait_seconds: float = Field(30, strict=True, ge=0, le=600, description="How long to wait for its end.")
+    model_config = _example(wait_seconds=0)
+
+
+class KeyWish(Body):
+    role: Literal["admin", "server"]
+    name: Id
+    model_config = _example(role="server", name="eu-west")

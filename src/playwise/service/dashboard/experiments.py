@@ -1,0 +1,130 @@
+"""Creating, watching and ending experiments."""
+
+import tomllib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+
+from playwise.engine.fitting import AUTO, Recipe
+from playwise.experiments.assignment import PASSTHROUGH
+from playwise.quests.models import MODELS
+from playwise.reports.retention import retention_page
+from playwise.service import experimenting
+from playwise.service.bodies import ExperimentPlan
+from playwise.service.dashboard.guard import form_of, pages_for
+from playwise.service.dashboard.rendering import framed, see, show
+from playwise.service.errors import Refusal, as_refusal
+from playwise.service.gate import replica_of
+
+for_admins = pages_for("admins")
+
+_ARMS = 6
+_FIRST_FORM = {"model0": PASSTHROUGH, "model1": "flow", "traffic": "100"}
+
+
+@for_admins.get("/dashboard/experiments")
+def experiments(request: Request) -> Response:
+    return _listing(request, defaultdict(str, _FIRST_FORM))
+
+
+@for_admins.post("/dashboard/experiments")
+def start(request: Request) -> Response:
+    form = form_of(request)
+    try:
+        experiment = experimenting.start(replica_of(request), _plan(form))
+    except Refusal as refusal:
+        return _listing(request, form, refusal)
+    return see("/dashboard/experiment", id=experiment.id)
+
+
+@for_admins.get("/dashboard/experiment")
+def experiment(request: Request, id: str) -> Response:
+    replica = replica_of(request)
+    found = experimenting.find(replica, id)
+    usual = dict(_dotted(Recipe.of(AUTO).plain_settings))
+    return show(
+        request,
+        "experiment.html",
+        experiment=experimenting.described(replica, found)[0],
+        report=experimenting.report(replica, id),
+        changes={
+            arm.name: {key: value for key, value in _dotted(arm.settings) if usual.get(key) != value}
+            for arm in found.arms
+        },
+    )
+
+
+@for_admins.get("/dashboard/experiment/report")
+def report(request: Request, id: str) -> Response:
+    replica = replica_of(request)
+    with replica.analysing:
+        return framed(request, retention_page(experimenting.report(replica, id)))
+
+
+@for_admins.post("/dashboard/experiment/stop")
+def stop(request: Request) -> Response:
+    return see("/dashboard/experiment", id=experimenting.stop(replica_of(request), form_of(request)["id"]).id)
+
+
+@for_admins.post("/dashboard/experiment/promote")
+def promote(request: Request) -> Response:
+    experimenting.promote(replica_of(request), form_of(request)["id"], form_of(request)["arm"])
+    return see("/dashboard")
+
+
+def _listing(request: Request, form: Mapping[str, str], refusal: Refusal | None = None) -> Response:
+    replica = replica_of(request)
+    return show(
+        request,
+        "experiments.html",
+        refusal.status if refusal else 200,
+        experiments=experimenting.described(replica, *reversed(replica.storage.experiments())),
+        form=form,
+        refusal=refusal,
+        arms=range(_ARMS),
+        models=(PASSTHROUGH, AUTO, *MODELS),
+    )
+
+
+def _plan(form: Mapping[str, str]) -> ExperimentPlan:
+    try:
+        arms = [
+            {
+                "name": form[f"name{n}"].strip() or form[f"model{n}"],
+                "model": form[f"model{n}"],
+                "weight": float(form[f"weight{n}"] or 1),
+                "settings": tomllib.loads(f"values = {{{form[f'settings{n}']}}}")["values"],
+            }
+            for n in range(_ARMS)
+            if form[f"model{n}"]
+        ]
+        traffic = float(form["traffic"] or 100) / 100
+    except (ValueError, RecursionError):
+        message = (
+            "Weights and traffic are numbers, and settings look like: flow.target = 0.8, flow.variety = 2"
+        )
+        raise Refusal(422, "invalid", message) from None
+    try:
+        return ExperimentPlan.model_validate(
+            {
+                "id": form["id"].strip(),
+                "arms": arms,
+                "traffic": traffic,
+                "audience": form["audience"] or "new",
+            }
+        )
+    except ValidationError as error:
+        faults = [fault | {"loc": ("form", *fault["loc"])} for fault in error.errors()]
+        raise as_refusal(RequestValidationError(faults)) from None
+
+
+def _dotted(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _dotted(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value

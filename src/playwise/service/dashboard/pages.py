@@ -1,0 +1,114 @@
+"""The overview, players and quest health."""
+
+from datetime import timedelta
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+
+from playwise.quests.health import quest_health
+from playwise.reports.health import health_section
+from playwise.service import experimenting
+from playwise.service.dashboard.guard import COOKIE, LOGIN, form_of, pages_for
+from playwise.service.dashboard.rendering import see, show
+from playwise.service.errors import Refusal
+from playwise.service.gate import replica_of
+from playwise.store import experiments, keys, models, offers, players, refits, traffic
+from playwise.store.schema import to_time
+
+for_admins = pages_for("admins")
+
+_ROWS, _OFFERS = 50, 20
+
+
+@for_admins.get("/dashboard")
+def overview(request: Request) -> Response:
+    replica, now = replica_of(request), replica_of(request).clock()
+    with replica.database.snapshot() as connection:
+        facts = {
+            "totals": traffic.totals(connection),
+            "hours": traffic.by_period(connection, now, timedelta(hours=1), 24),
+            "days": traffic.by_period(connection, now, timedelta(days=1), 14),
+            "refits": refits.latest(connection, 8),
+            "last": refits.last_ended(connection),
+        }
+    shelf, every = replica.shelf, replica.settings.service.refit_hours
+    return show(
+        request, "overview.html", 200, **facts, **shelf.listing(), unloadable=shelf.unloadable, every=every
+    )
+
+
+@for_admins.post("/dashboard/refit")
+def refit(request: Request) -> Response:
+    replica = replica_of(request)
+    replica.database.write(refits.request, "request", replica.clock())
+    return see("/dashboard")
+
+
+@for_admins.post("/dashboard/restore")
+def restore(request: Request) -> Response:
+    replica = replica_of(request)
+    replica.database.write(models.restore, form_of(request)["version"])
+    replica.shelf.refresh()
+    return see("/dashboard")
+
+
+@for_admins.post("/dashboard/undo-promotion")
+def undo_promotion(request: Request) -> Response:
+    experimenting.set_promoted(replica_of(request), None)
+    return see("/dashboard")
+
+
+@for_admins.post("/dashboard/logout")
+def log_out(request: Request) -> Response:
+    replica_of(request).database.write(keys.close_session, request.cookies[COOKIE])
+    return see(LOGIN)
+
+
+@for_admins.get("/dashboard/players")
+def player(request: Request, id: str = "", page: Annotated[int, Query(ge=0, le=10**6)] = 0) -> Response:
+    replica = replica_of(request)
+    database = replica.database
+    if not id or not database.read(players.is_known, id):
+        recent = database.read(traffic.recent_players, 20)
+        return show(request, "players.html", 404 if id else 200, id=id, recent=recent)
+    history = [(event, to_time(arrival)) for event, arrival in replica.storage.history(id)]
+    history.sort(key=lambda pair: pair[0].time or pair[1])
+    shown = history[::-1][page * _ROWS : (page + 1) * _ROWS]
+    offered, count = (
+        database.read(offers.of_player, id, page * _OFFERS, _OFFERS),
+        database.read(offers.count, id),
+    )
+    catalog = replica.storage.catalog()
+    return show(
+        request,
+        "player.html",
+        id=id,
+        page=page,
+        has_older=len(history) > (page + 1) * _ROWS or count > (page + 1) * _OFFERS,
+        events=shown,
+        attempts=sum(event.type == "attempt" for event, _ in history),
+        offers=offered,
+        offer_count=count,
+        taken={(event.offer_id, event.quest_id): event.outcome or "started" for event, _ in history},
+        places=database.read(experiments.of_player, id),
+        names={} if catalog is None else dict(catalog.select("quest_id", "name").drop_nulls().iter_rows()),
+    )
+
+
+@for_admins.post("/dashboard/players/erase")
+def erase(request: Request) -> Response:
+    form = form_of(request)
+    if not form["id"] or form["again"] != form["id"]:
+        raise Refusal(422, "invalid", "The id that was typed is not this player's. Nobody was erased.")
+    players.erase_now(replica_of(request).database, form["id"])
+    return see("/dashboard/players")
+
+
+@for_admins.get("/dashboard/quests")
+def quests(request: Request) -> Response:
+    replica = replica_of(request)
+    fitted, section = replica.engine.models.get(replica.engine.default.key), None
+    if fitted is not None and len(fitted.recommender.log.attempts):
+        with replica.analysing:
+            section = health_section(quest_health(fitted.recommender.log, fitted.recommender.catalog))
+    return show(request, "quests.html", section=section, fitted=fitted)

@@ -1,0 +1,55 @@
+"""Pages in the reports' style, with the dashboard's menu above them."""
+
+from datetime import datetime
+from functools import cache
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi import Request
+from jinja2 import ChoiceLoader, Environment, PackageLoader
+from starlette.responses import HTMLResponse, RedirectResponse
+
+from playwise.reports.page import MISSING, templates
+from playwise.service.gate import replica_of
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
+    "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Referrer-Policy": "same-origin",
+}
+
+
+def link(path: str, **query: object) -> str:
+    """Ids travel in the query, since a browser would resolve a path such as `players/..`."""
+    return f"{path}?{urlencode(query)}" if query else path
+
+
+def see(path: str, **query: object) -> RedirectResponse:
+    return RedirectResponse(link(path, **query), 303)
+
+
+def show(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    return framed(request, _render(request, template, values), status)
+
+
+def framed(request: Request, page: str, status: int = 200) -> HTMLResponse:
+    """A whole page, such as a report's, with the menu for whoever is logged in."""
+    if "caller" in request.scope:
+        page = page.replace("<body>", "<body>" + _render(request, "menu.html", {"path": request.url.path}), 1)
+    return HTMLResponse(page, status, _HEADERS)
+
+
+def _render(request: Request, template: str, values: dict[str, Any]) -> str:
+    common = {"simulated": replica_of(request).simulated, "csrf": request.scope.get("csrf", ""), "link": link}
+    return _environment().get_template(template).render(common | {"when": _when} | values)
+
+
+def _when(time: datetime | None) -> str:
+    return MISSING if time is None else f"{time:%Y-%m-%d %H:%M:%S}"
+
+
+@cache
+def _environment() -> Environment:
+    reports = templates()
+    assert reports.loader is not None
+    return reports.overlay(loader=ChoiceLoader([PackageLoader("playwise.service.dashboard"), reports.loader]))

@@ -1,0 +1,42 @@
+"""Finding a team and reading its advice."""
+
+from datetime import timedelta
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+
+from playwise.coaching import wording
+from playwise.reports.coach import team_section
+from playwise.service.coaching import PUBLIC_LAG, League
+from playwise.service.dashboard.guard import pages_for
+from playwise.service.dashboard.rendering import show
+from playwise.service.gate import replica_of
+
+for_visitors = pages_for("visitors")
+
+_ROWS, _MOST_DRAWN = 50, 200
+
+
+@for_visitors.get("/teams")
+def find(request: Request, q: str = "", page: Annotated[int, Query(ge=0, le=10**6)] = 0) -> Response:
+    league = _league(request)
+    found = league.teams(q)
+    shown = found[page * _ROWS : (page + 1) * _ROWS]
+    more = len(found) > (page + 1) * _ROWS
+    return show(request, "teams.html", q=q, page=page, more=more, teams=shown, league=league, words=wording)
+
+
+@for_visitors.get("/teams/{id}")
+def advice(request: Request, id: str) -> Response:
+    league = _league(request)
+    result, team = league.team(id)
+    if (section := league.drawn.get(id)) is None:
+        with replica_of(request).analysing:
+            if len(league.drawn) >= _MOST_DRAWN:
+                league.drawn.clear()
+            section = league.drawn[id] = team_section(result, team)
+    return show(request, "team.html", team=team, section=section, caveat=wording.CAVEATS[result.method])
+
+
+def _league(request: Request) -> League:
+    return replica_of(request).coach.league(timedelta(0) if "caller" in request.scope else PUBLIC_LAG)

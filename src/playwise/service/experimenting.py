@@ -1,0 +1,78 @@
+"""Running experiments, for the routes and the dashboard alike."""
+
+from typing import Any
+
+from playwise.engine.fitting import Recipe
+from playwise.experiments.assignment import Experiment
+from playwise.experiments.result import Report
+from playwise.service.bodies import ExperimentPlan
+from playwise.service.errors import Refusal, blaming
+from playwise.service.replica import Replica
+from playwise.store import experiments, models, refits
+
+
+def find(replica: Replica, experiment_id: str) -> Experiment:
+    for experiment in replica.storage.experiments():
+        if experiment.id == experiment_id:
+            return experiment
+    raise Refusal(404, "not_found", f'There is no experiment "{experiment_id}".', field="id")
+
+
+def start(replica: Replica, plan: ExperimentPlan) -> Experiment:
+    """Its models are fitted at once. Until then, a new one is served from the catalog alone."""
+    for index, arm in enumerate(plan.arms):
+        with blaming("model", index):
+            Recipe.of(arm.model)
+        with blaming("settings", index):
+            Recipe.of(arm.model, arm.settings)
+    if any(known.id == plan.id for known in replica.storage.experiments()):
+        raise Refusal(
+            409, "conflict", f'There is already an experiment "{plan.id}". Choose another id.', field="id"
+        )
+    with blaming("arms" if plan.control in (None, *(arm.name for arm in plan.arms)) else "control"):
+        experiment = replica.engine.start(Experiment.of(plan.model_dump()))
+    replica.database.write(refits.request, "new experiment", replica.clock())
+    return experiment
+
+
+def stop(replica: Replica, experiment_id: str) -> Experiment:
+    return replica.engine.stop(find(replica, experiment_id).id)
+
+
+def promote(replica: Replica, experiment_id: str, arm_name: str) -> Experiment:
+    """Make an arm's model and settings the default, and stop the experiment."""
+    experiment = find(replica, experiment_id)
+    with blaming("arm"):
+        arm = experiment.arm(arm_name)
+        recipe = Recipe.of(arm.model, arm.settings)
+    set_promoted(replica, recipe)
+    return stop(replica, experiment_id)
+
+
+def set_promoted(replica: Replica, recipe: Recipe | None) -> None:
+    """With None, the default is the settings' again."""
+    document = recipe and models.recipe_document(recipe)
+    replica.database.write(models.set_default, "promoted", document, replica.clock())
+    replica.shelf.refresh()
+
+
+def report(replica: Replica, experiment_id: str, *, fixed_horizon: bool = False) -> Report:
+    experiment = find(replica, experiment_id)
+    with replica.analysing:
+        return replica.engine.report(experiment.id, replica.settings.report, fixed_horizon=fixed_horizon)
+
+
+def described(replica: Replica, *shown: Experiment) -> list[dict[str, Any]]:
+    sizes = replica.database.read(experiments.arm_sizes)
+    return [
+        experiment.model_dump()
+        | {
+            "status": "running" if experiment.running else "stopped",
+            "control": experiment.control or experiment.arms[0].name,
+            "arms": [
+                arm.model_dump() | {"players": sizes.get((experiment.id, arm.name), 0)}
+                for arm in experiment.arms
+            ],
+        }
+        for experiment in shown
+    ]

@@ -1,0 +1,102 @@
+"""What every API request passes before its route: the key, the rate, the body's size, strict JSON.
+
+A route can only be added through a router that names who may call it, so none is open by oversight.
+"""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
+from pydantic_core import from_json
+from starlette.requests import ClientDisconnect
+
+from playwise.service import limits
+from playwise.service.access import Access, Caller
+from playwise.service.errors import Refusal
+from playwise.service.replica import Replica
+from playwise.service.replies import ErrorReply
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+_WHO = {"admin": "an admin key", "server": "a server key", "player": "that player's token"}
+_ERRORS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": ErrorReply, "description": "Refused. Nothing was stored."},
+    503: {"model": ErrorReply, "description": "The database is down or full. Try again after Retry-After."},
+}
+
+
+def replica_of(request: Request) -> Replica:
+    return request.app.state.replica
+
+
+def caller_of(request: Request) -> Caller:
+    return request.scope["caller"]
+
+
+def router_for(*allowed: Access, tag: str) -> APIRouter:
+    class GuardedRoute(APIRoute):
+        def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+            options["openapi_extra"] = {"security": [{"bearer": []}], "x-access": list(allowed)}
+            options["operation_id"] = endpoint.__name__
+            super().__init__(path, endpoint, **options)
+
+        def get_route_handler(self) -> Handler:
+            route = super().get_route_handler()
+
+            async def guarded(request: Request) -> Response:
+                return await route(await _admitted(request, allowed))
+
+            return guarded
+
+    return APIRouter(prefix="/v1", tags=[tag], route_class=GuardedRoute, responses=_ERRORS)
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    """Stops at the limit, whatever the request said that its length was."""
+    body = bytearray()
+    try:
+        async with asyncio.timeout(limits.BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > limit:
+                    message = f"The body is over {limit:,} bytes. Send less at once."
+                    raise Refusal(413, "too_large", message, field="body")
+    except (TimeoutError, ClientDisconnect):
+        raise Refusal(408, "timeout", "The body did not arrive whole in time.", field="body") from None
+    return bytes(body)
+
+
+class _ReadRequest(Request):
+    """A request whose body has been read. It is taken for JSON whatever its Content-Type says."""
+
+    def __init__(self, request: Request, body: bytes) -> None:
+        others = [header for header in request.scope["headers"] if header[0] != b"content-type"]
+        request.scope["headers"] = [*others, (b"content-type", b"application/json")]
+        super().__init__(request.scope, request.receive)
+        self._body = body
+        try:
+            # Unlike Python's own parser, this refuses NaN, half a surrogate pair and deep nesting.
+            self._json = from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False) if body else None
+        except ValueError as error:
+            raise Refusal(
+                400, "malformed", f"The body is not JSON in UTF-8: {error}.", field="body"
+            ) from None
+
+
+async def _admitted(request: Request, allowed: tuple[Access, ...]) -> Request:
+    replica = replica_of(request)
+    caller = request.scope["caller"] = await replica.doorkeeper.caller(
+        request.headers.get("authorization", "")
+    )
+    settings = replica.settings.service
+    if caller.player_id is None:
+        replica.rates.admit(("key", caller.key_id), settings.key_rate)
+    else:
+        replica.rates.admit(("player", caller.player_id), settings.player_rate)
+    if caller.role not in allowed:
+        who = " or ".join(_WHO[role] for role in allowed)
+        raise Refusal(403, "forbidden", f"This route needs {who}.", field="Authorization")
+    limit = limits.BODY_BYTES if caller.player_id is None else limits.SMALL_BODY_BYTES
+    return _ReadRequest(request, await read_body(request, limit))

@@ -1,0 +1,40 @@
+"""The service's log: a JSON object a line, on stderr."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+_LEVELS = {"playwise": logging.INFO, "uvicorn.error": logging.WARNING, "sqlalchemy": logging.ERROR}
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(line)
+
+
+@contextmanager
+def json_logs() -> Iterator[None]:
+    """For a process that is the service. It takes over the loggers, and gives them back."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter())
+    before = {logger: (logger.handlers, logger.level) for logger in map(logging.getLogger, _LEVELS)}
+    for logger in before:
+        logger.handlers = [handler]
+        logger.setLevel(_LEVELS[logger.name])
+    try:
+        yield
+    finally:
+        for logger, (handlers, level) in before.items():
+            logger.handlers = handlers
+            logger.setLevel(level)

@@ -1,0 +1,47 @@
+"""What Prometheus reads. No label holds an id or anything else that a caller chose."""
+
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+
+from playwise.store import models, refits
+from playwise.store.database import Database, Unavailable
+
+_SECONDS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+
+
+class Metrics:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._registry = registry = CollectorRegistry()
+        self.requests = Counter(
+            "playwise_requests", "Requests.", ["method", "route", "status"], registry=registry
+        )
+        self.seconds = Histogram(
+            "playwise_request_seconds", "Time to reply.", ["route"], buckets=_SECONDS, registry=registry
+        )
+        self.events = Counter("playwise_events", "Events received.", ["result"], registry=registry)
+        self.picks = Counter("playwise_picks", "Quests offered.", ["source"], registry=registry)
+        ProcessCollector(registry=registry)
+        registry.register(self)
+
+    def text(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        """What the database knows, which is the same on every replica."""
+        try:
+            with self._database.connect() as connection:
+                last, serving = refits.last_ended(connection), models.kept(connection, ["serving"])
+        except Unavailable:
+            yield GaugeMetricFamily("playwise_database_up", "Whether the database answers.", 0)
+            return
+        yield GaugeMetricFamily("playwise_database_up", "Whether the database answers.", 1)
+        failed = last is not None and last["status"] == "failed"
+        yield GaugeMetricFamily("playwise_last_refit_failed", "Whether the last refit failed.", int(failed))
+        if serving:
+            fitted = serving[0].fitted_at.timestamp()
+            yield GaugeMetricFamily(
+                "playwise_model_fitted_seconds", "When the newest serving fit was made.", fitted
+            )

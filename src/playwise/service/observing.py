@@ -1,0 +1,64 @@
+"""Counting and logging every request, and the last resort for a bug."""
+
+import logging
+import re
+import secrets
+import time
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from playwise.service.errors import Refusal
+from playwise.service.metrics import Metrics
+
+logger = logging.getLogger(__name__)
+
+_METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"})
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
+_PROBES = frozenset({"/healthz", "/readyz", "/metrics"})
+
+
+class Observer:
+    """The log names the route and never the path, so that it holds no player's id to erase."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics, log_requests: bool) -> None:
+        self._app, self._metrics, self._log_requests = app, metrics, log_requests
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        start, request_id, status = time.perf_counter(), secrets.token_hex(8), 0
+
+        async def reply(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], *_HEADERS, (b"x-request-id", request_id.encode())]
+            await send(message)
+
+        try:
+            # The router would take "p1" followed by a line break for "p1".
+            if _CONTROL.search(scope["path"]):
+                refusal = Refusal(422, "invalid", "The path holds a control character.", field="path")
+                await refusal.response()(scope, receive, reply)
+            else:
+                await self._app(scope, receive, reply)
+        except Exception:
+            logger.exception("A request failed.", extra={"fields": {"request_id": request_id}})
+            if not status:
+                failure = Refusal(
+                    500, "internal", f"This is a bug in Playwise. The log has it as {request_id}."
+                )
+                await failure.response()(scope, receive, reply)
+        self._record(scope, request_id, status, time.perf_counter() - start)
+
+    def _record(self, scope: Scope, request_id: str, status: int, seconds: float) -> None:
+        route = getattr(scope.get("route"), "path_format", "none")
+        method = scope["method"] if scope["method"] in _METHODS else "OTHER"
+        self._metrics.requests.labels(method, route, status).inc()
+        self._metrics.seconds.labels(route).observe(seconds)
+        if self._log_requests and (route not in _PROBES or status != 200):
+            fields = {"request_id": request_id, "method": method, "route": route, "status": status}
+            fields |= {"ms": round(1000 * seconds, 1), "key_id": getattr(scope.get("caller"), "key_id", None)}
+            logger.info("request", extra={"fields": fields})

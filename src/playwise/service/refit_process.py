@@ -1,0 +1,107 @@
+"""One refit, in a process of its own: read a snapshot, fit, upload, swap."""
+
+import json
+import logging
+import os
+import shutil
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+import polars as pl
+from sqlalchemy import Connection
+
+from playwise.api.settings import Settings
+from playwise.core.errors import PlaywiseError
+from playwise.engine.fitting import Fitted, Recipe, fit_recipes
+from playwise.engine.loop import Engine
+from playwise.service.logs import json_logs
+from playwise.store import models, refits, state
+from playwise.store.database import Database
+from playwise.store.storage import SqlStorage
+
+logger = logging.getLogger("playwise.service.refit_process")
+
+_CLOCK_SLACK = timedelta(days=1)
+
+
+def refit(
+    database: Database,
+    number: int,
+    settings: Settings,
+    *,
+    cold: bool,
+    seed: int,
+    clock: Callable[[], datetime],
+) -> None:
+    """Do the refit that has been claimed as `number`, and record how it ended."""
+    # Read before the log, so that an erasure in between is taken to have come too late for this fit.
+    erasures = database.read(state.revisions).erasures
+    storage = SqlStorage(database, abandon_after=settings.service.abandon_after, clock=clock)
+    engine = Engine(
+        storage, database.read(models.default_recipe), roles=settings.input, seed=seed, clock=clock
+    )
+    default, recipes, snapshot = engine.default, engine.recipes(), engine.snapshot()
+    # One device with a wrong clock would move the log's end, and make all other play look long past.
+    is_future = (pl.col("time") > snapshot.time + _CLOCK_SLACK).fill_null(False)
+    snapshot = replace(snapshot, plays=snapshot.plays.filter(~is_future))
+    result = fit_recipes(recipes, snapshot, {} if cold else _earlier(database, recipes))
+    for recipe in recipes:
+        if recipe.key in result.models:
+            models.stage(database, number, recipe, result.models[recipe.key], erasures, clock())
+    notes = [f"{key} failed: {why}" for key, why in result.failed.items()]
+    notes += [f"{key} is waiting for data: {why}" for key, why in result.waiting.items()]
+
+    def swap(connection: Connection) -> None:
+        state.lock(connection)
+        if default.key in result.models:
+            state.put_document(connection, "last_default", models.recipe_document(default))
+        in_use = {recipe.key for recipe in (*recipes, models.default_recipe(connection))}
+        in_use |= set(filter(None, [models.stand_in_key(connection)]))
+        models.publish(connection, number, in_use, result.failed, erasures)
+        refits.finish(
+            connection, number, "failed" if result.failed else "done", " ".join(notes) or None, clock()
+        )
+
+    database.write(swap)
+
+
+def _earlier(database: Database, recipes: Sequence[Recipe]) -> dict[str, Fitted]:
+    found = {}
+    for fit in database.read(models.kept, ["serving"]):
+        try:
+            if fit.recipe.key in {recipe.key for recipe in recipes}:
+                found[fit.recipe.key] = models.load(database, fit)
+        except PlaywiseError as error:
+            logger.warning("Starting cold, since %s cannot be loaded: %s", fit.version, error.cause)
+    return found
+
+
+def _exit_with_parent(scratch: str) -> None:
+    """The pipe closes when the server ends, however it ends."""
+    os.read(sys.stdin.fileno(), 1)
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(1)
+
+
+def main() -> None:
+    job = json.loads(sys.stdin.buffer.readline() or sys.exit(1))
+    tempfile.tempdir = job["scratch"]
+    threading.Thread(target=_exit_with_parent, args=[job["scratch"]], daemon=True).start()
+    clock = partial(datetime.now, UTC)
+    with json_logs(), Database.open(job["url"], create=False) as database:
+        try:
+            settings = Settings.model_validate(job["settings"])
+            refit(database, job["refit"], settings, cold=job["cold"], seed=job["seed"], clock=clock)
+        except Exception as error:
+            logger.exception("Refit %d failed.", job["refit"])
+            message = " ".join(str(error).split())[:1000] or type(error).__name__
+            database.write(refits.finish, job["refit"], "failed", message, clock())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+"""Starting refits when they are due, and watching the process that does each."""
+
+import json
+import logging
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from tempfile import TemporaryDirectory
+
+from playwise.api.settings import Settings
+from playwise.store import refits
+from playwise.store.database import Database, Unavailable
+
+logger = logging.getLogger(__name__)
+
+_LONGEST = timedelta(hours=12)
+
+
+@dataclass(slots=True)
+class _Run:
+    number: int
+    process: subprocess.Popen[bytes]
+    scratch: TemporaryDirectory[str]
+    started_at: datetime
+    renewed_at: datetime
+
+
+class Refitter:
+    def __init__(
+        self, database: Database, settings: Settings, replica: str, seed: int, clock: Callable[[], datetime]
+    ) -> None:
+        self._database, self._settings, self._replica = database, settings, replica
+        self._seed, self._clock = seed, clock
+        self._run: _Run | None = None
+
+    def tick(self) -> None:
+        now = self._clock()
+        if self._run is not None:
+            self._watch(self._run, now)
+            return
+        turn = (self._replica, now, self._settings.service.refit_every)
+        if self._database.read(refits.is_due, *turn) and (refit := self._database.write(refits.claim, *turn)):
+            self._start(refit["id"], refit["cold"], now)
+
+    def close(self) -> None:
+        """Leave a refit in progress to the next replica that runs."""
+        if (run := self._run) is not None:
+            self._end(run)
+            with suppress(Unavailable):
+                self._database.write(refits.give_up, run.number, self._clock())
+
+    def _start(self, number: int, cold: bool, now: datetime) -> None:
+        try:
+            scratch = TemporaryDirectory(prefix="playwise-refit-")
+            # In a session of its own, Ctrl-C reaches only the server, which then ends it in good order.
+            command = [sys.executable, "-P", "-m", "playwise.service.refit_process"]
+            process = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True)
+        except OSError as error:
+            self._database.write(refits.finish, number, "failed", f"It could not start: {error}.", now)
+            return
+        self._run = _Run(number, process, scratch, now, now)
+        # Through a pipe, since anyone on the machine can read a command line and the URL has a password.
+        job = {
+            "url": self._database.url.render_as_string(hide_password=False),
+            "refit": number,
+            "cold": cold,
+            "settings": self._settings.model_dump(mode="json", include={"input", "service"}),
+            "seed": self._seed,
+            "scratch": scratch.name,
+        }
+        assert process.stdin is not None
+        with suppress(BrokenPipeError):
+            process.stdin.write(json.dumps(job).encode() + b"\n")
+        logger.info("Refit %d started.", number, extra={"fields": {"refit": number, "pid": process.pid}})
+
+    def _watch(self, run: _Run, now: datetime) -> None:
+        if (code := run.process.poll()) is not None:
+            how = (
+                f"was killed by signal {-code}; it may have run out of memory"
+                if code < 0
+                else f"exited with {code}"
+            )
+            why = f"Its process {how}."
+        elif now - run.started_at > _LONGEST:
+            why = f"It was stopped after {_LONGEST.total_seconds() / 3600:g} hours."
+        elif now - run.renewed_at < refits.LEASE / 10 or self._renew(run, now):
+            return
+        else:
+            why = "It was given up for lost."
+        # This changes nothing where the refit has already recorded its own end.
+        self._database.write(refits.finish, run.number, "failed", why, now)
+        self._end(run)
+        refit = self._database.read(refits.read, run.number)
+        level = logging.INFO if refit["status"] == "done" else logging.ERROR
+        logger.log(
+            level, "Refit %d: %s.", run.number, refit["status"], extra={"fields": {"note": refit["message"]}}
+        )
+
+    def _renew(self, run: _Run, now: datetime) -> bool:
+        held = self._database.write(refits.renew, run.number, now)
+        run.renewed_at = now
+        return held
+
+    def _end(self, run: _Run) -> None:
+        with run.process as process:
+            process.kill()
+        run.scratch.cleanup()
+        self._run = None

@@ -1,0 +1,98 @@
+"""One running copy of the service. All that replicas must agree on is in the database."""
+
+import asyncio
+import logging
+import secrets
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection
+
+from playwise.api.settings import Settings
+from playwise.engine.fitting import Recipe
+from playwise.engine.loop import Engine
+from playwise.service.access import Doorkeeper
+from playwise.service.coaching import Coach
+from playwise.service.limits import RateLimiter
+from playwise.service.metrics import Metrics
+from playwise.service.refitting import Refitter
+from playwise.service.shelf import Shelf
+from playwise.store import models, state
+from playwise.store.database import Database, Unavailable
+from playwise.store.schema import to_micros
+from playwise.store.storage import SqlStorage
+
+logger = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.5
+_PAGES_AT_ONCE = 3
+
+
+class Replica:
+    def __init__(
+        self,
+        database: Database,
+        settings: Settings,
+        *,
+        name: str,
+        seed: int = 0,
+        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+    ) -> None:
+        """`name` is the same after a restart, and differs from that of every other running replica."""
+        self.database, self.settings, self.clock = database, settings, clock
+        configured = Recipe.of(settings.service.model, base=settings)
+        secret = database.write(_join, configured, clock())
+        self.simulated = bool(database.read(state.document, "simulated"))
+        self.storage = SqlStorage(database, abandon_after=settings.service.abandon_after, clock=clock)
+        self.engine = Engine(self.storage, configured, roles=settings.input, seed=seed, clock=clock)
+        self.doorkeeper = Doorkeeper(database, secret, clock)
+        self.rates = RateLimiter()
+        self.shelf = Shelf(database, self.engine)
+        self.refitter = Refitter(database, settings, name, seed, clock)
+        self.coach = Coach(database, settings, seed, clock)
+        self.metrics = Metrics(database)
+        self.analysing = threading.RLock()
+        """Reports and pages take turns: each may read the whole log, and Matplotlib's style is global."""
+        self.page_turns = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_PAGES_AT_ONCE))
+        """By audience. Slow pages queue here, and leave the threads to the game's requests."""
+        self.stopping = threading.Event()
+        self.shelf.refresh()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Follow the database's models and run refits, in a thread each so that neither delays the other."""
+        threads = [
+            threading.Thread(target=self._repeat, args=[chore], daemon=True)
+            for chore in (self.shelf.refresh, self.refitter.tick)
+        ]
+        for thread in threads:
+            thread.start()
+        try:
+            yield
+        finally:
+            self.stopping.set()
+            for thread in threads:
+                thread.join()
+            self.refitter.close()
+
+    def _repeat(self, chore: Callable[[], None]) -> None:
+        trouble = None
+        while not self.stopping.wait(_TICK_SECONDS):
+            try:
+                chore()
+                trouble = None
+            except Exception as error:
+                # Once for each spell of trouble, and not twice a second.
+                if trouble is not type(error):
+                    logger.error("%s", error, exc_info=not isinstance(error, Unavailable))
+                trouble = type(error)
+
+
+def _join(connection: Connection, configured: Recipe, now: datetime) -> str:
+    """Returns the secret that signs players' tokens."""
+    models.set_default(connection, "configured", models.recipe_document(configured), now)
+    state.settle_document(connection, "first_start", to_micros(now))
+    return state.settle_document(connection, "token_secret", secrets.token_hex(32))

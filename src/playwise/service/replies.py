@@ -1,0 +1,187 @@
+"""What replies hold. Fields may be added; none is ever removed."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Fault(BaseModel):
+    index: int | None = Field(description="The row, from 0; null where the fault is not in a list.")
+    field: str
+    message: str
+
+
+class Error(BaseModel):
+    code: str
+    message: str
+    details: list[Fault]
+
+
+class ErrorReply(BaseModel):
+    error: Error
+
+
+class Stored(BaseModel):
+    accepted: int
+    duplicates: int
+    erased: int = Field(description="Rows of erased players, which are dropped.")
+
+
+class QuestsStored(BaseModel):
+    accepted: int
+    changed: int
+
+
+class Recommendation(BaseModel):
+    player_id: str
+    rank: int
+    quest_id: str
+    score: float
+    p_complete: float | None
+    source: str
+    reason: str
+    reason_code: str
+    reason_args: dict[str, Any]
+
+
+class Offer(BaseModel):
+    offer_id: str | None = Field(description="Null where nothing was stored: a preview, or an erased player.")
+    experiment_id: str | None
+    arm: str | None
+    model_version: str
+    quests: list[Recommendation]
+
+
+class Token(BaseModel):
+    token: str
+    player_id: str
+    expires_at: datetime
+
+
+class Player(BaseModel):
+    player_id: str
+    attempts: int
+    outcomes: dict[str, int]
+    events: int
+    offers: int
+    experiment_id: str | None
+    arm: str | None
+
+
+class Erasure(BaseModel):
+    player_id: str
+    found: bool = Field(description="Whether anything was stored. The id is barred either way.")
+
+
+class Arm(BaseModel):
+    name: str
+    model: str
+    settings: dict[str, Any]
+    weight: float
+    players: int
+
+
+class Experiment(BaseModel):
+    id: str
+    status: Literal["running", "stopped"]
+    arms: list[Arm]
+    control: str
+    assignment: str
+    traffic: float
+    audience: str
+    started_at: datetime
+    stopped_at: datetime | None
+
+
+class Page(BaseModel):
+    next_cursor: str | None = Field(description="Pass it as `cursor` for the next page; null on the last.")
+
+
+class Experiments(Page):
+    experiments: list[Experiment]
+
+
+class Report(BaseModel):
+    """As `playwise report --format json` prints it."""
+
+    model_config = ConfigDict(extra="allow")
+    control: str | None
+    cutoff: str | None
+    primary_metric: str
+    verdict: str | None
+    split_p: float | None
+    arms: list[dict[str, Any]]
+
+
+class Refit(BaseModel):
+    id: int
+    status: Literal["queued", "running", "done", "failed"]
+    cause: str
+    cold: bool
+    message: str | None
+    requested_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class KeptModel(BaseModel):
+    version: str
+    status: Literal["serving", "previous"]
+    model: str
+    is_default: bool
+    fitted_at: datetime
+    attempts: int
+    players: int
+    quests: int
+
+
+class Models(BaseModel):
+    default: str
+    promoted: bool = Field(description="Whether the default is an experiment's arm, and not service.model.")
+    models: list[KeptModel]
+
+
+class Key(BaseModel):
+    id: str
+    role: Literal["admin", "server"]
+    name: str
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+class NewKey(Key):
+    secret: str = Field(description="Shown only here.")
+
+
+class Keys(Page):
+    keys: list[Key]
+
+
+class Team(BaseModel):
+    id: str
+    name: str
+    players: list[str]
+    matches: int
+    win_rate: float | None
+    learning_rate: float | None
+    rating: float
+    goal: str
+    status: str
+
+
+class Teams(Page):
+    teams: list[Team]
+    simulated: bool
+
+
+class Advice(Team):
+    """A team as `playwise coach --format json` prints it."""
+
+    model_config = ConfigDict(extra="allow")
+    advice: list[dict[str, Any]]
+    simulated: bool
+
+
+class Status(BaseModel):
+    status: Literal["ok"]

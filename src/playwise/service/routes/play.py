@@ -1,0 +1,128 @@
+"""What a game calls."""
+
+from collections import Counter
+from typing import Any
+
+from fastapi import Request, Response
+
+from playwise.engine.conditions import BadCondition, Condition
+from playwise.engine.offers import OfferRequest
+from playwise.service import bodies, replies
+from playwise.service.errors import Detail, Refusal, bad_rows, json_response
+from playwise.service.gate import caller_of, replica_of, router_for
+from playwise.service.replica import Replica
+from playwise.service.routes.paging import PathId
+from playwise.store import events, offers, players, quests
+
+for_players = router_for("admin", "server", "player", tag="Play")
+for_servers = router_for("admin", "server", tag="Play")
+
+
+@for_players.post("/events", response_model=replies.Stored)
+def add_events(request: Request, body: bodies.Events) -> Response:
+    """Attempts, starts and activity, in any order. All are on disk before the reply, or none is stored."""
+    replica, player_id = replica_of(request), caller_of(request).player_id
+    if player_id is not None:
+        _confine(replica, player_id, body.events)
+    counts = replica.database.write(events.add, body.events, replica.clock())
+    for result, count in counts.items():
+        replica.metrics.events.labels(result).inc(count)
+    return json_response(counts)
+
+
+@for_players.post("/recommendations", response_model=replies.Offer)
+def recommend(request: Request, body: bodies.Ask) -> Response:
+    """Quests for a player, by their bucket's model and their whole history. The offer is stored."""
+    replica = replica_of(request)
+    caller_of(request).require_player(body.player_id)
+    asked = OfferRequest(
+        player_id=body.player_id,
+        k=body.k,
+        player_level=body.player_level,
+        candidates=None if body.candidates is None else tuple(body.candidates),
+        exclude=tuple(body.exclude),
+        where=tuple(
+            Condition(each.field, each.op, tuple(each.value) if isinstance(each.value, list) else each.value)
+            for each in body.where
+        ),
+        preview=body.preview,
+    )
+    try:
+        offer = replica.engine.offer(asked)
+    except BadCondition as error:
+        message = f"{error.cause} {error.remedy}"
+        raise bad_rows(
+            [Detail(index=asked.where.index(error.condition), field="where", message=message)]
+        ) from None
+    for source, count in Counter(pick.source for pick in offer.picks).items():
+        replica.metrics.picks.labels(source).inc(count)
+    return json_response(offer.to_dict())
+
+
+@for_servers.put("/quests", response_model=replies.QuestsStored)
+def put_quests(request: Request, body: bodies.Quests) -> Any:
+    """Add quests, or replace them whole. To withdraw one, put it with `available` false."""
+    first: dict[str, bodies.QuestRow] = {}
+    if repeats := [
+        Detail(index=index, field="quest_id", message="The quest is listed above with other values.")
+        for index, row in enumerate(body.quests)
+        if first.setdefault(row.quest_id, row) != row
+    ]:
+        raise bad_rows(repeats)
+    frame = quests.catalog_frame([row.model_dump() for row in first.values()])
+    return {"accepted": len(first), "changed": replica_of(request).database.write(quests.put, frame)}
+
+
+@for_servers.post("/tokens", response_model=replies.Token)
+async def make_token(request: Request, body: bodies.TokenWish) -> Any:
+    """A token with which one player's browser or device can call the service for that player alone."""
+    token, until = replica_of(request).doorkeeper.token(
+        caller_of(request).key_id, body.player_id, body.seconds
+    )
+    return {"token": token, "player_id": body.player_id, "expires_at": until}
+
+
+@for_players.get("/players/{id:path}", response_model=replies.Player)
+def get_player(request: Request, id: PathId) -> Any:
+    """What is known of a player, and their arm in a running experiment."""
+    replica = replica_of(request)
+    caller_of(request).require_player(id)
+    if not replica.database.read(players.is_known, id):
+        raise Refusal(404, "not_found", "No player has this id.", field="id")
+    visit = replica.storage.visit(id)
+    outcomes = Counter(event.outcome or "unknown" for event in visit.events if event.type == "attempt")
+    return {
+        "player_id": id,
+        "attempts": outcomes.total(),
+        "outcomes": outcomes,
+        "events": len(visit.events),
+        "offers": replica.database.read(offers.count, id),
+        "experiment_id": visit.assignment and visit.assignment.experiment_id,
+        "arm": visit.assignment and visit.assignment.arm,
+    }
+
+
+@for_servers.delete("/players/{id:path}", response_model=replies.Erasure)
+def erase_player(request: Request, id: PathId) -> Any:
+    """Remove a player's rows now, and their traces in models by the next refit. The id is barred for good."""
+    return {"player_id": id, "found": players.erase_now(replica_of(request).database, id)}
+
+
+def _confine(replica: Replica, player_id: str, rows: list[bodies.EventRow]) -> None:
+    """A token's events must not reach other players: by their id, a new quest, or a taken event id."""
+    if others := [
+        Detail(index=index, field="player_id", message="This token is for another player.")
+        for index, row in enumerate(rows)
+        if row.player_id != player_id
+    ]:
+        raise bad_rows(others, 403, "forbidden")
+    lacking = replica.database.read(quests.lacking, {row.quest_id for row in rows if row.quest_id})
+    if strange := [
+        Detail(index=index, field="quest_id", message="A player's token can only name quests of the catalog.")
+        for index, row in enumerate(rows)
+        if row.quest_id in lacking
+    ]:
+        raise bad_rows(strange)
+    prefix = players.digest(player_id)[:8].hex()
+    for row in rows:
+        row.event_id = f"{prefix}:{row.event_id}"

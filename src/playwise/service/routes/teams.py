@@ -1,0 +1,58 @@
+"""The coach."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+import polars as pl
+from fastapi import Query, Request
+
+from playwise.coaching.results import Coaching, TeamResult
+from playwise.coaching.tables import MatchTables
+from playwise.service import bodies, replies
+from playwise.service.errors import blaming
+from playwise.service.gate import replica_of, router_for
+from playwise.service.routes.paging import Cursor, Limit, PathId, page
+from playwise.store import matches
+from playwise.store.frames import columns_of
+from playwise.store.schema import ID_LENGTH
+
+for_servers = router_for("admin", "server", tag="Teams")
+
+Search = Annotated[str, Query(max_length=ID_LENGTH, description="Part of a team's or a player's name or id.")]
+
+
+@for_servers.post("/matches", response_model=replies.Stored)
+def add_matches(request: Request, body: bodies.Matches) -> Any:
+    """A row per player and match. A player's row for a match counts once."""
+    own = pl.DataFrame(
+        [{name: getattr(row, name) for name in matches.OWN} for row in body.matches], matches.OWN
+    )
+    rest = [
+        row.model_dump(by_alias=True, exclude_none=True, exclude={*matches.OWN, "features"})
+        for row in body.matches
+    ]
+    details = columns_of([fields | row.features for fields, row in zip(rest, body.matches, strict=True)])
+    return replica_of(request).database.write(matches.add, MatchTables(own.with_columns(details)))
+
+
+@for_servers.get("/teams", response_model=replies.Teams)
+def list_teams(request: Request, q: Search = "", cursor: Cursor = "", limit: Limit = 100) -> Any:
+    """The rosters that have played enough matches together."""
+    replica = replica_of(request)
+    league = replica.coach.league()
+    shown, following = page(league.teams(q), lambda team: team.id, cursor, limit)
+    teams = _plain(league.result, shown) if league.result else []
+    return {"teams": teams, "next_cursor": following, "simulated": replica.simulated}
+
+
+@for_servers.get("/teams/{id}/advice", response_model=replies.Advice)
+def get_advice(request: Request, id: PathId) -> Any:
+    """What each of the team's players might change. `status` says why where there is nothing."""
+    replica = replica_of(request)
+    with blaming("id"):
+        result, team = replica.coach.league().team(id)
+    return _plain(result, [team])[0] | {"simulated": replica.simulated}
+
+
+def _plain(result: Coaching, teams: list[TeamResult]) -> list[dict[str, Any]]:
+    return replace(result, teams=tuple(teams)).to_dict()["teams"]

@@ -1,0 +1,107 @@
+"""Listening on a port until told to stop."""
+
+import logging
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+import uvicorn
+
+from playwise.api.settings import Settings
+from playwise.core.errors import PlaywiseError
+from playwise.service.app import create_app
+from playwise.service.replica import Replica
+from playwise.store import keys
+from playwise.store.database import Database
+
+logger = logging.getLogger(__name__)
+
+_DRAIN_SECONDS = 20
+_IDLE_SECONDS = 75
+"""Longer than load balancers keep a connection, so that it is never closed under a request."""
+_SHORTEST_KEY = 24
+
+
+class _Server(uvicorn.Server):
+    stopping: threading.Event
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self.stopping.set()
+        super().handle_exit(sig, frame)
+
+
+@contextmanager
+def listening(host: str, port: int) -> Iterator[socket.socket]:
+    try:
+        family = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][0]
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError, UnicodeError) as error:
+        why = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        raise PlaywiseError(
+            f"Cannot listen on {host}, port {port}: {why}.", "Choose another --host or --port."
+        ) from None
+    with listener:
+        # Accepted connections inherit it. Without it, a reply's body waits 40 ms behind its headers.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        yield listener
+
+
+def run(
+    database: Database,
+    settings: Settings,
+    listener: socket.socket,
+    seed: int,
+    on_ready: Callable[[str, str | None], object] | None,
+) -> None:
+    host, port = listener.getsockname()[:2]
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    # No other process of this machine can have the address, so a refit under this name is a dead one's.
+    replica = Replica(database, settings, name=f"{socket.gethostname()} {url}", seed=seed)
+    config = uvicorn.Config(
+        create_app(replica),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        lifespan="off",
+        ws="none",
+        timeout_keep_alive=_IDLE_SECONDS,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )
+    server = _Server(config)
+    server.stopping = replica.stopping
+    new_key = _settle_admin_key(replica, can_show=on_ready is not None)
+    with _signals_go_to(server), replica.running():
+        logger.info("Serving %s from %s.", url, database)
+        if on_ready is not None:
+            on_ready(url, new_key)
+        server.run([listener])
+    logger.info("Stopped.")
+
+
+def _settle_admin_key(replica: Replica, *, can_show: bool) -> str | None:
+    given = os.environ.get(keys.FROM_ENVIRONMENT, "").strip()
+    if not given:
+        return replica.database.write(keys.create_first, replica.clock()) if can_show else None
+    if not (given.isascii() and given.isprintable()):
+        raise PlaywiseError(f"{keys.FROM_ENVIRONMENT} cannot travel in a header.", "Use printable ASCII.")
+    if len(given) < _SHORTEST_KEY:
+        logger.warning("%s could be guessed. Use %d random characters.", keys.FROM_ENVIRONMENT, _SHORTEST_KEY)
+    if not replica.database.write(keys.adopt, given, replica.clock()):
+        logger.warning("%s has been revoked, or is a server key. Set a new one.", keys.FROM_ENVIRONMENT)
+    return None
+
+
+@contextmanager
+def _signals_go_to(server: _Server) -> Iterator[None]:
+    """Uvicorn raises the signal again once it has drained, which must not cut our own shutdown short."""
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, server.handle_exit) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,70 @@
+"""Keeping a replica's models those that the database says are serving."""
+
+import logging
+import threading
+from typing import Any
+
+from playwise.engine.events import history_of
+from playwise.engine.fitting import Fitted
+from playwise.engine.loop import Engine
+from playwise.quests.recommender import Request
+from playwise.store import models, state
+from playwise.store.database import Database, Unavailable
+
+logger = logging.getLogger(__name__)
+
+
+class Shelf:
+    def __init__(self, database: Database, engine: Engine) -> None:
+        self._database, self._engine = database, engine
+        self._revision = -1
+        self._lock = threading.Lock()
+        self.unloadable: dict[str, str] = {}
+        """Why each version that should be serving is not."""
+
+    def refresh(self) -> None:
+        """Load what is new, and then swap. Requests go on with the old models until then."""
+        with self._lock:
+            if (revision := self._database.read(state.revisions).models) == self._revision:
+                return
+            with self._database.snapshot() as connection:
+                default, wanted = models.default_recipe(connection), models.kept(connection, ["serving"])
+                stand_in = models.stand_in_key(connection)
+            loaded, unloadable = {}, {}
+            for fit in wanted:
+                key = fit.recipe.key
+                if (current := self._engine.models.get(key)) is not None:
+                    loaded[key] = current
+                try:
+                    if current is None or current.version != fit.version:
+                        loaded[key] = _warmed(models.load(self._database, fit))
+                        logger.info("Serving %s.", fit.version)
+                except (Unavailable, OSError):
+                    raise
+                except Exception as error:
+                    logger.exception("The model %s cannot be loaded.", fit.version)
+                    unloadable[fit.version] = str(error)
+            if stand_in in loaded:
+                loaded.setdefault(default.key, loaded[stand_in])
+            self._engine.serve(loaded, default)
+            self._revision, self.unloadable = revision, unloadable
+
+    def listing(self) -> dict[str, Any]:
+        with self._database.snapshot() as connection:
+            default, kept = models.default_recipe(connection), models.kept(connection)
+            promoted = state.document(connection, "promoted") is not None
+        rows = [
+            {"version": fit.version, "status": fit.status, "fitted_at": fit.fitted_at, **fit.summary}
+            | {"is_default": fit.recipe.key == default.key}
+            for fit in kept
+        ]
+        return {"default": default.model, "promoted": promoted, "models": rows}
+
+
+def _warmed(fitted: Fitted) -> Fitted:
+    """A model's first answer compiles kernels and fills caches, which no player should wait for."""
+    recommender, log = fitted.recommender, fitted.recommender.log
+    history = log.history(log.players[0]) if log.players else history_of([], recommender)
+    level = recommender.fit.training.settings.ranking.cold_start_level
+    recommender.recommend(Request(player_id="", history=history, level=level))
+    return fitted

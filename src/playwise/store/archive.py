@@ -1,0 +1,134 @@
+"""A whole database as a folder of Parquet files with a versioned manifest. Keys and models stay behind."""
+
+import json
+import secrets
+import shutil
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from sqlalchemy import Connection
+
+from playwise.core.errors import PlaywiseError
+from playwise.core.files import flush_to_disk, write_text, writing
+from playwise.experiments.assignment import Experiment
+from playwise.sources.table import EXTRA
+from playwise.store import events, experiments, matches, players, quests, schema, state
+from playwise.store.frames import frame_schema, read_frame, write_frame
+
+VERSION = 1
+MANIFEST = "manifest.json"
+_FORMAT = "playwise-export"
+_TABLES = (schema.events, schema.assignments, schema.offers, schema.matches)
+_DOCUMENTS: tuple[state.Document, ...] = ("promoted", "game", "weapons", "simulated")
+
+
+@dataclass(frozen=True, slots=True)
+class Archive:
+    tables: dict[str, pl.DataFrame]
+    experiments: list[Experiment]
+    enrolled: dict[str, int]
+    documents: dict[state.Document, Any]
+
+
+def is_archive(path: Path) -> bool:
+    try:
+        return _FORMAT.encode() in (path / MANIFEST).read_bytes()
+    except OSError:
+        return False
+
+
+def save(connection: Connection, folder: Path, now: datetime, overdue: datetime) -> dict[str, int]:
+    """Write the folder whole or not at all, and count each file's rows. `connection` is a snapshot."""
+    counts = {}
+    scratch = folder.absolute().parent / f".{folder.absolute().name}.{secrets.token_hex(4)}.partial"
+
+    def write(name: str, frame: pl.DataFrame) -> None:
+        with (path := scratch / f"{name}.parquet").open("wb") as file:
+            frame.write_parquet(file)
+        flush_to_disk(path)
+        counts[name] = frame.height
+
+    with writing(folder):
+        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+            raise PlaywiseError(
+                f"{folder} is not an empty folder, and may be a backup.", "Choose another --out."
+            )
+        scratch.mkdir(parents=True)
+        try:
+            catalog = quests.read(connection)
+            write("quests", quests.catalog_frame([]) if catalog is None else catalog)
+            for table in _TABLES:
+                write(table.name, read_frame(connection, table))
+            write(
+                "erased", pl.DataFrame({"digest": players.erased_digests(connection)}, {"digest": pl.Binary})
+            )
+            log = events.plays(connection, overdue)
+            bare = {name: name.removeprefix(EXTRA) for name in log.columns}
+            write("plays", log.rename({old: new for old, new in bare.items() if new not in log.columns}))
+            manifest: dict[str, Any] = {
+                "format": _FORMAT,
+                "version": VERSION,
+                "exported_at": now.isoformat(),
+                "rows": counts,
+                "experiments": [each.model_dump(mode="json") for each in experiments.read(connection)],
+                "enrolled": experiments.turns(connection),
+                **{str(name): state.document(connection, name) for name in _DOCUMENTS},
+            }
+            write_text(scratch / MANIFEST, json.dumps(manifest, indent=2) + "\n")
+            scratch.replace(folder)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+    return counts
+
+
+def load(folder: Path) -> Archive:
+    schemas = {table.name: frame_schema(table) for table in _TABLES}
+    schemas |= {"quests": quests.catalog_frame([]).schema, "erased": pl.Schema({"digest": pl.Binary})}
+    name = MANIFEST
+    try:
+        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8-sig"))
+        if manifest["version"] > VERSION:
+            raise PlaywiseError(
+                f"{folder} has export version {manifest['version']}; this Playwise reads up to {VERSION}.",
+                "Upgrade Playwise.",
+            )
+        archive = Archive(
+            {},
+            [Experiment.of(each) for each in manifest["experiments"]],
+            dict(manifest["enrolled"]),
+            {each: manifest[each] for each in _DOCUMENTS if manifest[each] is not None},
+        )
+        for table, columns in schemas.items():
+            name = f"{table}.parquet"
+            archive.tables[table] = frame = pl.read_parquet((folder / name).read_bytes())
+            if frame.height != manifest["rows"][table] or frame.select(columns.names()).schema != columns:
+                raise ValueError(name)
+    except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
+        raise PlaywiseError(
+            f"The export in {folder} is damaged: {name} is missing or has changed.", "Export it again."
+        ) from error
+    return archive
+
+
+def restore(connection: Connection, archive: Archive) -> dict[str, Counter[str]]:
+    """Add what the database lacks. Whoever was erased on either side stays erased."""
+    tables = archive.tables
+    for digest in set(tables["erased"]["digest"]) - set(players.erased_digests(connection)):
+        players.erase(connection, digest)
+    counts = {
+        "events": write_frame(connection, schema.events, tables["events"]),
+        "offers": write_frame(connection, schema.offers, tables["offers"]),
+        "matches": matches.add_stored(connection, tables["matches"]),
+        "assignments": experiments.restore(
+            connection, archive.experiments, tables["assignments"], archive.enrolled
+        ),
+    }
+    quests.put(connection, tables["quests"])
+    for name, value in archive.documents.items():
+        state.put_document(connection, name, value)
+    state.bump(connection, "models", "matches")
+    return counts

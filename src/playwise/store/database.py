@@ -1,0 +1,266 @@
+"""Connections and transactions, and all that differs between SQLite and PostgreSQL."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from os import PathLike
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy import Connection, exc
+from sqlalchemy.dialects import postgresql, sqlite
+
+from playwise.core.errors import PlaywiseError
+from playwise.core.files import writing
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_WAIT_SECONDS = 5
+_POOL = 16
+_TRIES = 5
+_RACES = {"40P01", "40001", "23503"}
+"""PostgreSQL's deadlock, and a row whose player was erased meanwhile: a second try settles both."""
+_MIGRATION_LOCK = 0x706C617977697365
+_POSTGRES_OPTIONS = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "10"}
+_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
+
+
+class Unavailable(PlaywiseError):
+    """The database is down, full or busy. The same call may succeed later."""
+
+    def __init__(self, why: str) -> None:
+        super().__init__(
+            f"The database cannot be used: {why.rstrip('.')}.",
+            "Check that it is running, can be written and has free space; then try again.",
+        )
+
+
+class Conflict(PlaywiseError):
+    """What was asked for clashes with what is stored."""
+
+
+class Missing(PlaywiseError):
+    """What was named is not stored."""
+
+
+class Database:
+    def __init__(self, url: sa.URL) -> None:
+        self.url = url
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        # Transactions are begun by hand, so that a lone statement costs one round trip and not three.
+        self._engine = sa.create_engine(
+            url,
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
+            pool_size=_POOL,
+            max_overflow=0,
+            pool_timeout=_WAIT_SECONDS,
+            pool_use_lifo=True,
+            connect_args={"timeout": _WAIT_SECONDS} if self.is_sqlite else {},
+        )
+        sa.event.listen(self._engine, "connect", _set_up_sqlite if self.is_sqlite else _set_up_postgres)
+        self._writer = threading.Lock()
+
+    @classmethod
+    def open(cls, where: str | PathLike[str] | None, *, create: bool = True) -> Self:
+        """`where` is a URL or a SQLite file; by default $PLAYWISE_DB, or else playwise.db."""
+        url = _url(str(where or os.environ.get("PLAYWISE_DB") or "playwise.db"))
+        if url.get_backend_name() == "sqlite" and not (file := Path(url.database or "")).exists():
+            if not create:
+                raise PlaywiseError(f"There is no database {file}.", "Name it with --db.")
+            with writing(file):
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.touch(mode=0o600)
+        try:
+            database = cls(url)
+        except ImportError:
+            raise PlaywiseError(
+                "PostgreSQL's driver is not installed.", 'In a checkout, run: pip install ".[postgres]"'
+            ) from None
+        try:
+            database.migrate()
+        except BaseException:
+            database.close()
+            raise
+        return database
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __str__(self) -> str:
+        """Without any password."""
+        if self.is_sqlite:
+            return str(self.url.database)
+        return self.url.set(drivername="postgresql", query={}).render_as_string()
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        """Each statement stands alone."""
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except exc.TimeoutError as error:
+            raise Unavailable("every connection is busy") from error
+        except exc.DBAPIError as error:
+            if isinstance(error, exc.IntegrityError | exc.DataError) or _state(error) in _RACES:
+                raise
+            if isinstance(error, exc.ProgrammingError) and _state(error) != "42501":  # No permission.
+                raise
+            raise Unavailable(str(error.orig).partition("\n")[0]) from error
+
+    def read(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        with self.connect() as connection:
+            return work(connection, *args, **kwargs)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Every statement sees the database as it was at the first. Writers go on meanwhile."""
+        with self.connect() as connection:
+            connection.exec_driver_sql("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+            yield connection
+
+    def write(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Do `work` whole or not at all. It is on disk when this returns. It may be run more than once."""
+
+        def transaction(connection: Connection) -> T:
+            # Where `work` fails, the pool rolls the connection back.
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            result = work(connection, *args, **kwargs)
+            connection.exec_driver_sql("COMMIT")
+            return result
+
+        return self.write_alone(transaction)
+
+    def write_alone(self, statement: Callable[[Connection], T]) -> T:
+        """Like `write`, for work of one statement, which needs no transaction around it."""
+        for _ in range(_TRIES):
+            try:
+                with self._turn(), self.connect() as connection:
+                    return statement(connection)
+            except exc.DBAPIError as error:
+                if _state(error) not in _RACES:
+                    raise
+        raise Unavailable("other writers kept getting in the way")
+
+    def scrub(self) -> None:
+        """Drop the copies of deleted rows that SQLite's log still holds, unless a reader needs them."""
+        if self.is_sqlite:
+            with self._turn(), self.connect() as connection:
+                # Every writer waits behind this, and a refit can read for a long time.
+                connection.exec_driver_sql("PRAGMA busy_timeout = 50")
+                try:
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+                finally:
+                    connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * _WAIT_SECONDS}")
+
+    def migrate(self) -> None:
+        """Bring the schema up to date, in one transaction and on one replica at a time."""
+        from alembic import command
+        from alembic.config import Config
+        from alembic.runtime.migration import MigrationContext
+        from alembic.script import ScriptDirectory
+
+        config = Config()
+        config.set_main_option("script_location", "playwise.store:migrations")
+        scripts = ScriptDirectory.from_config(config)
+
+        def version(connection: Connection) -> str | None:
+            return MigrationContext.configure(connection).get_current_revision()
+
+        def upgrade(connection: Connection) -> None:
+            if not self.is_sqlite:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            found = version(connection)
+            if found is None and (tables := sa.inspect(connection).get_table_names()):
+                raise PlaywiseError(
+                    f'{self} holds tables that are not Playwise\'s, such as "{tables[0]}".',
+                    "Give Playwise a database of its own.",
+                )
+            if found is not None and found not in {script.revision for script in scripts.walk_revisions()}:
+                raise PlaywiseError(
+                    f"{self} has schema version {found}; this Playwise knows up to {head}.",
+                    "Upgrade Playwise, or restore the backup from before the upgrade.",
+                )
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+
+        if self.read(version) != (head := scripts.get_current_head()):
+            self.write(upgrade)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """SQLite has one writer. Threads queue here, since its own way to wait is to sleep and retry."""
+        if not self.is_sqlite:
+            yield
+            return
+        if not self._writer.acquire(timeout=2 * _WAIT_SECONDS):
+            raise Unavailable("too many writers are waiting")
+        try:
+            yield
+        finally:
+            self._writer.release()
+
+
+def insert_new(connection: Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> int:
+    """Insert the rows that clash with none that is stored, and count them."""
+    return connection.execute(_insert_new(table, connection.dialect.name), rows).rowcount if rows else 0
+
+
+def upsert(connection: Connection, key: sa.Column[Any], rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert the rows, or replace the values of those with the same `key`."""
+    statement = _insert(key.table, connection.dialect.name)
+    changes = {name: statement.excluded[name] for name in rows[0] if name != key.name}
+    connection.execute(statement.on_conflict_do_update(index_elements=[key], set_=changes), rows)
+
+
+@cache
+def _insert_new(table: sa.Table, dialect: str) -> sa.Insert:
+    return _insert(table, dialect).on_conflict_do_nothing().inline().execution_options(preserve_rowcount=True)
+
+
+def _insert(table: sa.Table, dialect: str) -> sqlite.Insert | postgresql.Insert:
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+
+
+def _state(error: exc.DBAPIError) -> str | None:
+    return getattr(error.orig, "sqlstate", None)
+
+
+def _url(where: str) -> sa.URL:
+    remedy = "Give a file such as game.db, or postgresql://USER:PASSWORD@HOST/NAME."
+    try:
+        url = sa.make_url(where) if "://" in where else sa.URL.create("sqlite", database=where)
+    except (exc.ArgumentError, ValueError):
+        raise PlaywiseError("The database's URL cannot be read.", remedy) from None
+    backend = url.get_backend_name()
+    if backend in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg", query=_POSTGRES_OPTIONS | dict(url.query))
+    if backend != "sqlite":
+        raise PlaywiseError(f'Playwise runs on SQLite and PostgreSQL, not on "{backend}".', remedy)
+    if url.database in (None, "", ":memory:"):
+        raise PlaywiseError("A database in memory would lose what it acknowledged.", remedy)
+    return sa.URL.create("sqlite", database=str(Path(url.database or "").expanduser().absolute()))
+
+
+def _set_up_sqlite(connection: Any, _: object) -> None:
+    for pragma in _PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _set_up_postgres(connection: Any, _: object) -> None:
+    # A server that is tuned not to wait for its disk would acknowledge events that it can still lose.
+    connection.execute(
+        "SELECT set_config('synchronous_commit', 'on', false) "
+        "WHERE current_setting('synchronous_commit') = 'off'"
+    )
+    connection.commit()

@@ -1,0 +1,79 @@
+"""Tables of players' rows to data frames and back, a slice at a time."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from playwise.sources.times import TIME
+from playwise.store.players import insert_for_players
+from playwise.store.schema import players
+
+_SLICE = 50_000
+_TYPES = {str: pl.String(), int: pl.Int64(), float: pl.Float64(), bool: pl.Boolean()}
+
+
+def frame_schema(table: sa.Table) -> pl.Schema:
+    """`player_id` and the table's own columns. Its only whole numbers are times."""
+    columns = {c.name: _TYPES[c.type.python_type] for c in table.c if c.name not in ("seq", "player")}
+    return pl.Schema(
+        {"player_id": pl.String(), **{n: TIME if t == pl.Int64 else t for n, t in columns.items()}}
+    )
+
+
+def read_frame(
+    connection: Connection, table: sa.Table, *where: sa.ColumnElement[bool], without: Sequence[str] = ()
+) -> pl.DataFrame:
+    """In order of arrival. Read inside a snapshot, since it takes several statements."""
+    wanted = pl.Schema({name: kind for name, kind in frame_schema(table).items() if name not in without})
+    stored = {"seq": pl.Int64()} | {n: pl.Int64() if kind == TIME else kind for n, kind in wanted.items()}
+    columns = [players.c.player_id if name == "player_id" else table.c[name] for name in stored]
+    query = sa.select(*columns).join_from(table, players).where(*where).order_by(table.c.seq).limit(_SLICE)
+    parts, last = [pl.DataFrame(schema=stored)], -1
+    while rows := connection.execute(query.where(table.c.seq > last)).all():
+        parts.append(pl.DataFrame(dict(zip(stored, zip(*rows, strict=True), strict=True)), schema=stored))
+        last = rows[-1].seq
+    return pl.concat(parts, rechunk=True).drop("seq").cast(wanted)
+
+
+def write_frame(connection: Connection, table: sa.Table, frame: pl.DataFrame) -> Counter[str]:
+    """Store a frame like `read_frame`'s, and count as `insert_for_players` does."""
+    counts = Counter(accepted=0, duplicates=0, erased=0)
+    wanted = frame_schema(table)
+    stored = frame.select(wanted.names()).cast(wanted).with_columns(pl.col(TIME).dt.epoch("us"))
+    for part in stored.iter_slices(_SLICE):
+        counts.update(insert_for_players(connection, table, part.to_dicts()))
+    return counts
+
+
+def columns_of(rows: Sequence[Mapping[str, Any]], prefix: str = "") -> Iterator[pl.Series]:
+    """A column for each name in the rows: of lists if any value is one, else of text if any is."""
+    for name in dict.fromkeys(name for row in rows for name in row):
+        values = [row.get(name) for row in rows]
+        kinds = set(map(type, values))
+        if list in kinds:
+            lists = [each if each is None or isinstance(each, list) else [_text(each)] for each in values]
+            yield pl.Series(prefix + name, lists, pl.List(pl.String))
+        elif str in kinds:
+            yield pl.Series(prefix + name, [_text(value) for value in values], pl.String)
+        else:
+            yield pl.Series(prefix + name, [v if v is None else float(v) for v in values], pl.Float64)
+
+
+def present(frame: pl.DataFrame, prefix: str = "") -> list[dict[str, Any]]:
+    """Each row's known values as JSON has them, with `prefix` taken off the names."""
+    if not frame.width:
+        return [{}] * frame.height
+    floats = pl.selectors.float()
+    plain = frame.with_columns(
+        pl.selectors.temporal().cast(pl.String), pl.when(floats.is_finite()).then(floats)
+    )
+    names = [name.removeprefix(prefix) for name in frame.columns]
+    return [{n: v for n, v in zip(names, row, strict=True) if v is not None} for row in plain.iter_rows()]
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value).removesuffix(".0" if isinstance(value, float) else "")

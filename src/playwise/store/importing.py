@@ -1,0 +1,135 @@
+"""Tables from the reader, as rows of the database."""
+
+import hashlib
+from collections import Counter
+from datetime import datetime
+
+import polars as pl
+from sqlalchemy import Connection
+
+from playwise.coaching.tables import MatchTables
+from playwise.core.errors import PlaywiseError
+from playwise.experiments.assignment import Experiment
+from playwise.quests.attempts import in_order
+from playwise.sources.catalog import complete_catalog
+from playwise.sources.options import InputSettings
+from playwise.sources.roles import assign_roles
+from playwise.sources.rows import shown
+from playwise.sources.table import EXTRA
+from playwise.store import experiments, matches, quests, traffic
+from playwise.store.frames import present, write_frame
+from playwise.store.schema import ID_LENGTH, ID_PATTERN, events, to_json
+
+_IDS = (
+    "player_id",
+    "quest_id",
+    "event_id",
+    "attempt_id",
+    "offer_id",
+    "experiment_id",
+    "arm",
+    "match_id",
+    "team",
+)
+_SAME_EVENT = ("player_id", "quest_id", "type", "time", "outcome", "attempt_id")
+_UNNAMED = "imported"
+
+
+def is_simulated(frame: pl.DataFrame) -> bool:
+    """Whether it has the column by which `simulate` marks its files."""
+    return any(
+        name.endswith(":simulated") and frame[name].cast(pl.String).is_in(["1.0", "true"]).all()
+        for name in frame.columns
+    )
+
+
+def add_quests(connection: Connection, catalog: pl.DataFrame) -> None:
+    quests.put(connection, _checked(catalog))
+
+
+def add_matches(connection: Connection, tables: MatchTables) -> Counter[str]:
+    # A match id that a game file makes of several columns has a control character between them.
+    _checked(tables.matches.with_columns(pl.col("match_id").cast(pl.String).str.replace_all("\x1f", " ")))
+    return matches.add(connection, tables)
+
+
+def add_plays(
+    connection: Connection, plays: pl.DataFrame, settings: InputSettings, now: datetime
+) -> Counter[str]:
+    """The other columns take the roles that `fit` gives them. Features also fill the catalog's blanks."""
+    attempts = in_order(_checked(plays))
+    roles = assign_roles(attempts, settings)
+    if roles.features:
+        quests.put(connection, complete_catalog(quests.read(connection), attempts, roles))
+    rows = plays.with_columns(
+        aspects=_as_json(plays, roles.aspects),
+        context=_as_json(plays, roles.features + roles.context),
+        received_at=pl.lit(now),
+    )
+    return write_frame(connection, events, rows.with_columns(event_id=_event_ids(plays)))
+
+
+def add_assignments(connection: Connection, assigned: pl.DataFrame, now: datetime) -> Counter[str]:
+    """Those of a test that ran elsewhere. It is kept as an experiment that stopped with the last event."""
+    frame = _checked(assigned).with_columns(
+        pl.col("experiment_id").fill_null(_UNNAMED), assigned_at=pl.coalesce("assigned_at", "exposed_at")
+    )
+    if frame["assigned_at"].has_nulls():
+        raise PlaywiseError(
+            "An assignment has no time.", "Name its column with --map assignments.assigned_at=COLUMN."
+        )
+    if not frame["exposed_at"].count():
+        frame = frame.with_columns(exposed_at="assigned_at")
+    known = {experiment.id: experiment for experiment in experiments.read(connection)}
+    new, end = [], traffic.last_event(connection, now) or now
+    for (experiment_id,), rows in frame.group_by("experiment_id", maintain_order=True):
+        arms = rows["arm"].unique(maintain_order=True)
+        if (torn := rows.unique(["player_id", "arm"])["player_id"]).is_duplicated().any():
+            player = shown(torn.filter(torn.is_duplicated()).min())
+            raise PlaywiseError(f"Player {player} is in two arms of one experiment.", "Keep one of the rows.")
+        if experiment_id in known:
+            for arm in arms:
+                known[experiment_id].arm(arm)
+            continue
+        plan = {"id": experiment_id, "arms": [{"name": arm, "model": _UNNAMED} for arm in arms]}
+        new.append(Experiment.of(plan | {"started_at": rows["assigned_at"].min(), "stopped_at": end}))
+    return experiments.restore(connection, new, frame, {})
+
+
+def _checked(frame: pl.DataFrame) -> pl.DataFrame:
+    """What the service would refuse must not come in by this door."""
+    for ids in frame.select(name for name in _IDS if name in frame).cast(pl.String):
+        if len(bad := ids.filter((ids.str.len_chars() > ID_LENGTH) | ~ids.str.contains(ID_PATTERN))):
+            raise PlaywiseError(
+                f"{ids.name} {shown(bad[0])} is over {ID_LENGTH} characters, or holds a control character.",
+                "Mend it. Nothing was imported.",
+            )
+    return frame
+
+
+def _as_json(plays: pl.DataFrame, headers: tuple[str, ...]) -> pl.Series:
+    if not headers:
+        return pl.repeat(None, plays.height, dtype=pl.String, eager=True)
+    parts = plays.select(EXTRA + header for header in headers).iter_slices(50_000)
+    return pl.concat(
+        pl.Series([to_json(row) if row else None for row in present(part, EXTRA)], dtype=pl.String)
+        for part in parts
+    )
+
+
+def _event_ids(rows: pl.DataFrame) -> pl.Series:
+    """A row without an id gets one from what it says, and from how many rows above it say the same.
+
+    Only a row without a time needs its other columns for that, so a later export may add some.
+    """
+    others = sorted(name for name in rows.columns if name.startswith(EXTRA))
+    untimed = (pl.when(pl.col("time").is_null()).then(name) for name in others)
+    parts = (pl.col(name).dt.epoch("us") if name == "time" else pl.col(name) for name in _SAME_EVENT)
+    said = rows.select(
+        said=pl.concat_str(
+            (part.cast(pl.String).fill_null("") for part in (*parts, *untimed)), separator="\x1f"
+        ).str.strip_chars_end("\x1f")
+    )
+    numbered = said.select(pl.format("{}\x1e{}", "said", pl.int_range(pl.len()).over("said"))).to_series()
+    derived = [f"import-{hashlib.sha256(text.encode()).hexdigest()[:24]}" for text in numbered]
+    return rows["event_id"].fill_null(pl.Series(derived))

@@ -1,0 +1,76 @@
+"""Matches, a row per player and match, with the game file and the weapons that describe them."""
+
+import json
+from collections import Counter, defaultdict
+
+import polars as pl
+from sqlalchemy import Connection
+
+from playwise.coaching.game import Game
+from playwise.coaching.tables import MatchTables
+from playwise.sources.times import TIME
+from playwise.store import state
+from playwise.store.frames import columns_of, present, read_frame, write_frame
+from playwise.store.schema import matches, to_json
+
+OWN = pl.Schema(
+    dict.fromkeys(("match_id", "team", "player_id"), pl.String()) | {"win": pl.Boolean(), "time": TIME}
+)
+_KILLS = pl.Schema(
+    {"match_id": pl.String(), "player_id": pl.String(), "weapon": pl.String(), "kills": pl.Float64()}
+)
+
+
+def add(connection: Connection, tables: MatchTables) -> Counter[str]:
+    """A player's row for a match counts once."""
+    frame = tables.matches if "time" in tables.matches else tables.matches.with_columns(time=None)
+    kills = defaultdict[tuple[str, str], list[object]](list)
+    if tables.weapon_kills is not None:
+        for match_id, player_id, *used in tables.weapon_kills.select(_KILLS.names()).iter_rows():
+            kills[match_id, player_id].append(used)
+    if tables.weapons is not None:
+        describe(connection, "weapons", tables.weapons.to_dicts())
+    keys = frame.select("match_id", "player_id").iter_rows()
+    rows = frame.select(OWN.names()).with_columns(
+        details=pl.Series(
+            list(map(to_json, present(frame.drop(OWN.names())) or [{}] * frame.height)), dtype=pl.String
+        ),
+        weapon_kills=pl.Series(
+            [to_json(kills[key]) if key in kills else None for key in keys], dtype=pl.String
+        ),
+    )
+    return add_stored(connection, rows)
+
+
+def add_stored(connection: Connection, rows: pl.DataFrame) -> Counter[str]:
+    counts = write_frame(connection, matches, rows)
+    if counts["accepted"]:
+        state.bump(connection, "matches")
+    return counts
+
+
+def describe(connection: Connection, name: state.Document, value: object) -> None:
+    """Replace the game file or the weapons."""
+    state.put_document(connection, name, value)
+    state.bump(connection, "matches")
+
+
+def game(connection: Connection) -> Game | None:
+    stored = state.document(connection, "game")
+    return stored and Game.model_validate(stored)
+
+
+def read(connection: Connection) -> MatchTables:
+    rows, weapons = read_frame(connection, matches), state.document(connection, "weapons")
+    kills = [
+        (match_id, player_id, *used)
+        for match_id, player_id, text in rows.select("match_id", "player_id", "weapon_kills")
+        .drop_nulls()
+        .iter_rows()
+        for used in json.loads(text)
+    ]
+    return MatchTables(
+        rows.select(OWN.names()).with_columns(columns_of(list(map(json.loads, rows["details"])))),
+        pl.DataFrame(kills, _KILLS, orient="row") if kills else None,
+        pl.DataFrame(weapons, dict.fromkeys(weapons[0], pl.String)) if weapons else None,
+    )

@@ -1,0 +1,183 @@
+"""Fitted models as saved folders inside the database, which is how they reach every replica.
+
+A fit is `staged` while it is uploaded, then `serving`, then `previous` until the refit after.
+"""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from playwise.engine.fitting import Fitted, Recipe
+from playwise.quests import saved
+from playwise.store import refits, state
+from playwise.store.database import Conflict, Database, Missing, insert_new
+from playwise.store.schema import fit_files, fits, to_json, to_micros, to_time
+
+_PART_BYTES = 4 * 2**20
+"""Each part is a transaction of its own, so that events need not wait for a whole model."""
+
+
+@dataclass(frozen=True, slots=True)
+class Kept:
+    version: str
+    status: str
+    recipe: Recipe
+    summary: dict[str, Any]
+    fitted_at: datetime
+    catalog_revision: int
+    erasures: int
+    """How many there had been when its data was read."""
+
+
+def recipe_document(recipe: Recipe) -> dict[str, Any]:
+    """Recipes are stored whole and not by key, since a release that adds a setting changes every key."""
+    return {"model": recipe.model, "settings": recipe.plain_settings}
+
+
+def recipe_from(document: Mapping[str, Any]) -> Recipe:
+    return Recipe.of(document["model"], document["settings"])
+
+
+def default_recipe(connection: Connection) -> Recipe:
+    """A promoted arm's, or else what the replica that started last was configured with."""
+    return recipe_from(state.document(connection, "promoted") or state.document(connection, "configured"))
+
+
+def set_default(connection: Connection, name: state.Document, document: object, now: datetime) -> None:
+    """Put the `configured` or the `promoted` recipe. A change to one without a fit queues a refit."""
+    state.lock(connection)
+    if (before := state.document(connection, name)) == document:
+        return
+    state.put_document(connection, name, document)
+    state.bump(connection, "models")
+    is_first_start = name == "configured" and before is None
+    if not is_first_start and default_recipe(connection).key not in {
+        fit.recipe.key for fit in kept(connection)
+    }:
+        refits.request(connection, "new default", now)
+
+
+def kept(connection: Connection, statuses: Collection[str] = ("serving", "previous")) -> list[Kept]:
+    """The newest first."""
+    query = (
+        sa.select(fits).where(fits.c.status.in_(statuses)).order_by(fits.c.fitted_at.desc(), fits.c.version)
+    )
+    return [
+        Kept(
+            row.version,
+            row.status,
+            recipe_from(json.loads(row.recipe)),
+            json.loads(row.summary),
+            to_time(row.fitted_at),
+            row.catalog_revision,
+            row.erasures,
+        )
+        for row in connection.execute(query)
+    ]
+
+
+def stage(
+    database: Database, refit: int, recipe: Recipe, fitted: Fitted, erasures: int, now: datetime
+) -> None:
+    recommender = fitted.recommender
+    summary = {
+        "model": recommender.name,
+        "attempts": len(recommender.log.attempts),
+        "players": len(recommender.log.players),
+        "quests": len(recommender.catalog),
+    }
+    row = {
+        "version": fitted.version,
+        "status": "staged",
+        "recipe": to_json(recipe_document(recipe)),
+        "summary": to_json(summary),
+        "fitted_at": to_micros(now),
+        "catalog_revision": fitted.catalog_revision,
+        "erasures": erasures,
+    }
+
+    def begin(connection: Connection) -> None:
+        _require_turn(connection, refit)
+        connection.execute(fits.insert().values(row))
+
+    database.write(begin)
+    with TemporaryDirectory(prefix="playwise-") as folder:
+        saved.save(recommender, folder, {})
+        for file in filter(Path.is_file, Path(folder).rglob("*")):
+            name = {"version": fitted.version, "path": file.relative_to(folder).as_posix()}
+            with file.open("rb") as opened:
+                for part, data in enumerate(iter(partial(opened.read, _PART_BYTES), b"")):
+                    database.write(insert_new, fit_files, [{**name, "part": part, "data": data}])
+
+
+def stand_in_key(connection: Connection) -> str | None:
+    """The recipe that was the default at the last swap. It serves until a new default has a fit."""
+    document = state.document(connection, "last_default")
+    return document and recipe_from(document).key
+
+
+def publish(
+    connection: Connection, refit: int, in_use: Collection[str], failed: Collection[str], erasures: int
+) -> None:
+    """Swap the staged fits in. `in_use` and `failed` are recipe keys.
+
+    An older fit that may hold an erased player is deleted, unless its successor failed and it must serve on.
+    """
+    _require_turn(connection, refit)
+    staged = {fit.recipe.key: fit for fit in kept(connection, ["staged"])}
+    for fit in kept(connection):
+        key, serving = fit.recipe.key, fit.status == "serving"
+        tainted = fit.erasures < erasures and not (serving and key in failed)
+        if tainted or key not in in_use or (key in staged and not serving):
+            connection.execute(fits.delete().where(fits.c.version == fit.version))
+        elif key in staged:
+            _mark(connection, fit, "previous")
+    for fit in staged.values():
+        _mark(connection, fit, "serving")
+    state.bump(connection, "models")
+
+
+def restore(connection: Connection, version: str) -> None:
+    """Serve this kept fit again. The one that it replaces is kept as the previous."""
+    state.bump(connection, "models")
+    known = kept(connection)
+    if (wanted := next((fit for fit in known if fit.version == version), None)) is None:
+        raise Missing(f'No model of version "{version}" is kept.', "List the models to see which are.")
+    for fit in known:
+        if fit.recipe.key == wanted.recipe.key:
+            _mark(connection, fit, "serving" if fit is wanted else "previous")
+
+
+def load(database: Database, fit: Kept) -> Fitted:
+    own = fit_files.c.version == fit.version
+    with TemporaryDirectory(prefix="playwise-") as folder:
+        with database.snapshot() as connection:
+            names = sa.select(fit_files.c.path, fit_files.c.part).where(own).order_by(fit_files.c.part)
+            for path, part in connection.execute(names).all():
+                data = sa.select(fit_files.c.data).where(
+                    own, fit_files.c.path == path, fit_files.c.part == part
+                )
+                # A saved folder is two deep, and no stored path may lead out of it.
+                file = Path(folder, *(name for name in path.split("/")[-2:] if name != ".."))
+                file.parent.mkdir(exist_ok=True)
+                with file.open("ab") as opened:
+                    opened.write(connection.execute(data).scalar_one())
+        return Fitted(fit.version, saved.load(folder)[0], fit.catalog_revision)
+
+
+def _require_turn(connection: Connection, refit: int) -> None:
+    state.lock(connection)
+    if refits.read(connection, refit)["status"] != "running":
+        raise Conflict(f"Refit {refit} was given up for lost.", "A later one takes its place.")
+
+
+def _mark(connection: Connection, fit: Kept, status: str) -> None:
+    connection.execute(fits.update().where(fits.c.version == fit.version).values(status=status))

@@ -1,0 +1,91 @@
+"""Players' internal keys, and erasure."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from playwise.store import state
+from playwise.store.database import Database, Unavailable, insert_new
+from playwise.store.schema import players
+
+_AT_ONCE = 10_000  # Below either database's limit on parameters.
+_BY_DIGESTS = sa.select(players.c.digest, players.c.seq, players.c.player_id).where(
+    players.c.digest.in_(sa.bindparam("digests", expanding=True))
+)
+
+
+def digest(player_id: str) -> bytes:
+    """The same in every database, so that erasures survive a move."""
+    return hashlib.sha256(b"playwise player " + player_id.encode()).digest()[:16]
+
+
+def key_of(player_id: str) -> sa.ScalarSelect[int]:
+    return sa.select(players.c.seq).where(players.c.digest == digest(player_id)).scalar_subquery()
+
+
+def keys_for(connection: Connection, player_ids: Iterable[str]) -> dict[str, int]:
+    """The key of each player who has not been erased. New players are added."""
+    wanted = {digest(player_id): player_id for player_id in set(player_ids)}
+    found = _look_up(connection, list(wanted))
+    # In one order on every replica, so that two batches cannot each wait for the other.
+    if new := sorted(wanted.keys() - found.keys()):
+        insert_new(connection, players, [{"digest": each, "player_id": wanted[each]} for each in new])
+        found |= _look_up(connection, new)
+    return {wanted[each]: key for each, key in found.items() if key is not None}
+
+
+def insert_for_players(
+    connection: Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]
+) -> dict[str, int]:
+    """Insert rows that name a `player_id`. Counts the new ones, the repeats, and those of erased players."""
+    keys = keys_for(connection, (row["player_id"] for row in rows))
+    kept = [{**row, "player": keys[row["player_id"]]} for row in rows if row["player_id"] in keys]
+    for row in kept:
+        del row["player_id"]
+    accepted = insert_new(connection, table, kept)
+    return {"accepted": accepted, "duplicates": len(kept) - accepted, "erased": len(rows) - len(kept)}
+
+
+def is_known(connection: Connection, player_id: str) -> bool:
+    return _look_up(connection, [digest(player_id)]).get(digest(player_id)) is not None
+
+
+def erase(connection: Connection, erased: bytes) -> bool:
+    """Remove every row of the player with this digest, and bar their id. Says whether they had any.
+
+    The row is replaced and not blanked, so that a batch which has read the old key fails and starts again.
+    """
+    known = False
+    while not insert_new(connection, players, [{"digest": erased, "player_id": None}]):
+        gone = players.delete().where(players.c.digest == erased, players.c.player_id.is_not(None))
+        if not connection.execute(gone).rowcount:
+            break
+        known = True
+    if known:
+        state.bump(connection, "erasures", "matches")
+    return known
+
+
+def erase_now(database: Database, player_id: str) -> bool:
+    known = database.write(erase, digest(player_id))
+    with suppress(Unavailable):
+        database.scrub()
+    return known
+
+
+def erased_digests(connection: Connection) -> Sequence[bytes]:
+    return connection.scalars(sa.select(players.c.digest).where(players.c.player_id.is_(None))).all()
+
+
+def _look_up(connection: Connection, digests: list[bytes]) -> dict[bytes, int | None]:
+    return {
+        each: None if player_id is None else key
+        for start in range(0, len(digests), _AT_ONCE)
+        for each, key, player_id in connection.execute(
+            _BY_DIGESTS, {"digests": digests[start : start + _AT_ONCE]}
+        )
+    }

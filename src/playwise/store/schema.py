@@ -1,0 +1,214 @@
+"""The tables as they are today. A change here needs a migration; a test compares the two.
+
+Times are microseconds since 1970 in UTC, and JSON is text, so that both databases hold the same values.
+"""
+
+import json
+from datetime import UTC, datetime, timedelta
+from typing import Any, overload
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+ID_LENGTH = 200
+ID_PATTERN = r"^[^\x00-\x1f\x7f]*$"
+"""PostgreSQL cannot hold a zero byte, and a line break cannot be routed in a path."""
+
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pk",
+        "fk": "%(table_name)s_%(column_0_name)s_fk",
+        "uq": "%(table_name)s_%(column_0_name)s_unique",
+    }
+)
+
+
+@overload
+def to_micros(time: datetime) -> int: ...
+@overload
+def to_micros(time: datetime | None) -> int | None: ...
+def to_micros(time: datetime | None) -> int | None:
+    return None if time is None else (time - _EPOCH) // _MICROSECOND
+
+
+@overload
+def to_time(micros: int) -> datetime: ...
+@overload
+def to_time(micros: int | None) -> datetime | None: ...
+def to_time(micros: int | None) -> datetime | None:
+    return None if micros is None else _EPOCH + micros * _MICROSECOND
+
+
+def to_json(value: Any) -> str:
+    return _ENCODER.encode(value)
+
+
+def _serial() -> Column[int]:
+    # Only a column of exactly this type is SQLite's own row number.
+    return Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
+def _player() -> Column[int]:
+    return Column("player", BigInteger, ForeignKey("players.seq", ondelete="CASCADE"), nullable=False)
+
+
+def _texts(*names: str, nullable: bool = True) -> list[Column[str]]:
+    return [Column(name, Text, nullable=nullable) for name in names]
+
+
+revisions = Table(
+    "revisions",
+    metadata,
+    *(
+        Column(name, BigInteger, nullable=False)
+        for name in ("catalog", "experiments", "models", "matches", "erasures")
+    ),
+)
+"""One row of counters, by which a replica knows that what it has cached is still true."""
+
+documents = Table(
+    "documents", metadata, Column("name", Text, primary_key=True), Column("value", Text, nullable=False)
+)
+
+players = Table(
+    "players",
+    metadata,
+    _serial(),
+    Column("digest", LargeBinary, nullable=False, unique=True),
+    Column("player_id", Text),
+)
+"""The only place for a player's id. An erased player has a digest alone."""
+
+events = Table(
+    "events",
+    metadata,
+    _serial(),
+    Column("event_id", Text, nullable=False, unique=True),
+    _player(),
+    Column("type", Text, nullable=False),
+    Column("time", BigInteger),
+    Column("received_at", BigInteger, nullable=False),
+    Column("player_level", Double),
+    *_texts("quest_id", "outcome", "attempt_id", "offer_id", "experiment_id", "arm", "aspects", "context"),
+    Index("events_by_player", "player", "seq"),
+    Index("events_by_arrival", "received_at"),
+)
+
+quests = Table(
+    "quests",
+    metadata,
+    _serial(),
+    Column("quest_id", Text, nullable=False, unique=True),
+    Column("definition", Text, nullable=False),
+)
+
+experiments = Table(
+    "experiments",
+    metadata,
+    _serial(),
+    Column("experiment_id", Text, nullable=False, unique=True),
+    Column("definition", Text, nullable=False),
+    Column("running", Boolean, nullable=False),
+    Column("enrolled", BigInteger, nullable=False),
+)
+
+assignments = Table(
+    "assignments",
+    metadata,
+    _serial(),
+    _player(),
+    Column("experiment_id", Text, ForeignKey("experiments.experiment_id"), nullable=False),
+    Column("arm", Text, nullable=False),
+    Column("assigned_at", BigInteger, nullable=False),
+    Column("exposed_at", BigInteger),
+    UniqueConstraint("player", "experiment_id"),
+    Index("assignments_by_experiment", "experiment_id", "seq"),
+)
+
+offers = Table(
+    "offers",
+    metadata,
+    _serial(),
+    Column("offer_id", Text, nullable=False, unique=True),
+    _player(),
+    Column("time", BigInteger, nullable=False),
+    *_texts("experiment_id", "arm"),
+    *_texts("model_version", "request", "picks", nullable=False),
+    Index("offers_by_player", "player", "seq"),
+    Index("offers_by_time", "time"),
+)
+
+matches = Table(
+    "matches",
+    metadata,
+    _serial(),
+    _player(),
+    *_texts("match_id", "team", nullable=False),
+    Column("win", Boolean),
+    Column("time", BigInteger),
+    Column("details", Text, nullable=False),
+    Column("weapon_kills", Text),
+    UniqueConstraint("player", "match_id"),
+)
+
+keys = Table(
+    "keys",
+    metadata,
+    _serial(),
+    Column("key_id", Text, nullable=False, unique=True),
+    Column("digest", LargeBinary, nullable=False, unique=True),
+    *_texts("role", "name", nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("revoked_at", BigInteger),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    Column("key_id", Text, ForeignKey("keys.key_id", ondelete="CASCADE"), nullable=False),
+    Column("expires_at", BigInteger, nullable=False),
+)
+
+refits = Table(
+    "refits",
+    metadata,
+    _serial(),
+    *_texts("status", "cause", nullable=False),
+    Column("cold", Boolean, nullable=False),
+    Column("requested_at", BigInteger, nullable=False),
+    *(Column(name, BigInteger) for name in ("started_at", "alive_at", "finished_at")),
+    *_texts("replica", "message"),
+)
+
+fits = Table(
+    "fits",
+    metadata,
+    Column("version", Text, primary_key=True),
+    *_texts("status", "recipe", "summary", nullable=False),
+    *(Column(name, BigInteger, nullable=False) for name in ("fitted_at", "catalog_revision", "erasures")),
+)
+
+fit_files = Table(
+    "fit_files",
+    metadata,
+    Column("version", Text, ForeignKey("fits.version", ondelete="CASCADE"), primary_key=True),
+    Column("path", Text, primary_key=True),
+    Column("part", Integer, primary_key=True, autoincrement=False),
+    Column("data", LargeBinary, nullable=False),
+)

@@ -1,0 +1,54 @@
+"""What there is only one of: the revision counters, and small documents by name."""
+
+import json
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from playwise.store import schema
+from playwise.store.database import insert_new, upsert
+
+Document: TypeAlias = Literal[
+    "first_start", "token_secret", "configured", "promoted", "last_default", "game", "weapons", "simulated"
+]
+
+
+class Revisions(NamedTuple):
+    catalog: int
+    experiments: int
+    models: int
+    matches: int
+    erasures: int
+
+
+_REVISIONS = sa.select(schema.revisions)
+
+
+def revisions(connection: Connection) -> Revisions:
+    return Revisions(*connection.execute(_REVISIONS).one())
+
+
+def bump(connection: Connection, *names: str) -> None:
+    """Count a change. Like `lock`, it makes other changes wait for this transaction."""
+    connection.execute(schema.revisions.update().values({n: schema.revisions.c[n] + 1 for n in names}))
+
+
+def lock(connection: Connection) -> None:
+    """Take the turn for rare changes. Events and offers never wait for it."""
+    connection.execute(_REVISIONS.with_for_update())
+
+
+def document(connection: Connection, name: Document) -> Any:
+    table = schema.documents
+    return json.loads(connection.scalar(sa.select(table.c.value).where(table.c.name == name)) or "null")
+
+
+def put_document(connection: Connection, name: Document, value: Any) -> None:
+    upsert(connection, schema.documents.c.name, [{"name": name, "value": schema.to_json(value)}])
+
+
+def settle_document(connection: Connection, name: Document, value: Any) -> Any:
+    """The stored value, which is `value` for whoever comes first."""
+    insert_new(connection, schema.documents, [{"name": name, "value": schema.to_json(value)}])
+    return document(connection, name)

@@ -1,0 +1,113 @@
+"""The live loop's storage on a database. A known player's offer takes two reads and one write."""
+
+import threading
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from playwise.engine.events import Event
+from playwise.engine.offers import Offer
+from playwise.engine.storage import Visit
+from playwise.experiments.assignment import Assignment, Experiment
+from playwise.store import events, experiments, offers, quests, state
+from playwise.store.database import Database
+from playwise.store.players import digest, key_of
+from playwise.store.schema import assignments, players, revisions
+
+_VISIT = sa.select(
+    revisions.c.catalog, revisions.c.experiments, players.c.seq, players.c.player_id, *experiments.PLACE
+).select_from(
+    revisions.outerjoin(players, players.c.digest == sa.bindparam("digest")).outerjoin(
+        assignments, (assignments.c.player == players.c.seq) & experiments.IS_RUNNING
+    )
+)
+
+
+class SqlStorage:
+    """Follows `engine.storage.Storage`. What it caches is checked against a revision on every use."""
+
+    def __init__(
+        self,
+        database: Database,
+        *,
+        abandon_after: timedelta = timedelta(hours=1),
+        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+    ) -> None:
+        self.database = database
+        self._abandon_after, self._clock = abandon_after, clock
+        self._experiments: tuple[int, tuple[Experiment, ...]] = (-1, ())
+        self._catalog: tuple[int, pl.DataFrame | None] = (-1, None)
+        self._reading_catalog = threading.Lock()
+
+    @property
+    def overdue(self) -> datetime:
+        """A start from before this moment that has not ended is an abandon."""
+        return self._clock() - self._abandon_after
+
+    def add_events(self, batch: Sequence[Event], received_at: datetime) -> int:
+        return self.database.write(events.add, batch, received_at)["accepted"]
+
+    def visit(self, player_id: str) -> Visit:
+        with self.database.connect() as connection:
+            catalog, revision, key, known_as, *place = connection.execute(
+                _VISIT, {"digest": digest(player_id)}
+            ).one()
+            history = [] if known_as is None else events.history(connection, key, player_id, self.overdue)
+            return Visit(
+                assignment=experiments.assignment_of(player_id, *place) if place[0] else None,
+                events=[event for event, _ in history],
+                experiments=self._experiments_at(connection, revision),
+                catalog_revision=catalog,
+                erased=key is not None and known_as is None,
+            )
+
+    def history(self, player_id: str) -> list[tuple[Event, int]]:
+        """The events of `visit`, with their times of arrival."""
+        with self.database.connect() as connection:
+            key = connection.scalar(sa.select(key_of(player_id)))
+            return [] if key is None else events.history(connection, key, player_id, self.overdue)
+
+    def plays(self) -> pl.DataFrame:
+        with self.database.snapshot() as connection:
+            return events.plays(connection, self.overdue)
+
+    def put_quests(self, frame: pl.DataFrame) -> None:
+        self.database.write(quests.put, frame)
+
+    def catalog(self) -> pl.DataFrame | None:
+        with self._reading_catalog:
+            if self._catalog[0] != (revision := self.catalog_revision()):
+                self._catalog = revision, self.database.read(quests.read)
+            return self._catalog[1]
+
+    def catalog_revision(self) -> int:
+        return self.database.read(state.revisions).catalog
+
+    def put_experiment(self, experiment: Experiment) -> None:
+        self.database.write(experiments.put, experiment)
+
+    def experiments(self) -> Sequence[Experiment]:
+        with self.database.connect() as connection:
+            return self._experiments_at(connection, state.revisions(connection).experiments)
+
+    def enrol(
+        self, experiment_id: str, player_id: str, now: datetime, arm: Callable[[int], str]
+    ) -> Assignment | None:
+        return self.database.write(experiments.enrol, experiment_id, player_id, now, arm)
+
+    def assignments(self, experiment_id: str) -> pl.DataFrame:
+        with self.database.snapshot() as connection:
+            return experiments.assigned(connection, experiment_id)
+
+    def add_offer(self, offer: Offer, *, exposes: bool) -> None:
+        if exposes or not self.database.write_alone(lambda each: offers.add_for_known_player(each, offer)):
+            self.database.write(offers.add, offer)
+
+    def _experiments_at(self, connection: Connection, revision: int) -> tuple[Experiment, ...]:
+        cached = self._experiments
+        if cached[0] != revision:
+            cached = self._experiments = revision, experiments.read(connection)
+        return cached[1]
