@@ -1,0 +1,190 @@
+"""Who can do what. The table in docs/service.md is the specification."""
+
+import logging
+import re
+from pathlib import Path
+
+import jwt
+
+from benchmarks.crash import query
+from playwise.service.app import ROUTERS, openapi_document
+from playwise.service.logs import JsonFormatter
+from playwise.store import keys
+from tests.service.harness import TEST, event, proof_in
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "service.md").read_text(encoding="utf-8")
+DOCUMENTED = {
+    (method, path): set(who.split(", "))
+    for method, path, who in re.findall(r"^\| `([A-Z]+) (/\S*)` \| ([a-z, ]+) \|", MANUAL, re.MULTILINE)
+}
+ROUTES = [(method, route) for router in ROUTERS for route in router.routes for method in route.methods]
+BODIES = {
+    "/v1/events": {"events": [event()]},
+    "/v1/recommendations": {"player_id": "a"},
+    "/v1/refit": {"wait_seconds": 0},
+}
+
+
+def test_the_manual_lists_every_route_as_the_openapi_document_does():
+    operations = {
+        (method.upper(), path): set(operation.get("x-access", ["anyone"]))
+        for path, methods in openapi_document()["paths"].items()
+        for method, operation in methods.items()
+    }
+    assert operations | {("GET", "/openapi.json"): {"anyone"}} == DOCUMENTED
+    assert {
+        (method, route.path_format) for method, route in ROUTES if route.include_in_schema
+    } == operations.keys()
+
+
+def test_every_route_against_every_kind_of_key(start, clock):
+    service = start(clock=clock).stock()
+    revoked = service.key("admin")
+    orphan, expired = service.token(key=revoked["secret"]), service.token(seconds=1)
+    service.call("DELETE", f"/v1/keys/{revoked['id']}")
+    clock.advance(seconds=1)
+    claims = {"sub": "a", "key": service.key("admin")["id"], "exp": 2**33}
+    service.log_in()
+    credentials = {
+        "admin": service.admin,
+        "server": service.key("server")["secret"],
+        "player": service.token("a"),
+        "another player": service.token("b"),
+        "only a dashboard cookie": None,
+        "unknown": "pw_admin_guess",
+        "revoked": revoked["secret"],
+        "token of a revoked key": orphan,
+        "expired": expired,
+        "forged": "pw_player_" + jwt.encode(claims, "x" * 32),
+        "unsigned": "pw_player_" + jwt.encode(claims, None, "none"),
+    }
+    for (method, path), allowed in DOCUMENTED.items():
+        for kind, key in credentials.items():
+            status = service.send(method, re.sub(r"\{\w+\}", "a", path), BODIES.get(path), key).status_code
+            if kind in allowed or "anyone" in allowed:
+                assert status in (200, 202, 404, 422), (method, path, kind)
+            else:
+                assert status == (403 if kind in ("server", "player", "another player") else 401), (
+                    method,
+                    path,
+                    kind,
+                )
+
+
+def test_every_page_against_every_kind_of_key(start):
+    for public in (False, True):
+        service = start(settings={"service.public_teams": public})
+        server = service.key("server")["secret"]
+        for key in (None, service.admin, server, service.token()):
+            reached = set()
+            for method, route in ROUTES:
+                if not route.include_in_schema:
+                    reply = service.send(
+                        method, route.path_format, key=key, headers={"Cookie": f"playwise_session={key}"}
+                    )
+                    if reply.headers.get("location") not in ("/dashboard/login", "/dashboard"):
+                        reached.add(route.path_format)
+            assert reached == {"/dashboard/login", *(["/teams", "/teams/{id}"] if public else [])}
+        for key in (server, service.token(), ""):
+            form = {"csrf": proof_in(service.http.get("/dashboard/login")), "key": key}
+            assert service.http.post("/dashboard/login", data=form).status_code == 401
+
+
+def test_every_form_needs_its_own_sessions_proof(service):
+    stale = service.log_in()
+    proof = service.log_in()
+    for path in (route.path for method, route in ROUTES if method == "POST" and not route.include_in_schema):
+        for csrf, site in (
+            ("", "same-origin"),
+            (stale, "same-origin"),
+            (proof, "cross-site"),
+            (proof, "same-site"),
+        ):
+            assert (
+                service.http.post(path, data={"csrf": csrf}, headers={"Sec-Fetch-Site": site}).status_code
+                == 403
+            )
+    assert query(service.db, "SELECT count(*) FROM refits") == [(0,)]
+    assert service.http.post("/dashboard/refit", data={"csrf": proof}).status_code == 303
+    assert query(service.db, "SELECT count(*) FROM refits") == [(1,)]
+
+
+def test_a_session_ends_with_logging_out_with_its_key_and_with_time(start, clock):
+    service = start(clock=clock)
+    for end in (
+        lambda proof, _: service.http.post("/dashboard/logout", data={"csrf": proof}),
+        lambda _, key: service.call("DELETE", f"/v1/keys/{key['id']}"),
+        lambda *_: clock.advance(hours=12),
+    ):
+        key = service.key("admin")
+        proof = service.log_in(key["secret"])
+        assert service.http.get("/dashboard").status_code == 200
+        end(proof, key)
+        assert service.http.get("/dashboard").status_code == 303
+
+
+def test_a_token_cannot_touch_other_players(service):
+    token = service.token("a")
+    assert service.send("POST", "/v1/events", {"events": [event("a"), event("b")]}, token).status_code == 403
+    assert (
+        service.send("POST", "/v1/events", {"events": [event("a", "made-up quest")]}, token).status_code
+        == 422
+    )
+    own = event("a", event_id="next")
+    assert [service.record(own, key=token)["accepted"] for _ in range(2)] == [1, 0]
+    assert service.record(event("b", event_id="next"))["accepted"] == 1
+    assert service.send("POST", "/v1/events", content=b" " * 2**16 + b"{}", key=token).status_code == 413
+
+
+def test_each_caller_has_a_rate_of_its_own(start):
+    service = start(settings={"service.player_rate": 0.001})
+    greedy, other = service.token("a"), service.token("b")
+    service.record(key=greedy)
+    refused = service.send("POST", "/v1/events", {"events": [event()]}, greedy)
+    assert (refused.status_code, int(refused.headers["Retry-After"]) > 0) == (429, True)
+    assert service.record(event("b"), key=other)["accepted"] == 1
+    assert query(service.db, "SELECT count(*) FROM events") == [(1,)]
+
+
+def test_only_configured_origins_may_call_from_a_browser(start):
+    service = start(settings={"service.cors_origins": "https://Play.example.com/"})
+    for origin, allowed in (("https://play.example.com", True), ("https://other.example.com", False)):
+        asked = {"Origin": origin, "Access-Control-Request-Method": "POST"}
+        asked["Access-Control-Request-Headers"] = "authorization,content-type"
+        assert service.http.options("/v1/events", headers=asked).is_success == allowed
+        refusal = service.send("POST", "/v1/events", key=None, headers={"Origin": origin})
+        assert ("access-control-allow-origin" in refusal.headers) == allowed
+        assert "access-control-allow-credentials" not in refusal.headers
+
+
+def test_a_new_key_in_the_environment_replaces_the_old_and_a_revoked_one_stays_so(service):
+    def adopt(secret):
+        return service.database.write(keys.adopt, secret, service.replica.clock())
+
+    assert (adopt("first"), adopt("second")) == (True, True)
+    assert service.send("GET", "/v1/keys", key="first").status_code == 401
+    (own,) = (key for key in service.call("GET", "/v1/keys", key="second")["keys"] if key["name"] != "test")
+    service.call("DELETE", f"/v1/keys/{own['id']}")
+    assert (adopt("third"), adopt("second")) == (True, False)
+
+
+def test_logs_metrics_and_the_database_hold_no_key_and_logs_no_player(service, caplog, tmp_path):
+    with caplog.at_level(logging.INFO, "playwise"):
+        made = service.call("POST", "/v1/keys", {"role": "server", "name": "eu"})
+        token = service.token("private-id", made["secret"])
+        service.call("POST", "/v1/experiments", TEST)
+        service.record(event("private-id"), key=token)
+        service.call("GET", "/v1/players/private-id", key=token)
+        service.log_in()
+        service.send("DELETE", f"/v1/keys/{made['secret']}?key={service.admin}")
+        metrics = service.http.get("/metrics").text
+    log = "\n".join(
+        JsonFormatter().format(each) for each in caplog.records if each.name.startswith("playwise")
+    )
+    assert '"route": "/v1/players/{id}", "status": 200' in log
+    assert made["id"] in log
+    assert 'playwise_events_total{result="accepted"} 1.0' in metrics
+    stored = b"".join(file.read_bytes() for file in tmp_path.iterdir()).decode("latin-1")
+    for secret in (service.admin, made["secret"], token, service.http.cookies["playwise_session"]):
+        assert secret not in log + metrics + stored
+    assert "private-id" not in log + metrics

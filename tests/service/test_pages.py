@@ -1,0 +1,202 @@
+"""The dashboard and the example game, in Chromium and without."""
+
+import re
+import runpy
+import shutil
+import threading
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from benchmarks.crash import query
+from benchmarks.replicas_rig import free_port
+from playwise.simulation.league import simulate_league
+from tests.service.harness import QUICK_COACH, event, match_rows
+from tests.store.databases import need
+
+GAME = Path(__file__).parents[2] / "examples" / "browser-game" / "server.py"
+NASTY = """<img src=x onerror=alert(1)>"'/../{{7*7}}&"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = need(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    troubles = []
+    with browser.new_context() as context:
+        context.set_default_timeout(120_000)
+        page = context.new_page()
+        page.on("pageerror", lambda error: troubles.append(error))
+        page.on(
+            "request",
+            lambda request: request.url.startswith("http://127.0.0.1:") or troubles.append(request.url),
+        )
+        yield page
+    assert troubles == []
+
+
+@pytest.fixture
+def game(start):
+    """The service, and the address of the example game in front of it."""
+    port = free_port()
+    service = start(settings=QUICK_COACH | {"service.cors_origins": f"http://127.0.0.1:{port}"})
+    with runpy.run_path(str(GAME))["game_server"](
+        service.url, service.key("server")["secret"], port, timeout=60
+    ) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield service, f"http://127.0.0.1:{port}"
+        server.shutdown()
+
+
+def win_a_quest(page):
+    page.locator("#offers button").first.click()
+    # In one go, so that a slow machine cannot run out of the quest's time.
+    page.evaluate(
+        "while (!document.getElementById('quest').hidden) document.getElementById('firefly').click()"
+    )
+    expect(page.locator("#message")).to_contain_text("Well done")
+
+
+def test_an_evening_with_the_dashboard(game, page):
+    service, game_url = game
+    service.call(
+        "POST",
+        "/v1/matches",
+        {"matches": match_rows(simulate_league(teams=12, matches_each=10, effect=0.3).matches)},
+    )
+    page.goto(service.url)
+    page.get_by_label("Admin key").fill(service.admin)
+    page.get_by_role("button", name="Log in").click()
+
+    page.get_by_role("link", name="Experiments").click()
+    page.get_by_label("Id", exact=True).fill("evening")
+    page.get_by_label("Arm 2: settings").fill("flow.targit = 0.8")
+    page.get_by_role("button", name="Start the experiment").click()
+    expect(page.get_by_role("alert")).to_contain_text('Did you mean "flow.target"?')
+    page.get_by_label("Arm 2: settings").fill("flow.target = 0.8")
+    page.get_by_role("button", name="Start the experiment").click()
+    expect(page.get_by_role("row", name="flow.target = 0.8")).to_be_visible()
+
+    page.goto(f"{game_url}/?patience=60000")
+    expect(page.locator("#status")).to_contain_text("Quests from Playwise")
+    player = page.locator("#status").inner_text().split(",")[0]
+    win_a_quest(page)
+    expect(page.locator("#offers button").first).to_contain_text("Cave 1")
+
+    page.goto(f"{service.url}/dashboard/players")
+    page.get_by_role("link", name=player).click()
+    expect(page.locator("#history").get_by_role("row", name="Meadow 1 complete")).to_be_visible()
+    expect(
+        page.get_by_role("row", name=re.compile("Meadow 1 Next in the game's own order.*complete"))
+    ).to_be_visible()
+
+    page.get_by_role("link", name="evening").click()
+    page.get_by_role("link", name="Read the report").click()
+    expect(page.get_by_role("heading", name="Bucket test: evening")).to_be_visible()
+    expect(page.locator(".lead")).to_have_text(
+        service.call("GET", "/v1/experiments/evening/report")["verdict"]
+    )
+
+    team = service.call("GET", "/v1/teams")["teams"][0]
+    page.get_by_role("link", name="Teams").click()
+    page.get_by_label("Team or player").fill(team["players"][0])
+    page.get_by_role("button", name="Find").click()
+    page.get_by_role("link", name=team["name"]).click()
+    expect(page.locator(".lead")).to_contain_text(
+        service.call("GET", f"/v1/teams/{team['id']}/advice")["note"]
+    )
+
+    page.goto(f"{service.url}/dashboard/experiment?id=evening")
+    page.get_by_role("button", name="Make default").last.click()
+    expect(page.get_by_text("promoted from an experiment")).to_contain_text("flow")
+
+
+def test_the_game_plays_on_when_the_service_hangs_and_catches_up_later(game, page):
+    service, game_url = game
+    page.route(f"{service.url}/**", lambda route: None)
+    page.goto(f"{game_url}/?patience=500")
+    expect(page.locator("#status")).to_contain_text("Offline")
+    win_a_quest(page)
+    assert query(service.db, "SELECT count(*) FROM events") == [(0,)]
+    page.unroute_all()
+    page.goto(f"{game_url}/?patience=60000")
+    expect(page.locator("#status")).to_contain_text("Quests from Playwise")
+    assert query(service.db, "SELECT quest_id, outcome FROM events WHERE type = 'attempt'") == [
+        ("meadow-1", "complete")
+    ]
+
+
+def test_ids_and_names_stay_text_on_every_page(start):
+    service = start(settings=QUICK_COACH)
+    proof = service.log_in()
+    service.call("PUT", "/v1/quests", {"quests": [{"quest_id": NASTY, "name": NASTY}]})
+    form = {"csrf": proof, "id": NASTY, "model0": "passthrough", "name0": NASTY, "model1": "random"}
+    experiment = service.http.post("/dashboard/experiments", data=form).headers["location"]
+    service.ask(NASTY)
+    service.record(event(NASTY, NASTY, aspects={NASTY: 1}, context={NASTY: NASTY}))
+    service.refit()
+    rows = match_rows(simulate_league(teams=2, matches_each=10, effect=0.3).matches)
+    named = [row | dict.fromkeys(("team_name", "player_name", "map", "weapon"), NASTY) for row in rows]
+    service.call("POST", "/v1/matches", {"matches": named})
+    team = service.call("GET", "/v1/teams")["teams"][0]["id"]
+    query_string = experiment.partition("?")[2]
+    for path in (
+        *(
+            experiment,
+            f"/dashboard/experiment/report?{query_string}",
+            f"{experiment}-unknown",
+            "/dashboard/experiments",
+        ),
+        *(
+            "/dashboard/players",
+            f"/dashboard/players?{query_string}",
+            f"/dashboard/players?{query_string}-unknown",
+        ),
+        *("/dashboard/quests", "/teams", f"/teams/{team}"),
+    ):
+        reply = service.http.get(path)
+        assert ("&lt;img src=x" in reply.text, "<img" in reply.text) == (True, False), path
+        assert reply.headers["Content-Security-Policy"].startswith("default-src 'none'")
+
+
+def test_the_overview_counts_traffic_by_hour_and_day(start, clock):
+    service = start(clock=clock).stock()
+    service.record(event(), event())
+    clock.advance(hours=25)
+    service.record(event())
+    service.ask()
+    service.log_in()
+    charts = dict(re.findall(r'aria-label="([\w ]+): ([\d, ]+)"', service.http.get("/dashboard").text))
+    assert charts == {
+        "Events an hour": "0, " * 23 + "1",
+        "Offers an hour": "0, " * 23 + "1",
+        "Events a day": "0, " * 12 + "2, 1",
+        "Offers a day": "0, " * 13 + "1",
+    }
+
+
+def test_the_forms_that_erase_stop_and_restore(service):
+    proof = service.log_in()
+
+    def post(path, **form):
+        return service.http.post(f"/dashboard/{path}", data=form | {"csrf": proof}).status_code
+
+    service.record(event("a"))
+    assert [post("players/erase", id="a", again=typed) for typed in ("b", "a")] == [422, 303]
+    assert service.send("GET", "/v1/players/a").status_code == 404
+    assert post("experiments", id="x", model0="random", model1="popular", weight1="3", traffic="50") == 303
+    assert post("experiment/stop", id="x") == 303
+    (found,) = service.call("GET", "/v1/experiments")["experiments"]
+    assert (found["status"], found["assignment"], found["traffic"]) == ("stopped", "weighted", 0.5)
+    service.refit()
+    service.refit()
+    previous = service.call("GET", "/v1/models")["models"][1]["version"]
+    assert post("restore", version=previous) == 303
+    assert service.ask("b")["model_version"] == previous
