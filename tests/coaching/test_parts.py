@@ -54,6 +54,11 @@ def test_the_elbow_is_where_the_curve_goes_flat(curve, count):
     assert elbow(dict(enumerate(curve, 1)), 0.05) == count
 
 
+@pytest.mark.parametrize(("tail", "count"), [((16, 16.5, 17), 4), ((16, 14, 13), 3), ((16, 19, 17), 3)])
+def test_a_small_step_counts_only_into_a_sharp_corner(tail, count):
+    assert elbow(dict(enumerate((100, 60, 20, *tail), 1)), 0.05) == count
+
+
 def groups(count, features, each):
     rng, truth = np.random.default_rng(0), np.repeat(np.arange(count), each)
     return np.array([rng.dirichlet(0.3 + 12 * (np.arange(features) == group)) for group in truth]), truth

@@ -18,6 +18,8 @@ from playwise.core.errors import PlaywiseError
 _PLAYERS_PER_CLUSTER = 4
 _NOTABLE = 0.5
 """A feature names a cluster from this many standard deviations off the mean."""
+_SHARP = 3
+"""A corner is sharp if the step into it is this many times any step after it, up or down."""
 
 _Fit: TypeAlias = tuple[float, Callable[[Floats], Ints]]
 
@@ -82,11 +84,19 @@ def spread(values: Floats) -> tuple[Floats, Floats]:
 
 
 def elbow(curve: dict[int, float], flat: float) -> int:
-    """The count after which no further cluster brings the share `flat` of the curve's whole fall."""
+    """The count after which no further cluster brings the share `flat` of the curve's whole fall.
+
+    One more is taken where the curve has a sharp corner there. Groups that differ in many features
+    make the whole fall so large that a plain difference in a single feature would pass for flat.
+    """
     # More clusters never have to fit worse, so a rise is noise or the penalty, and counts as flat.
     best = np.minimum.accumulate(list(curve.values()))
     steep = np.flatnonzero(-np.diff(best) > flat * (best[0] - best[-1]))
-    return list(curve)[steep[-1] + 1 if len(steep) else 0]
+    last = steep[-1] + 1 if len(steep) else 0
+    later = np.abs(np.diff(list(curve.values())))[last + 1 :]
+    if len(later) >= 2 and best[last] - best[last + 1] > _SHARP * later.max():
+        last += 1
+    return list(curve)[last]
 
 
 def _fits(points: Floats, counts: Sequence[int], settings: ClusterSettings, seed: int) -> dict[int, _Fit]:
