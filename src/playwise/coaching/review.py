@@ -134,7 +134,9 @@ class Review:
                     here = scope & np.isfinite(own[:, index])
                     values, settled = own[here, index], decided[here]
                     gaps: dict[Literal["opponents", "losses"], _Gap] = {}
-                    if gap := _paired(values, rivals[here, index]):
+                    gap = _paired(values, rivals[here, index])
+                    # Anyone uses their own weapon more than a mixed field does, which shows nothing.
+                    if gap and not (measure.role == "equipment" and gap.value > gap.other):
                         gaps["opponents"] = gap
                     if gap := _wins_and_losses(values[settled], won[here][settled], modes[here][settled]):
                         gaps["losses"] = gap
