@@ -10,11 +10,12 @@ from playwise import PlaywiseError
 from playwise.api.coach import coach
 from playwise.coaching.wording import paper_tables
 from playwise.simulation.destiny_json import items
-from playwise.sources.bungie.manifest import load_manifest
+from playwise.sources.bungie.manifest import CLASSES, load_manifest
 from tests.bungie.handmade import entry, report
 
 QUICK = {"coach.clusters.count": {"weapons": 3, "style": 3}, "coach.clusters.restarts": 1}
 PULSE, SHOTGUN = 3_000_000_020, 3_000_002_010
+WEAPON_NAMES = {item["displayProperties"]["name"] for item in items().values()}
 WEAPONS_V1 = """{"format": "playwise-destiny2-weapons", "version": 1, "source": "/content/items-1.json",
 "weapons": {"3000000020": {"name": "Cached Pulse", "class": "Pulse Rifle", "slot": "kinetic"}}}"""
 
@@ -57,7 +58,8 @@ def test_the_three_profiles_by_hand(duo):
 
 
 def test_without_a_manifest_class_and_style_still_work(duo, caplog):
-    own, _ = traits(duo)
+    own, result = traits(duo)
+    assert result.summary["weapons left out without a manifest"] == 3
     assert own == {"class": "Warlock", "grenade kills": 3 / 20, "assists": 2}
     assert "playwise bungie fetch --out DIR" in caplog.text
 
@@ -140,8 +142,17 @@ def test_planted_teams_get_the_papers_two_tables(season, on_disk):
     result = coach(on_disk, game="destiny2", weapons=on_disk / "items.json", method="paper", settings=QUICK)
     assert {frozenset(team.players) for team in result.teams} == season.rosters()
     tables = next(own for team in result.teams if len(own := paper_tables(result, team)) == 2)
-    names = {item["displayProperties"]["name"] for item in items().values()}
     assert sorted(row["slot"] for row in tables["Loadout"]) == sorted(["kinetic", "energy", "power"] * 4)
-    assert {row[column] for row in tables["Loadout"] for column in ("current", "recommended")} <= names
+    assert {row[column] for row in tables["Loadout"] for column in ("current", "recommended")} <= WEAPON_NAMES
     styles = ["ability kills", "grenade kills", "melee kills", "super kills", "assists"]
     assert [list(row)[2:] for row in tables["Play style"]] == [styles] * 4
+
+
+def test_a_favourite_weapon_is_not_faulted_for_being_rarer_among_opponents(on_disk, season):
+    settings = QUICK | {"coach.min_matches": 1000}
+    roster = sorted(min(season.rosters(), key=sorted))
+    result = coach(on_disk, game="destiny2", weapons=on_disk / "items.json", roster=roster, settings=settings)
+    against = [item for item in result.teams[0].comparisons if item.against == "opponents"]
+    weapons = [item for item in against if item.feature in WEAPON_NAMES | set(CLASSES.values())]
+    assert weapons
+    assert all(item.value <= item.other for item in weapons)

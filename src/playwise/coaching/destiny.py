@@ -74,7 +74,8 @@ def read_destiny(
         described = manifest.frame()
     if described is None:
         logger.warning("There is no weapon manifest, so the advice is on play style alone. %s", HOW_TO_GET)
-        return MatchTables(matches, counts=reports.counts)
+        unnamed = reports.weapon_kills.filter(pl.col("weapon") != NO_WEAPON)["weapon"].n_unique()
+        return MatchTables(matches, counts={**reports.counts, "weapons left out without a manifest": unnamed})
     # With a class but no slot, kills without a weapon count toward the total and toward nothing else.
     unarmed = pl.DataFrame({"weapon": [NO_WEAPON], "class": ["No weapon"]})
     described = pl.concat([described.cast(pl.String), unarmed], how="diagonal")

@@ -45,7 +45,7 @@ def documents(file: io.BufferedReader) -> Iterator[Document | str]:
     if len(head) < _HEAD and (only := decoded(head)):
         yield only
         return
-    whole = io.BufferedReader(_Rejoined(head, file), 2**16)
+    whole: io.BufferedReader = io.BufferedReader(_Rejoined(head, file), 2**16)
     if not _LINES.match(head.removeprefix(codecs.BOM_UTF8)):
         yield from _scanned(as_text(whole))
         return

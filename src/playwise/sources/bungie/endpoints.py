@@ -125,7 +125,7 @@ def manifest(client: Client, cached: Manifest | None, progress: Progress) -> Man
 def _as(kind: type[T]) -> Callable[[Reply], T]:
     def parse(reply: Reply) -> T:
         try:
-            return msgspec.convert(reply.response, kind, strict=False)
+            return msgspec.convert({} if reply.response is None else reply.response, kind, strict=False)
         except (msgspec.ValidationError, ValueError):
             raise Again(_NOT_AS_ASKED) from None
 

@@ -94,11 +94,11 @@ class Fetch:
 
     def _resolve(self, names: Sequence[tuple[str, int]]) -> list[tuple[str, Account]]:
         """Every name is looked up first, so that a slip shows before a long download and not after it."""
-        named, unknown = {}, []
+        named, unknown = dict[str, tuple[str, Account]](), []
         for done, (name, code) in enumerate(dict.fromkeys(names)):
             self._progress("Finding players", done, len(names))
             found, label = endpoints.accounts(self._client, name, code), f"{name}#{code:04}"
-            named |= {account.membership_id: (label, account) for account in found}
+            named |= {str(account.membership_id): (label, account) for account in found}
             if not found:
                 unknown.append(f'"{label}"')
         if unknown:

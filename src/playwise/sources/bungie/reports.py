@@ -13,7 +13,7 @@ from playwise.core.progress import Progress, silent
 from playwise.sources.bungie.documents import documents
 from playwise.sources.bungie.files import DAMAGE, open_files, reading
 from playwise.sources.bungie.folder import STATE
-from playwise.sources.bungie.manifest import Manifest, is_manifest, read_manifest
+from playwise.sources.bungie.manifest import Manifest, Weapon, is_manifest, read_manifest
 from playwise.sources.bungie.matches import COUNTS, Match, as_match
 from playwise.sources.bungie.modes import mode_name
 
@@ -94,7 +94,7 @@ def read_reports(
     files: Sequence[Path], *, modes: Collection[int] = (), manifests: bool = True, progress: Progress = silent
 ) -> Reports:
     """The column WANTED says which matches are in one of `modes`. `manifests` reads any that are met."""
-    tables, skipped, weapons = _Tables(modes), Counter[str](), {}
+    tables, skipped, weapons = _Tables(modes), Counter[str](), dict[str, Weapon]()
     for done, path in enumerate(files):
         for found in contents(path, manifests=manifests):
             if isinstance(found, Manifest):
