@@ -9,9 +9,13 @@ from benchmarks.crash import query
 from playwise.api.coach import coach
 from playwise.api.export_data import export_data
 from playwise.api.import_data import import_data
+from playwise.simulation.destiny import simulate_season
+from playwise.simulation.destiny_json import items
 from playwise.simulation.league import simulate_league
 from playwise.store import matches, players
+from playwise.store.database import Database
 
+QUICK = {"coach.clusters.most": 3, "coach.clusters.restarts": 1}
 PLAYS = """user,quest,timestamp,result,accuracy,platform,difficulty
 007,cave,2025-03-01 10:00,win,0.9,pc,2
 007,cave,2025-03-01 10:00,win,0.9,pc,2
@@ -100,10 +104,29 @@ def test_an_export_moves_whole_and_carries_erasures(cli, db, database, files, tm
 def test_stored_matches_are_coached_like_the_table(db, database):
     table = simulate_league(teams=12, matches_each=10, effect=0.3).matches
     import_data(table, db=db)
-    quick = {"coach.clusters.most": 3, "coach.clusters.restarts": 1}
-    stored, direct = (coach(each, settings=quick).to_dict() for each in (database.read(matches.read), table))
+    stored, direct = (coach(each, settings=QUICK).to_dict() for each in (database.read(matches.read), table))
     assert len(direct["teams"]) == 12
     assert stored["teams"] == direct["teams"]
+
+
+def test_a_table_that_may_be_a_log_is_not_taken_for_a_catalog(cli, tmp_path):
+    (file := tmp_path / "odd.csv").write_text("who,quest,result\na,cave,win\n")
+    run = cli("import", file, "--db", db := tmp_path / "game.db")
+    assert (run.code, "--map player_id=" in run.err, db.exists()) == (2, True, False)
+    assert import_data(file, db=db, columns={"player_id": "who"})["events"]["accepted"] == 1
+
+
+def test_bungies_reports_are_coached_from_the_database_as_from_the_files(tmp_path):
+    (folder := tmp_path / "season").mkdir()
+    reports = simulate_season(teams=8, matches=80, seed=1).reports()
+    (folder / "reports.jsonl").write_text("".join(json.dumps(report) + "\n" for report in reports))
+    (folder / "items.json").write_text(json.dumps(items()))
+    import_data(folder, db=tmp_path / "game.db", game="destiny2")
+    with Database.open(tmp_path / "game.db") as database:
+        stored = coach(database.read(matches.read), game=database.read(matches.game), settings=QUICK)
+    direct = coach(folder, game="destiny2", settings=QUICK)
+    assert len(direct.teams) == 8
+    assert stored.to_dict()["teams"] == direct.to_dict()["teams"]
 
 
 def test_exports_that_cannot_be_trusted_are_refused(cli, files, tmp_path):
