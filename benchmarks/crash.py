@@ -22,6 +22,10 @@ from benchmarks.replicas_rig import Cluster, Server, new_database, until
 FAULTS = ("lost events", "doubled events", "partial batches", "lost offers", "moved players", "error replies")
 _CLIENTS, _BATCH, _QUESTS, _MOST_TURNS = 4, 20, 60, 5000
 _ARMS = ("random", "popular", "tensor")
+_MOMENTS = ("fitting", "uploading", "fitting", "swapped", "load")
+_RUNNING = "SELECT seq FROM refits WHERE status = 'running'"
+_PENDING = "SELECT seq FROM refits WHERE finished_at IS NULL"
+_STAGED = "SELECT version FROM fits WHERE status = 'staged'"
 
 
 class Game:
@@ -95,10 +99,11 @@ def audit(db: str, clients: list[Game]) -> Counter[str]:
 
 
 def crash(db: str, folder: Path, kills: int, longest: float, seed: int = 0) -> dict[str, object]:
-    """Each life lasts up to `longest` seconds under load. Every other one begins with a refit."""
-    rng, faults, in_refit = random.Random(seed), Counter(dict.fromkeys(FAULTS, 0)), 0
-    running = "SELECT seq FROM refits WHERE status = 'running'"
-    with Server(db, folder / "service.log", "--set", "service.log_requests=false") as server:
+    """Each life ends at the next of `_MOMENTS`, or up to `longest` seconds after it."""
+    rng, faults, in_refit, in_upload = random.Random(seed), Counter[str](), 0, 0
+    with Server(
+        db, folder / "service.log", "--set", "service.log_requests=false", "--set", "service.model=popular"
+    ) as server:
         clients = [Game(f"c{n}", server, random.Random(rng.random())) for n in range(_CLIENTS)]
         server.wait()
         server.call("PUT", "/v1/quests", {"quests": [{"quest_id": f"q{n}"} for n in range(_QUESTS)]})
@@ -109,19 +114,18 @@ def crash(db: str, folder: Path, kills: int, longest: float, seed: int = 0) -> d
             with ThreadPoolExecutor(_CLIENTS) as pool:
                 playing = [pool.submit(client.play, stop) for client in clients]
                 try:
-                    if kill % 2 == 0:
-                        server.call("POST", "/v1/refit", {"wait_seconds": 0})
-                        until(lambda: query(db, running), "a refit")
                     until(lambda before=before: _batches(clients) > before + _CLIENTS, "load")
-                    time.sleep(rng.uniform(0, longest))
+                    _await_moment(_MOMENTS[kill % len(_MOMENTS)], server, db, rng.uniform(0, longest))
                     server.kill()
                 finally:
                     stop.set()
                 for each in playing:
                     each.result()
-            in_refit += bool(query(db, running))
+            in_refit += bool(lost := query(db, _RUNNING))
+            in_upload += bool(query(db, _STAGED))
             server.start()
             server.wait()
+            until(lambda lost=lost: not set(lost) & set(query(db, _RUNNING)), "the lost refit to be noticed")
             faults |= audit(db, clients)
         for client in clients:
             client.turn()
@@ -130,11 +134,25 @@ def crash(db: str, folder: Path, kills: int, longest: float, seed: int = 0) -> d
     return {
         "kills": kills,
         "during a refit": in_refit,
+        "during its upload": in_upload,
         "refits done": len(query(db, "SELECT seq FROM refits WHERE status = 'done'")),
         "acknowledged events": _BATCH * _batches(clients),
         "stored events": query(db, "SELECT count(*) FROM events")[0][0],
         "buckets": sizes,
     } | {name: faults[name] for name in FAULTS}
+
+
+def _await_moment(moment: str, server: Server, db: str, delay: float) -> None:
+    if moment != "load":
+        if not query(db, _PENDING):
+            server.call("POST", "/v1/refit", {"wait_seconds": 0})
+        until(lambda: query(db, _RUNNING), "a refit")
+    if moment == "uploading":
+        until(lambda: query(db, _STAGED) or not query(db, _PENDING), "the upload")
+        return
+    if moment == "swapped":
+        until(lambda: not query(db, _PENDING), "the swap")
+    time.sleep(delay)
 
 
 def _batches(clients: list[Game]) -> int:
@@ -144,7 +162,7 @@ def _batches(clients: list[Game]) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=20)
-    parser.add_argument("--seconds", type=float, default=10, help="the longest life under load")
+    parser.add_argument("--seconds", type=float, default=2, help="the longest delay before a kill")
     parser.add_argument("--database", choices=("sqlite", "postgresql"), action="append")
     arguments, sound = parser.parse_args(), True
     for kind in arguments.database or ("sqlite", "postgresql"):

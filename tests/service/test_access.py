@@ -2,12 +2,17 @@
 
 import logging
 import re
+from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import jwt
 
 from benchmarks.crash import query
+from benchmarks.replicas_rig import until
 from playwise.service.app import ROUTERS, openapi_document
+from playwise.service.errors import Refusal
+from playwise.service.limits import RateLimiter
 from playwise.service.logs import JsonFormatter
 from playwise.store import keys
 from tests.service.harness import TEST, event, proof_in
@@ -144,6 +149,24 @@ def test_each_caller_has_a_rate_of_its_own(start):
     assert (refused.status_code, int(refused.headers["Retry-After"]) > 0) == (429, True)
     assert service.record(event("b"), key=other)["accepted"] == 1
     assert query(service.db, "SELECT count(*) FROM events") == [(1,)]
+
+
+def test_ten_seconds_worth_may_come_at_once_and_then_the_rate():
+    now, admitted = 0.0, []
+    limiter = RateLimiter(lambda: now)
+    for now in [0.0] * 25 + [1.0] * 5 + [500.0] * 25:
+        with suppress(Refusal):
+            limiter.admit("caller", 2)
+            admitted.append(now)
+    assert Counter(admitted) == {0: 20, 1: 2, 500: 20}
+
+
+def test_a_revocation_reaches_a_replica_that_has_seen_the_key(start):
+    one, other = start(), start()
+    key = one.key("server")
+    other.record(key=key["secret"])
+    one.call("DELETE", f"/v1/keys/{key['id']}")
+    assert until(lambda: other.send("GET", "/v1/teams", key=key["secret"]).status_code == 401, "the refusal")
 
 
 def test_only_configured_origins_may_call_from_a_browser(start):

@@ -96,8 +96,9 @@ def test_a_damaged_model_is_not_served_and_the_next_refit_mends_it(start):
     assert not restarted.ask()["model_version"].endswith("-catalog")
 
 
-def test_an_erased_player_is_in_no_kept_model_after_the_next_refit(start):
-    service = start(settings=POPULAR)
+def test_an_erased_player_is_in_no_kept_model_after_the_next_refit(start, monkeypatch):
+    service, learn, starts = start(settings=POPULAR), popular.learn, []
+    monkeypatch.setattr(popular, "learn", lambda data, old: starts.append(bool(old)) or learn(data, old))
 
     def holding():
         kept = service.database.read(models.kept)
@@ -109,7 +110,7 @@ def test_an_erased_player_is_in_no_kept_model_after_the_next_refit(start):
     service.call("DELETE", "/v1/players/p3")
     assert holding() == [True, True]
     service.refit()
-    assert holding() == [False]
+    assert (holding(), starts) == ([False], [False, True, False])
 
 
 @pytest.mark.parametrize(("arm", "source"), [("A", "passthrough"), ("B", "popular")])
@@ -221,6 +222,9 @@ def test_matches_over_http_are_coached_as_the_command_does(start):
     )
     assert service.call("GET", "/v1/teams")["teams"] == []
     rows = match_rows(table)
+    for name in ("kills", "*", "^a$"):
+        refused = service.send("POST", "/v1/matches", {"matches": [rows[0] | {"features": {name: 1}}]})
+        assert refused.json()["error"]["details"][0]["field"] == "features"
     assert service.call("POST", "/v1/matches", {"matches": rows + rows[:8]})["duplicates"] == 8
     teams = coach(table, settings=QUICK_COACH).to_dict()["teams"]
     assert len(service.call("GET", "/v1/teams")["teams"]) == len(teams) == 12

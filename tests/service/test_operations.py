@@ -6,16 +6,17 @@ import re
 import signal
 import subprocess
 import sys
+from random import Random
 
 import httpx
 import sqlalchemy as sa
 
-from benchmarks.crash import FAULTS, crash, query
+from benchmarks.crash import FAULTS, Game, audit, crash, query
 from benchmarks.replicas import assign_on_both
 from benchmarks.replicas_rig import Cluster, Server, free_port, new_database, postgres_programs, until
 from playwise.service import app
 from playwise.store import refits
-from tests.service.harness import event
+from tests.service.harness import TEST, event
 from tests.store.databases import need
 
 
@@ -146,6 +147,21 @@ def test_sigkill_under_load_loses_nothing(db, tmp_path):
     found = crash(db, tmp_path, kills=1, longest=0.5)
     assert (found["during a refit"], found["stored events"]) == (1, found["acknowledged events"])
     assert {name: found[name] for name in FAULTS} == dict.fromkeys(FAULTS, 0)
+
+
+def test_the_audit_after_a_kill_sees_damage(service):
+    service.call("POST", "/v1/experiments", TEST | {"audience": "all"})
+    game = Game("c", service, Random(0))
+    game.turn()
+    assert not audit(service.db, [game]).total()
+    for damage in (
+        "DELETE FROM events WHERE seq = 1",
+        "UPDATE events SET event_id = 'stray' WHERE seq = 2",
+        "DELETE FROM offers",
+        "UPDATE assignments SET arm = 'B'",
+    ):
+        service.database.write(lambda each, damage=damage: each.exec_driver_sql(damage))
+    assert list(audit(service.db, [game]).values()) == [2, 1, 0, 1, 1, 0]
 
 
 def test_two_replicas_assign_each_new_player_once_and_in_turn(postgres, tmp_path):

@@ -4,6 +4,7 @@ import re
 import runpy
 import shutil
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.crash import query
 from benchmarks.replicas_rig import free_port
+from playwise.api import serve_demo
 from playwise.simulation.league import simulate_league
+from playwise.simulation.presets import PRESETS, arms_of
 from tests.service.harness import QUICK_COACH, event, match_rows
 from tests.store.databases import need
 
@@ -180,6 +183,24 @@ def test_the_overview_counts_traffic_by_hour_and_day(start, clock):
         "Events a day": "0, " * 12 + "2, 1",
         "Offers a day": "0, " * 13 + "1",
     }
+
+
+def test_the_demo_fills_a_database_that_says_it_is_simulated(cli, start, tmp_path, monkeypatch):
+    served, small = [], replace(PRESETS["quick"], arms=arms_of(["random", "popular"]), players_per_arm=15)
+    monkeypatch.setitem(PRESETS, "quick", small)
+    monkeypatch.setattr(
+        serve_demo, "serve", lambda **options: served.append(options["on_ready"]("URL", None))
+    )
+    key = cli("demo", "--serve", "--out", tmp_path / "demo").out.split()[-1]
+    service = start(str(tmp_path / "demo" / "playwise.db"))
+    service.log_in(key)
+    assert all("Simulated data" in service.http.get(f"/dashboard{path}").text for path in ("", "/players"))
+    report = service.call("GET", "/v1/experiments/simulated-quick/report")
+    assert report["simulated"]
+    assert [arm["metrics"]["failure_rate"]["value"] > 0 for arm in report["arms"]] == [True, True]
+
+    start(str(tmp_path / "playwise.db")).stock()
+    assert ("not a demo's" in cli("demo", "--serve", "--out", tmp_path).err, len(served)) == (True, 1)
 
 
 def test_the_forms_that_erase_stop_and_restore(service):

@@ -61,7 +61,8 @@ def serve_demo(
         else:
             logger.info("Simulating two weeks of play and a league.")
             game = _RecentGame(seed, storage := MemoryStorage(), now)
-            game.run(SimulateSettings(arrival_days=_DAYS - 1, refit_hours=24), 0, progress or silent)
+            # The run ends a day after the last one that is followed, and players are to arrive until its end.
+            game.run(SimulateSettings(arrival_days=_DAYS, refit_hours=24), -1, progress or silent)
             teams = league.simulate_league(teams=100, matches_each=40, effect=0.3, seed=seed)
             database.write(_fill, game, storage, MatchTables(teams.matches, weapons=teams.weapons), now)
         key = database.write(keys.create, "admin", "Demo", now)["secret"]

@@ -98,6 +98,7 @@ class Engine:
         fitted, now = self._serving(recipe, visit.catalog_revision), self._clock()
         recommender = fitted.recommender
         history = history_of(visit.events, recommender)
+        filtered = ruled_out(recommender.catalog, request.where) if request.where else ()
         asked = Request(
             player_id=player_id,
             history=history,
@@ -105,8 +106,7 @@ class Engine:
             now=now.timestamp(),
             level=_level(request, history, recommender),
             candidates=request.candidates,
-            exclude=request.exclude
-            + (ruled_out(recommender.catalog, request.where) if request.where else ()),
+            exclude=request.exclude + filtered,
             seed=self._seed,
         )
         offer = Offer(
@@ -136,12 +136,11 @@ class Engine:
         recipes = self.recipes()
         refit = fit_recipes(recipes, self.snapshot(), self.models)
         models = self.models | refit.models
-        self.models = {recipe.key: models[recipe.key] for recipe in recipes if recipe.key in models}
-        self._served = {}
+        self.serve({each.key: models[each.key] for each in recipes if each.key in models}, self.default)
         return refit
 
     def serve(self, models: Mapping[str, Fitted], default: Recipe) -> None:
-        """Swap in fits from elsewhere, by recipe key. A request in between finds a fit for either default."""
+        """Swap in fits, by recipe key. A request in between finds a fit for either default."""
         self.models = self.models | dict(models)
         self.default = default
         self.models, self._served = dict(models), {}

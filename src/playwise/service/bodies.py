@@ -170,6 +170,9 @@ class MatchRow(Body):
     def _no_field(cls, features: dict[str, Any]) -> dict[str, Any]:
         if taken := features.keys() & {field.name for field in MATCH_FIELDS}:
             raise ValueError(f"{min(taken)} is a field, and goes beside features")
+        # The coach's data frames would take these for patterns over their columns.
+        if any(name == "*" or (name.startswith("^") and name.endswith("$")) for name in features):
+            raise ValueError("A name cannot be * or lie between ^ and $")
         return features
 
 

@@ -49,7 +49,7 @@ def refit(
     # One device with a wrong clock would move the log's end, and make all other play look long past.
     is_future = (pl.col("time") > snapshot.time + _CLOCK_SLACK).fill_null(False)
     snapshot = replace(snapshot, plays=snapshot.plays.filter(~is_future))
-    result = fit_recipes(recipes, snapshot, {} if cold else _earlier(database, recipes))
+    result = fit_recipes(recipes, snapshot, {} if cold else _earlier(database, recipes, erasures))
     for recipe in recipes:
         if recipe.key in result.models:
             models.stage(database, number, recipe, result.models[recipe.key], erasures, clock())
@@ -70,11 +70,12 @@ def refit(
     database.write(swap)
 
 
-def _earlier(database: Database, recipes: Sequence[Recipe]) -> dict[str, Fitted]:
+def _earlier(database: Database, recipes: Sequence[Recipe], erasures: int) -> dict[str, Fitted]:
+    """A fit from before an erasure is no start, since what it learned from that player would live on."""
     found = {}
     for fit in database.read(models.kept, ["serving"]):
         try:
-            if fit.recipe.key in {recipe.key for recipe in recipes}:
+            if fit.erasures == erasures and fit.recipe.key in {recipe.key for recipe in recipes}:
                 found[fit.recipe.key] = models.load(database, fit)
         except PlaywiseError as error:
             logger.warning("Starting cold, since %s cannot be loaded: %s", fit.version, error.cause)

@@ -45,7 +45,6 @@ class Replica:
         self.database, self.settings, self.clock = database, settings, clock
         configured = Recipe.of(settings.service.model, base=settings)
         secret = database.write(_join, configured, clock())
-        self.simulated = bool(database.read(state.document, "simulated"))
         self.storage = SqlStorage(database, abandon_after=settings.service.abandon_after, clock=clock)
         self.engine = Engine(self.storage, configured, roles=settings.input, seed=seed, clock=clock)
         self.doorkeeper = Doorkeeper(database, secret, clock)

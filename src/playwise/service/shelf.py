@@ -19,6 +19,8 @@ class Shelf:
         self._database, self._engine = database, engine
         self._revision = -1
         self._lock = threading.Lock()
+        self.simulated = False
+        """Whether the database holds simulated play, which every page must then say."""
         self.unloadable: dict[str, str] = {}
         """Why each version that should be serving is not."""
 
@@ -29,6 +31,7 @@ class Shelf:
                 return
             with self._database.snapshot() as connection:
                 default, wanted = models.default_recipe(connection), models.kept(connection, ["serving"])
+                self.simulated = bool(state.document(connection, "simulated"))
                 stand_in = models.stand_in_key(connection)
             loaded, unloadable = {}, {}
             for fit in wanted:

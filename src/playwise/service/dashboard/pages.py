@@ -17,7 +17,7 @@ from playwise.store.schema import to_time
 
 for_admins = pages_for("admins")
 
-_ROWS, _OFFERS = 50, 20
+_ROWS = 15
 
 
 @for_admins.get("/dashboard")
@@ -75,7 +75,7 @@ def player(request: Request, id: str = "", page: Annotated[int, Query(ge=0, le=1
     history.sort(key=lambda pair: pair[0].time or pair[1])
     shown = history[::-1][page * _ROWS : (page + 1) * _ROWS]
     offered, count = (
-        database.read(offers.of_player, id, page * _OFFERS, _OFFERS),
+        database.read(offers.of_player, id, page * _ROWS, _ROWS),
         database.read(offers.count, id),
     )
     catalog = replica.storage.catalog()
@@ -84,7 +84,7 @@ def player(request: Request, id: str = "", page: Annotated[int, Query(ge=0, le=1
         "player.html",
         id=id,
         page=page,
-        has_older=len(history) > (page + 1) * _ROWS or count > (page + 1) * _OFFERS,
+        has_older=max(len(history), count) > (page + 1) * _ROWS,
         events=shown,
         attempts=sum(event.type == "attempt" for event, _ in history),
         offers=offered,

@@ -40,7 +40,11 @@ def framed(request: Request, page: str, status: int = 200) -> HTMLResponse:
 
 
 def _render(request: Request, template: str, values: dict[str, Any]) -> str:
-    common = {"simulated": replica_of(request).simulated, "csrf": request.scope.get("csrf", ""), "link": link}
+    common = {
+        "simulated": replica_of(request).shelf.simulated,
+        "csrf": request.scope.get("csrf", ""),
+        "link": link,
+    }
     return _environment().get_template(template).render(common | {"when": _when} | values)
 
 

@@ -42,7 +42,7 @@ def list_teams(request: Request, q: Search = "", cursor: Cursor = "", limit: Lim
     league = replica.coach.league()
     shown, following = page(league.teams(q), lambda team: team.id, cursor, limit)
     teams = _plain(league.result, shown) if league.result else []
-    return {"teams": teams, "next_cursor": following, "simulated": replica.simulated}
+    return {"teams": teams, "next_cursor": following, "simulated": replica.shelf.simulated}
 
 
 @for_servers.get("/teams/{id}/advice", response_model=replies.Advice)
@@ -51,7 +51,7 @@ def get_advice(request: Request, id: PathId) -> Any:
     replica = replica_of(request)
     with blaming("id"):
         result, team = replica.coach.league().team(id)
-    return _plain(result, [team])[0] | {"simulated": replica.simulated}
+    return _plain(result, [team])[0] | {"simulated": replica.shelf.simulated}
 
 
 def _plain(result: Coaching, teams: list[TeamResult]) -> list[dict[str, Any]]:
