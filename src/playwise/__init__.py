@@ -7,28 +7,38 @@ from typing import TYPE_CHECKING, Any
 from playwise.core.errors import PlaywiseError
 
 if TYPE_CHECKING:
+    from playwise.api.bungie_fetch import bungie_fetch
     from playwise.api.coach import coach
     from playwise.api.demo import demo
     from playwise.api.evaluate import evaluate
+    from playwise.api.export_data import export_data
     from playwise.api.fit import fit
+    from playwise.api.import_data import import_data
+    from playwise.api.manage_keys import manage_keys
     from playwise.api.model import Model
     from playwise.api.plan import plan
     from playwise.api.predict import predict
     from playwise.api.recommend import recommend
     from playwise.api.report import report
+    from playwise.api.serve import serve
     from playwise.api.simulate import simulate
 
 __all__ = [
     "Model",
     "PlaywiseError",
+    "bungie_fetch",
     "coach",
     "demo",
     "evaluate",
+    "export_data",
     "fit",
+    "import_data",
+    "manage_keys",
     "plan",
     "predict",
     "recommend",
     "report",
+    "serve",
     "simulate",
 ]
 
