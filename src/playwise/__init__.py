@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from playwise.api.recommend import recommend
     from playwise.api.report import report
     from playwise.api.serve import serve
+    from playwise.api.serve_demo import serve_demo
     from playwise.api.simulate import simulate
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "recommend",
     "report",
     "serve",
+    "serve_demo",
     "simulate",
 ]
 

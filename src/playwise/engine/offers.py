@@ -54,14 +54,6 @@ class Offer:
         }
 
 
-class _GameOrder(Reason):
-    """No model gives this reason, so the models' list of reasons lacks it."""
-
-    @property
-    def text(self) -> str:
-        return "Next in the game's own order"
-
-
 def in_game_order(recommender: Recommender, request: Request) -> list[Pick]:
     """The request's candidates as they were given; without any, the catalog's open quests from the top."""
     if request.candidates is None:
@@ -71,6 +63,6 @@ def in_game_order(recommender: Recommender, request: Request) -> list[Pick]:
         excluded = set(request.exclude)
         quests = [quest for quest in dict.fromkeys(request.candidates) if quest not in excluded]
     return [
-        Pick(rank, quest, 1 / rank, None, "passthrough", _GameOrder("game_order"), 0.0)
+        Pick(rank, quest, 1 / rank, None, "passthrough", Reason("game_order"), 0.0)
         for rank, quest in enumerate(quests[: request.count], 1)
     ]

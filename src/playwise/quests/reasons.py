@@ -19,6 +19,7 @@ _ENGLISH = {
     "suits_taste": "They often choose {feature} {value}",
     "new": "Nobody has played it yet",
     "new_suits_taste": "Nobody has played it yet, and they often choose {feature} {value}",
+    "game_order": "Next in the game's own order",
     "explore": "Something different, picked at random",
 }
 
