@@ -8,7 +8,8 @@ import scipy.sparse as sp
 import playwise
 from playwise.quests.blending import counting
 from playwise.quests.blending.kernels import add_rows, leaders
-from playwise.quests.recommender import Recommender, Request
+from playwise.quests.queries import Request
+from playwise.quests.recommender import Recommender
 from playwise.sources.catalog import read_catalog
 from playwise.sources.options import ReadOptions
 from tests.quests.games import log_of, offered, planted_game, recommender

@@ -14,7 +14,8 @@ from polars.testing import assert_frame_equal
 import playwise
 from playwise.quests.blending import rehearsal
 from playwise.quests.models import MODELS
-from playwise.quests.recommender import Recommender, Request
+from playwise.quests.queries import Request
+from playwise.quests.recommender import Recommender
 from playwise.sources.catalog import read_catalog
 from playwise.sources.options import ReadOptions
 from tests.quests.games import PLACES, START, offered, planted_game

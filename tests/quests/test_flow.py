@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import playwise
-from playwise.quests.recommender import Request
+from playwise.quests.queries import Request
 from tests.quests.games import START, log_of, planted_game, recommender
 
 LOG, CATALOG = planted_game(players=120)

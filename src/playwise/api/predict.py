@@ -10,7 +10,7 @@ from playwise.api.model import Model, read_like_the_fit, unwrap, with_settings
 from playwise.api.settings import Config, Overrides
 from playwise.core.progress import Progress, silent
 from playwise.quests.completion.forecast import NO_SETBACKS
-from playwise.quests.recommender import Request
+from playwise.quests.queries import Request
 from playwise.sources.pairs import read_pairs
 from playwise.sources.table import Sources
 

@@ -13,7 +13,7 @@ from playwise.api.model import Model, unwrap, with_settings
 from playwise.api.settings import Config, Overrides
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress, silent
-from playwise.quests.recommender import Request
+from playwise.quests.queries import Request
 from playwise.sources.table import Sources
 
 logger = logging.getLogger(__name__)

@@ -23,6 +23,15 @@ def spans(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
     return np.arange(len(owner)) + (starts[rows] - (sizes.cumsum() - sizes))[owner], owner
 
 
+def pair_keys(first: Ints, second: Ints) -> Ints:
+    """One number for each pair of positions, which sorts by `first` and then by `second`."""
+    return first.astype(np.int64) << 32 | second
+
+
+def split_keys(keys: Ints) -> tuple[Ints, Ints]:
+    return (keys >> 32).astype(np.int32), (keys & 0xFFFFFFFF).astype(np.int32)
+
+
 def under(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     """The arrays named `prefix.NAME`, by NAME."""
     return {name[len(prefix) + 1 :]: array for name, array in arrays.items() if name.startswith(f"{prefix}.")}

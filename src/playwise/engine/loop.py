@@ -19,7 +19,8 @@ from playwise.experiments.reporting import report_on_experiment
 from playwise.experiments.result import Report
 from playwise.experiments.settings import ReportSettings
 from playwise.quests.attempts import Attempts
-from playwise.quests.recommender import Recommender, Request
+from playwise.quests.queries import Request
+from playwise.quests.recommender import Recommender
 from playwise.sources.options import InputSettings
 
 

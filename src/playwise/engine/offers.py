@@ -8,8 +8,9 @@ import numpy as np
 
 from playwise.core.errors import PlaywiseError
 from playwise.engine.conditions import Condition
+from playwise.quests.queries import Request
 from playwise.quests.reasons import Reason
-from playwise.quests.recommender import Pick, Recommender, Request
+from playwise.quests.recommender import Pick, Recommender
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

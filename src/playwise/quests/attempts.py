@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from playwise.core.arrays import Floats, Ints, Mask, spans
+from playwise.core.arrays import Floats, Ints, Mask, pair_keys, spans
 from playwise.quests.catalog import Catalog, seconds
 
 COMPLETE, FAIL, ABANDON, UNKNOWN = range(4)  # The first three in the order of `sources.plays.OUTCOMES`.
@@ -136,9 +136,7 @@ class PlayLog:
     def first_tries(self) -> Mask:
         """Marks each player's first attempt at each quest."""
         first = np.zeros(len(self.attempts), bool)
-        first[np.unique(self.player.astype(np.int64) << 32 | self.attempts.quest, return_index=True)[1]] = (
-            True
-        )
+        first[np.unique(pair_keys(self.player, self.attempts.quest), return_index=True)[1]] = True
         return first
 
     @cached_property

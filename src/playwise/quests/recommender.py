@@ -11,8 +11,7 @@ from playwise.quests.catalog import Catalog
 from playwise.quests.completion.forecast import Forecast, Outlook, has_setbacks
 from playwise.quests.model import Fit, Query, Training
 from playwise.quests.models import learns_alike, model_named, popular, random
-from playwise.quests.queries import Request as Request
-from playwise.quests.queries import current_level, make_query
+from playwise.quests.queries import Request, current_level, make_query
 from playwise.quests.ranker import Ranker
 from playwise.quests.reasons import Reason
 

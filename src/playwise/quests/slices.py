@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from playwise.core.arrays import Floats, Ints
+from playwise.core.arrays import Floats, Ints, pair_keys, split_keys
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.quests import paper
 from playwise.quests.attempts import COMPLETE, Attempts, PlayLog
@@ -85,9 +85,9 @@ class Pattern:
 
     @classmethod
     def of(cls, log: PlayLog) -> Self:
-        pairs, cell = np.unique(log.player.astype(np.int64) << 32 | log.attempts.quest, return_inverse=True)
-        starts = np.searchsorted(pairs >> 32, np.arange(len(log.players) + 1))
-        return cls(starts.astype(np.int32), (pairs & 0xFFFFFFFF).astype(np.int32), cell)
+        keys, cell = np.unique(pair_keys(log.player, log.attempts.quest), return_inverse=True)
+        player, quest = split_keys(keys)
+        return cls(np.searchsorted(player, np.arange(len(log.players) + 1)).astype(np.int32), quest, cell)
 
 
 def _raw(attempts: Attempts) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 from playwise.engine.events import history_of
 from playwise.engine.fitting import Fitted
 from playwise.engine.loop import Engine
-from playwise.quests.recommender import Request
+from playwise.quests.queries import Request
 from playwise.store import models, state
 from playwise.store.database import Database, Unavailable
 

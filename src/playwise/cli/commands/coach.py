@@ -204,8 +204,9 @@ def _print_team(result: "Coaching", team: "TeamResult") -> None:
     for rank, item in enumerate(team.advice, 1):
         print_line(f"{rank:>3}. {result.name_of(item.player_id)}: {wording.change(item)}.")
         print_line(f"     {wording.support(item, team.goal)}")
-    if not team.advice:
-        for comparison in wording.clearest(team)[:8]:
+    if not team.advice and (differences := wording.clearest(team)[:8]):
+        print_line("The clearest differences in its own matches, which are not advice:")
+        for comparison in differences:
             print_line(f"  - {result.name_of(comparison.player_id)}: {wording.comparison(comparison)}")
 
 

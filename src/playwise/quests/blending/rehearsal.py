@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from playwise.core.arrays import Floats, Ints, Mask
+from playwise.core.arrays import Floats, Ints, Mask, pair_keys
 from playwise.quests.attempts import PlayLog
 from playwise.quests.blending.candidates import gather
 from playwise.quests.blending.counting import count_signals
@@ -72,7 +72,7 @@ def _hidings(log: PlayLog, rng: np.random.Generator) -> Iterator[tuple[Mask, boo
         late = (time > np.nanquantile(time, 0.85)).cumsum()
         yield late > np.r_[0, late][log.starts[log.player]], True
     else:
-        pairs = np.unique(log.player.astype(np.int64) << 32 | log.attempts.quest, return_inverse=True)[1]
+        pairs = np.unique(pair_keys(log.player, log.attempts.quest), return_inverse=True)[1]
         yield (rng.random(len(pairs)) < 0.2)[pairs], False
 
 

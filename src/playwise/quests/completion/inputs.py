@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from playwise.core.arrays import Floats, Ints, Mask
+from playwise.core.arrays import Floats, Ints, Mask, pair_keys
 from playwise.quests.attempts import ABANDON, COMPLETE, FAIL, Attempts, PlayLog
 from playwise.quests.catalog import Catalog
 
@@ -45,7 +45,7 @@ class Scales:
 
     def past(self, attempts: Attempts, player: Ints, step: Ints) -> Floats:
         """(attempts, MOMENT), each from the player's earlier attempts alone."""
-        pair = player.astype(np.int64) << 32 | attempts.quest
+        pair = pair_keys(player, attempts.quest)
         order = np.argsort(pair, kind="stable")
         first = np.searchsorted(pair[order], pair[order])
         outcomes = _setback_and_completion(attempts)[order]

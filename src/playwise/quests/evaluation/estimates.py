@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from playwise.core.arrays import Floats, Ints
+from playwise.core.arrays import Floats, Ints, pair_keys, split_keys
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +46,7 @@ def mean_over_attempts(values: Floats, player: Ints, bounds: tuple[float, float]
 
 def coverage(offered: Ints, player: Ints, quests: int) -> Estimate:
     """The share of the catalog that anyone was offered, with a jackknife interval over players."""
-    pairs = np.unique((player[:, None].astype(np.int64) << 32 | offered)[offered >= 0])
-    who, quest = pairs >> 32, pairs & 0xFFFFFFFF
+    who, quest = split_keys(np.unique(pair_keys(player[:, None], offered)[offered >= 0]))
     reach = np.bincount(quest, minlength=quests)
     value, players = np.count_nonzero(reach) / quests, int(player.max()) + 1
     if players == 1:

@@ -10,7 +10,8 @@ from playwise.quests.attempts import COMPLETE, PlayLog
 from playwise.quests.catalog import Catalog
 from playwise.quests.evaluation.splits import Split
 from playwise.quests.model import Training
-from playwise.quests.recommender import Recommender, Request
+from playwise.quests.queries import Request
+from playwise.quests.recommender import Recommender
 
 logger = logging.getLogger(__name__)
 
