@@ -23,6 +23,11 @@ def spans(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
     return np.arange(len(owner)) + (starts[rows] - (sizes.cumsum() - sizes))[owner], owner
 
 
+def fading(count: int, keep: float) -> Floats:
+    """Weights for the last `count` of something, oldest first; each is `keep` times the next."""
+    return keep ** np.arange(count - 1, -1, -1.0)
+
+
 def pair_keys(first: Ints, second: Ints) -> Ints:
     """One number for each pair of positions, which sorts by `first` and then by `second`."""
     return first.astype(np.int64) << 32 | second

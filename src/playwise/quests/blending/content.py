@@ -5,8 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from playwise.core.arrays import Floats, Ints
-from playwise.quests.blending.signals import fading
+from playwise.core.arrays import Floats, Ints, fading
 from playwise.quests.catalog import Catalog
 from playwise.quests.model import Query
 

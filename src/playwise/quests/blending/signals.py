@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from playwise.core.arrays import Floats, Ints, under
+from playwise.core.arrays import Floats, Ints, fading, under
 from playwise.quests.blending.counting import pool_training
 from playwise.quests.blending.kernels import add_rows
 from playwise.quests.blending.tables import Kind, Table, level_number, pair, stage
@@ -34,11 +34,6 @@ SOURCES = (
 )
 _EASE_HISTORY = 300  # The latest quests that count as played, which bounds a request's work.
 _NEAR, _WIDE = np.arange(-1, 2), np.arange(-8, 9)
-
-
-def fading(count: int, keep: float) -> Floats:
-    """Weights for the last `count` of something, oldest first; each is `keep` times the next."""
-    return keep ** np.arange(count - 1, -1, -1.0)
 
 
 @cache

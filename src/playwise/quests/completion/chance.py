@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 from scipy.special import expit, log_expit
 
-from playwise.core.arrays import Floats, Ints, Mask, sums
+from playwise.core.arrays import Floats, Ints, Mask, fading, sums
 from playwise.quests.completion.effects import Effects, Trials, fit_effects
 
 _GRID = np.linspace(-4, 4, 65)  # In spreads of skill.
@@ -77,7 +77,7 @@ class Chance:
         evidence = _evidence(
             self.ease[quests] + moments @ self.moment_weights, result, float(self.skill_spread)
         )
-        weights = self.memory ** np.arange(len(quests) - 1, -1, -1)
+        weights = fading(len(quests), float(self.memory))
         return _posterior(weights @ evidence, float(self.skill_spread))
 
     def predict(self, skill: Skill, quests: Ints, moments: Floats) -> Floats:
