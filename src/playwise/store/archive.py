@@ -17,9 +17,10 @@ from playwise.core.files import flush_to_disk, write_text, writing
 from playwise.experiments.assignment import Experiment
 from playwise.sources.table import EXTRA
 from playwise.store import events, experiments, matches, players, quests, schema, state
+from playwise.store.export_schemas import SCHEMAS
 from playwise.store.frames import frame_schema, read_frame, write_frame
 
-VERSION = 1
+VERSION = max(SCHEMAS)
 MANIFEST = "manifest.json"
 _FORMAT = "playwise-export"
 _TABLES = (schema.events, schema.assignments, schema.offers, schema.matches)
@@ -85,9 +86,14 @@ def save(connection: Connection, folder: Path, now: datetime, overdue: datetime)
     return counts
 
 
-def load(folder: Path) -> Archive:
+def current_schemas() -> dict[str, pl.Schema]:
+    """The columns that `save` writes and `restore` expects, by table."""
     schemas = {table.name: frame_schema(table) for table in _TABLES}
-    schemas |= {"quests": quests.catalog_frame([]).schema, "erased": pl.Schema({"digest": pl.Binary})}
+    return schemas | {"quests": quests.catalog_frame([]).schema, "erased": pl.Schema({"digest": pl.Binary})}
+
+
+def load(folder: Path) -> Archive:
+    """Check an export against the schema of its own version, and add any later columns as nulls."""
     name = MANIFEST
     try:
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8-sig"))
@@ -99,15 +105,18 @@ def load(folder: Path) -> Archive:
             dict(manifest["enrolled"]),
             {each: manifest[each] for each in _DOCUMENTS if manifest[each] is not None},
         )
-        for table, columns in schemas.items():
+        for table, columns in SCHEMAS[manifest["version"]].items():
             name = f"{table}.parquet"
             archive.tables[table] = frame = pl.read_parquet((folder / name).read_bytes())
-            if frame.height != manifest["rows"][table] or frame.select(columns.names()).schema != columns:
+            if frame.height != manifest["rows"][table] or dict(frame.select(*columns).schema) != columns:
                 raise ValueError(name)
     except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
         raise PlaywiseError(
             f"The export in {folder} is damaged: {name} is missing or has changed.", "Export it again."
         ) from error
+    for table, today in current_schemas().items():
+        stored = archive.tables.get(table, pl.DataFrame())
+        archive.tables[table] = pl.concat([pl.DataFrame(schema=today), stored], how="diagonal")
     return archive
 
 
