@@ -8,11 +8,11 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.measure import SHARED_DATA, timed
 from playwise.api.coach import coach
 from playwise.coaching import wording
-from playwise.coaching.game_file import find_game, load_game
 from playwise.coaching.league import League, build_league
 from playwise.coaching.rating import rate
-from playwise.coaching.reading import read_matches
 from playwise.coaching.settings import CoachSettings
+from playwise.sources.matches.game_file import find_game, load_game
+from playwise.sources.matches.reader import read_matches
 from playwise.sources.options import ReadOptions
 
 FOLDER = SHARED_DATA / "cwl-wwii"

@@ -15,7 +15,7 @@ from benchmarks.next_quest import LOGS
 from playwise.quests.evaluation.calibration import calibration_error, surprise
 from playwise.quests.evaluation.estimates import mean_over_attempts
 from playwise.sources.options import ReadOptions
-from playwise.sources.plays import read_plays
+from playwise.sources.tables.plays import read_plays
 
 PAIR = ["player_id", "quest_id"]
 COMPLETED = pl.col("outcome") == "complete"

@@ -12,7 +12,7 @@ from benchmarks.coach_scale import alone
 from playwise.simulation.destiny import Season, simulate_season
 from playwise.simulation.destiny_json import items, membership_id
 from playwise.sources.bungie.reports import read_reports
-from playwise.sources.formats import listed
+from playwise.sources.io.formats import listed
 
 TEAMS, MATCHES = 935, 9_200
 PADDING = 3

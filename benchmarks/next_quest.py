@@ -19,7 +19,7 @@ from playwise.quests.evaluation.splits import split_attempts
 from playwise.quests.model import Training, prepare
 from playwise.quests.recommender import Recommender
 from playwise.sources.options import ReadOptions
-from playwise.sources.plays import read_plays
+from playwise.sources.tables.plays import read_plays
 
 LOGS = {"robotanik": "robotanik/attempts.csv", "codeforces": "codeforces/solved.csv"}
 MODELS = ("blend", "flow", "tensor", "matrix", "neighbours", "popular", "random")

@@ -16,7 +16,7 @@ import polars as pl
 
 from benchmarks.measure import peak_gb, timed
 from playwise.sources.options import ReadOptions
-from playwise.sources.plays import OUTCOMES, read_plays
+from playwise.sources.tables.plays import OUTCOMES, read_plays
 
 POLARS = {"csv": pl.read_csv, "parquet": pl.read_parquet, "jsonl": pl.read_ndjson}
 

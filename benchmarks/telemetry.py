@@ -14,7 +14,7 @@ from random import Random
 
 from benchmarks.measure import Figure, in_fresh_process, peak_gb, report, size_parser, timed
 from playwise.sources.options import ReadOptions
-from playwise.sources.plays import read_plays
+from playwise.sources.tables.plays import read_plays
 from tests.telemetry.exports import MAKERS, NOON, USUAL_FILES, Event, text_of
 
 EVENTS = {"quick": 100_000, "full": 1_000_000}

@@ -12,10 +12,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from playwise import PlaywiseError
-from playwise.sources import limits
 from playwise.sources.bungie import scanning
 from playwise.sources.bungie.reports import read_reports
-from playwise.sources.formats import listed
+from playwise.sources.io import limits
+from playwise.sources.io.formats import listed
 from tests.bungie.handmade import entry, report
 
 

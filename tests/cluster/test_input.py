@@ -19,7 +19,7 @@ from playwise.core.errors import PlaywiseError
 from playwise.quests.attempts import in_order
 from playwise.quests.model import prepare
 from playwise.sources.options import InputSettings, ReadOptions
-from playwise.sources.plays import read_plays
+from playwise.sources.tables.plays import read_plays
 from tests.cluster.logs import assert_same_data, game, in_parts, written
 
 LOG = game(players=40, attempts=300)[0]

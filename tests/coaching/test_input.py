@@ -6,8 +6,8 @@ import pytest
 
 from playwise import PlaywiseError
 from playwise.api.coach import coach
-from playwise.coaching.game_file import find_game, game_text, load_game
 from playwise.simulation.league import GAME
+from playwise.sources.matches.game_file import find_game, game_text, load_game
 
 NINE = [("ab", "cd")] * 9
 

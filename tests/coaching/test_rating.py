@@ -3,10 +3,10 @@ import pytest
 
 from playwise.api.coach import coach
 from playwise.coaching import rating
-from playwise.coaching.game import Game
 from playwise.coaching.league import build_league
 from playwise.coaching.settings import CoachSettings, RatingSettings
-from playwise.coaching.tables import MatchTables
+from playwise.sources.matches.game import Game
+from playwise.sources.matches.tables import MatchTables
 
 
 def rated(frame, **settings):

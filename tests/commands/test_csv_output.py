@@ -8,7 +8,7 @@ import pytest
 
 import playwise
 from playwise.sources.options import ReadOptions
-from playwise.sources.table import Field, read_table
+from playwise.sources.tables.reader import Field, read_table
 
 PLAYERS = ["=1+1", "@a", "+b", "-c"]
 QUESTS = ["=2+2", "@q", "+r", "-s", "'=t"]

@@ -3,7 +3,7 @@ import pytest
 from playwise import PlaywiseError
 from playwise.api.settings import load_settings
 from playwise.cli.options import parse_set
-from playwise.coaching.game_file import load_game
+from playwise.sources.matches.game_file import load_game
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"])

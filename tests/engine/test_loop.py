@@ -25,8 +25,8 @@ from playwise.quests import model as quests_model
 from playwise.quests.attempts import Attempts
 from playwise.quests.models import MODELS, tensor
 from playwise.quests.recommender import Recommender
-from playwise.sources.catalog import read_catalog
 from playwise.sources.options import InputSettings, ReadOptions
+from playwise.sources.tables.catalog import read_catalog
 
 START = datetime(2025, 3, 1, tzinfo=UTC)
 QUESTS = pl.DataFrame(

@@ -13,8 +13,8 @@ from playwise.quests.blending.kernels import add_rows, leaders
 from playwise.quests.kernels import spread_over
 from playwise.quests.queries import Request
 from playwise.quests.recommender import Recommender
-from playwise.sources.catalog import read_catalog
 from playwise.sources.options import ReadOptions
+from playwise.sources.tables.catalog import read_catalog
 from tests.quests.games import log_of, offered, planted_game, recommender
 
 

@@ -16,8 +16,8 @@ from playwise.quests.blending import hiding
 from playwise.quests.models import MODELS
 from playwise.quests.queries import Request
 from playwise.quests.recommender import Recommender
-from playwise.sources.catalog import read_catalog
 from playwise.sources.options import ReadOptions
+from playwise.sources.tables.catalog import read_catalog
 from tests.quests.games import PLACES, START, offered, planted_game
 
 LOG, CATALOG = planted_game(players=120)

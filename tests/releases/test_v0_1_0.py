@@ -13,7 +13,7 @@ import sqlalchemy as sa
 import playwise
 from benchmarks.crash import query
 from playwise.api.settings import load_settings
-from playwise.coaching.game_file import load_game
+from playwise.sources.matches.game_file import load_game
 from playwise.store import archive, schema
 from playwise.store.export_schemas import SCHEMAS
 from tests.service.harness import event, running

@@ -6,9 +6,9 @@ import io
 import pytest
 import xlsxwriter
 
-from playwise.sources import limits
+from playwise.sources.io import limits
 from playwise.sources.options import ReadOptions
-from playwise.sources.plays import read_plays
+from playwise.sources.tables.plays import read_plays
 
 TOP = "player,quest,time,outcome,damage\n"
 GOOD = "a,q,2025-01-01 10:00:00,won,5\n"

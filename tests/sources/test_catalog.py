@@ -3,11 +3,11 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
-from playwise.sources.catalog import complete_catalog, read_catalog
+from playwise.sources.io.csv_writer import write_csv
 from playwise.sources.options import ReadOptions
-from playwise.sources.plays import read_plays
-from playwise.sources.roles import Roles
-from playwise.sources.writing import write_csv
+from playwise.sources.tables.catalog import complete_catalog, read_catalog
+from playwise.sources.tables.column_roles import Roles
+from playwise.sources.tables.plays import read_plays
 
 CATALOG = """\
 ID,Title,Difficulty,Available,Available from,Min level,Requires,Repeat after,biome,reward,loot

@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 import pytest
 import xlsxwriter
 
-from playwise.coaching.reading import read_matches
-from playwise.experiments.tables import read_player_table
-from playwise.sources.catalog import read_catalog
+from playwise.sources.matches.reader import read_matches
 from playwise.sources.options import InputSettings, ReadOptions
-from playwise.sources.plays import read_plays
+from playwise.sources.tables.catalog import read_catalog
+from playwise.sources.tables.experiments import read_player_table
+from playwise.sources.tables.plays import read_plays
 
 MARCH, APRIL = datetime(2025, 3, 14, 21, 30, tzinfo=UTC), datetime(2025, 4, 3, 9, 0, tzinfo=UTC)
 TABLES = {

@@ -2,9 +2,9 @@
 
 import pytest
 
-from playwise.sources.catalog import read_catalog
 from playwise.sources.options import InputSettings, ReadOptions
-from playwise.sources.plays import read_plays
+from playwise.sources.tables.catalog import read_catalog
+from playwise.sources.tables.plays import read_plays
 
 TOP, CAVE, WELL = "quest_id,name,reward\n", "cave,Cave,10\n", "well,Well,30\n"
 QUESTS = [("cave", "Cave", 10), ("well", "Well", 30)]

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from playwise.sources.options import InputSettings, ReadOptions
-from playwise.sources.plays import OUTCOMES, read_plays
-from playwise.sources.roles import Roles, assign_roles
+from playwise.sources.tables.column_roles import Roles, assign_roles
+from playwise.sources.tables.plays import OUTCOMES, read_plays
 
 
 @pytest.fixture

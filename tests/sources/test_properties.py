@@ -14,12 +14,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from playwise.api.settings import load_settings
-from playwise.coaching.game_file import SHIPPED, load_game
 from playwise.core.errors import PlaywiseError
+from playwise.sources.io.csv_writer import csv_text, write_csv
+from playwise.sources.matches.game_file import SHIPPED, load_game
 from playwise.sources.options import ReadOptions
-from playwise.sources.plays import read_plays
-from playwise.sources.table import Field, read_table
-from playwise.sources.writing import csv_text, write_csv
+from playwise.sources.tables.plays import read_plays
+from playwise.sources.tables.reader import Field, read_table
 
 IDS = st.text("aZ07é名=+-@'\",;|\t\n\r #", min_size=1, max_size=6).filter(lambda text: text == text.strip())
 TIMES = st.datetimes(datetime(1980, 1, 1), datetime(2200, 1, 1), timezones=st.just(UTC))  # noqa: DTZ001

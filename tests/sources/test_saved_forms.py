@@ -15,8 +15,8 @@ import pytest
 import xlsxwriter
 
 from playwise.sources.options import InputSettings, ReadOptions
-from playwise.sources.plays import read_plays
-from playwise.sources.table import column_names
+from playwise.sources.tables.plays import read_plays
+from playwise.sources.tables.reader import column_names
 
 HEADER = ["player_id", "quest_id", "time", "outcome", "gold"]
 ROWS = [

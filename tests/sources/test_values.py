@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from playwise.sources.options import InputSettings, ReadOptions
-from playwise.sources.table import Field, read_table
+from playwise.sources.tables.reader import Field, read_table
 
 MOMENT = datetime(2025, 3, 14, 21, 30, tzinfo=UTC)
 

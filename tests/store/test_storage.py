@@ -23,8 +23,8 @@ from playwise.engine.loop import Engine
 from playwise.engine.memory import MemoryStorage
 from playwise.engine.offers import OfferRequest
 from playwise.experiments.assignment import Experiment
-from playwise.sources.catalog import read_catalog
 from playwise.sources.options import ReadOptions
+from playwise.sources.tables.catalog import read_catalog
 from playwise.store import events, frames, players, schema, state
 from playwise.store.database import Conflict, Database, Unavailable
 from playwise.store.storage import SqlStorage

@@ -1,7 +1,7 @@
 import pytest
 
 from playwise.api.settings import load_settings
-from playwise.sources.plays import read_plays
+from playwise.sources.tables.plays import read_plays
 from tests.sources.conftest import file, refusal
 
 __all__ = ["file", "refusal"]

@@ -16,8 +16,8 @@ from polars.testing import assert_frame_equal
 
 import playwise
 from playwise.core.errors import PlaywiseError
-from playwise.sources import limits
-from playwise.sources.telemetry import batch, blocks
+from playwise.sources.io import limits
+from playwise.sources.telemetry import batch, text_blocks
 from tests.telemetry.exports import MAKERS, as_csv, as_lines, at, text_of
 
 EVENTS = [
@@ -95,7 +95,7 @@ def test_every_form_gives_the_same(maker, form, read):
     st.permutations(EVENTS + EVENTS[1:3]),
 )
 def test_neither_order_nor_blocks_nor_redelivery_matter(read, monkeypatch, maker, form, size, events):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", size)
+    monkeypatch.setattr(text_blocks, "BLOCK_BYTES", size)
     monkeypatch.setattr(batch, "_EVENTS", 3)
     plays = read(FORMS[form](list(map(MAKERS[maker], events))))
     assert (attempts(plays), plays.skipped) == (EXPECTED, {"repeated event": 2})
@@ -142,7 +142,7 @@ def test_a_flattened_export_is_a_plain_log(read):
 def test_a_bad_event_stops_the_run_or_is_counted(
     size, form, change, reason, cause, read, refusal, monkeypatch
 ):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", size)
+    monkeypatch.setattr(text_blocks, "BLOCK_BYTES", size)
     records = list(map(MAKERS["unity"], EVENTS))
     text = form([*records[:11], records[11] | change])
     line = form(records[:11]).count("\n") + 1

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import playwise
 from playwise.sources.options import ReadOptions
-from playwise.sources.pairing import Step, paired, paired_rows
-from playwise.sources.plays import read_plays
+from playwise.sources.tables.plays import read_plays
+from playwise.sources.tables.start_pairing import Step, paired, paired_rows
 from tests.telemetry.exports import MAKERS, NOON, at, ga4, text_of
 
 LATER = at(9000, "login", player="bob")

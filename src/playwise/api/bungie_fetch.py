@@ -8,10 +8,10 @@ from pathlib import Path
 from playwise.api.settings import Config, Overrides, load_settings
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress, silent
+from playwise.sources.bungie.cache import Folder
 from playwise.sources.bungie.client import Client, key_from_environment
 from playwise.sources.bungie.endpoints import split_name
 from playwise.sources.bungie.fetch import Fetch, Fetched, Wanted
-from playwise.sources.bungie.folder import Folder
 from playwise.sources.bungie.modes import mode_numbers
 
 

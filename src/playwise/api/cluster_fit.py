@@ -17,11 +17,11 @@ from playwise.quests.model import Fit, Training
 from playwise.quests.models import blend, matrix, model_named, tensor
 from playwise.quests.recommender import Recommender, default_model
 from playwise.quests.split import SplitTraining
-from playwise.sources.abandons import ABANDONED
-from playwise.sources.catalog import read_catalog
 from playwise.sources.options import ReadOptions
-from playwise.sources.table import Source, Sources
-from playwise.sources.telemetry.recognising import is_export
+from playwise.sources.tables.abandons import ABANDONED
+from playwise.sources.tables.catalog import read_catalog
+from playwise.sources.tables.reader import Source, Sources
+from playwise.sources.telemetry.detection import is_export
 
 if TYPE_CHECKING:
     from distributed import Client

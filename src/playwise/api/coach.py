@@ -8,15 +8,15 @@ from typing import Literal, get_args
 
 from playwise.api.settings import Config, Overrides, load_settings
 from playwise.coaching.destiny import are_reports, read_destiny, with_modes_read
-from playwise.coaching.game_file import find_game, game_text, load_game
-from playwise.coaching.reading import read_matches
 from playwise.coaching.results import Coaching, Goal, Method
 from playwise.coaching.session import coach_tables
 from playwise.coaching.study import Request
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.core.files import write_text
 from playwise.core.progress import Progress, silent
-from playwise.sources.table import Source, Sources
+from playwise.sources.matches.game_file import find_game, game_text, load_game
+from playwise.sources.matches.reader import read_matches
+from playwise.sources.tables.reader import Source, Sources
 
 logger = logging.getLogger(__name__)
 

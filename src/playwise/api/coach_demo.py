@@ -10,7 +10,7 @@ from playwise.core.files import write_text
 from playwise.core.progress import Progress
 from playwise.reports.coach import coach_page
 from playwise.simulation.league import GAME_FILE, SimulatedLeague, simulate_league
-from playwise.sources.writing import write_csv
+from playwise.sources.io.csv_writer import write_csv
 
 QUICK_CLUSTERS = {"coach.clusters.most": 7, "coach.clusters.restarts": 1}
 

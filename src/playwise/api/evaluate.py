@@ -11,8 +11,8 @@ from playwise.quests.evaluation.splits import split_attempts
 from playwise.quests.health import quest_health
 from playwise.quests.model import prepare
 from playwise.quests.models import MODELS, model_named
-from playwise.sources.table import Source, Sources
-from playwise.sources.writing import write_csv
+from playwise.sources.io.csv_writer import write_csv
+from playwise.sources.tables.reader import Source, Sources
 
 
 def evaluate(

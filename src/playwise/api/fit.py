@@ -10,8 +10,8 @@ from playwise.core.progress import Progress
 from playwise.core.saved import check_destination
 from playwise.quests.models import model_named
 from playwise.quests.recommender import Recommender, default_model
-from playwise.sources.plays import OUTCOMES
-from playwise.sources.table import Source, Sources
+from playwise.sources.tables.plays import OUTCOMES
+from playwise.sources.tables.reader import Source, Sources
 
 
 def fit(

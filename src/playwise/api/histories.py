@@ -12,9 +12,9 @@ from playwise.api.model import Model, read_like_the_fit
 from playwise.quests.attempts import Attempts, PlayLog
 from playwise.quests.recommender import Recommender
 from playwise.sources.options import ReadOptions
-from playwise.sources.plays import read_plays
-from playwise.sources.table import Sources
-from playwise.sources.telemetry.recognising import is_export
+from playwise.sources.tables.plays import read_plays
+from playwise.sources.tables.reader import Sources
+from playwise.sources.telemetry.detection import is_export
 
 logger = logging.getLogger(__name__)
 

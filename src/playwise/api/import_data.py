@@ -11,16 +11,16 @@ from sqlalchemy import Connection
 from playwise.api.import_kinds import Kind, by_kind, options_by_kind
 from playwise.api.settings import Config, Overrides, load_settings
 from playwise.coaching.destiny import are_reports, read_destiny
-from playwise.coaching.game_file import find_game, load_game
-from playwise.coaching.reading import read_matches
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.core.progress import Progress
-from playwise.experiments.tables import read_assignments
 from playwise.sources.bungie.reports import WANTED
-from playwise.sources.catalog import read_catalog
-from playwise.sources.plays import read_plays
-from playwise.sources.simulated import is_simulated
-from playwise.sources.table import Sources
+from playwise.sources.matches.game_file import find_game, load_game
+from playwise.sources.matches.reader import read_matches
+from playwise.sources.tables.catalog import read_catalog
+from playwise.sources.tables.experiments import read_assignments
+from playwise.sources.tables.plays import read_plays
+from playwise.sources.tables.reader import Sources
+from playwise.sources.tables.simulated import is_simulated
 from playwise.store import archive, importing, matches, quests, refits, state
 from playwise.store.database import Database
 

@@ -7,14 +7,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal, get_args
 
-from playwise.coaching.fields import MATCH_FIELDS
-from playwise.experiments.tables import ASSIGNMENTS_PREFIX
-from playwise.sources.fields import Field, match_columns
-from playwise.sources.formats import each_of
+from playwise.sources.io.formats import each_of
+from playwise.sources.matches.fields import MATCH_FIELDS
 from playwise.sources.options import ReadOptions
-from playwise.sources.plays import CATALOG_PREFIX, PLAYER_ID, QUEST_ID
-from playwise.sources.table import Source, Sources, column_names
-from playwise.sources.telemetry.recognising import is_export
+from playwise.sources.tables.experiments import ASSIGNMENTS_PREFIX
+from playwise.sources.tables.fields import Field, match_columns
+from playwise.sources.tables.plays import CATALOG_PREFIX, PLAYER_ID, QUEST_ID
+from playwise.sources.tables.reader import Source, Sources, column_names
+from playwise.sources.telemetry.detection import is_export
 from playwise.store import archive
 
 Kind = Literal["plays", "catalog", "matches", "assignments"]

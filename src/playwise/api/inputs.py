@@ -11,11 +11,11 @@ from playwise.core.progress import Progress, silent
 from playwise.quests.attempts import PlayLog, in_order
 from playwise.quests.catalog import Catalog
 from playwise.quests.model import Training, prepare
-from playwise.sources.abandons import ABANDONED, ENDED
-from playwise.sources.catalog import read_catalog
 from playwise.sources.options import ReadOptions
-from playwise.sources.plays import read_plays
-from playwise.sources.table import Source, Sources
+from playwise.sources.tables.abandons import ABANDONED, ENDED
+from playwise.sources.tables.catalog import read_catalog
+from playwise.sources.tables.plays import read_plays
+from playwise.sources.tables.reader import Source, Sources
 
 logger = logging.getLogger(__name__)
 

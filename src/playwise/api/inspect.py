@@ -12,9 +12,9 @@ from playwise.api.inspection.job import Job
 from playwise.api.settings import Config, Overrides
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress
-from playwise.sources.formats import each_of, listed
-from playwise.sources.table import Source, Sources
-from playwise.sources.witness import OpenQuestion, Witness, witnessing
+from playwise.sources.diagnostics import OpenQuestion, Witness, witnessing
+from playwise.sources.io.formats import each_of, listed
+from playwise.sources.tables.reader import Source, Sources
 
 
 def inspect(

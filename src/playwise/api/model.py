@@ -12,7 +12,7 @@ from playwise.api.settings import Config, Overrides, Settings, load_settings
 from playwise.quests import saved
 from playwise.quests.recommender import Recommender
 from playwise.sources.options import ReadOptions
-from playwise.sources.table import Sources, column_names
+from playwise.sources.tables.reader import Sources, column_names
 
 logger = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from playwise.api.settings import Config, Overrides
 from playwise.core.progress import Progress, silent
 from playwise.quests.completion.forecast import NO_SETBACKS
 from playwise.quests.queries import Request
-from playwise.sources.pairs import read_pairs
-from playwise.sources.table import Sources
+from playwise.sources.tables.player_quest_pairs import read_pairs
+from playwise.sources.tables.reader import Sources
 
 logger = logging.getLogger(__name__)
 

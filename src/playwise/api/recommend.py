@@ -14,7 +14,7 @@ from playwise.api.settings import Config, Overrides
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress, silent
 from playwise.quests.queries import Request
-from playwise.sources.table import Sources
+from playwise.sources.tables.reader import Sources
 
 logger = logging.getLogger(__name__)
 

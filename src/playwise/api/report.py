@@ -9,8 +9,8 @@ from playwise.core.files import write_text
 from playwise.core.progress import Progress
 from playwise.experiments.reporting import report_on_log, report_on_table
 from playwise.experiments.result import Report
-from playwise.experiments.tables import read_assignments, read_log, read_player_table
-from playwise.sources.table import Sources
+from playwise.sources.tables.experiments import read_assignments, read_log, read_player_table
+from playwise.sources.tables.reader import Sources
 
 logger = logging.getLogger(__name__)
 

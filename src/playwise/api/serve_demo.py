@@ -8,7 +8,6 @@ from sqlalchemy import Connection
 
 from playwise.api.coach_demo import QUICK_CLUSTERS, demo_league
 from playwise.api.serve import serve
-from playwise.coaching.tables import MatchTables
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress, silent
 from playwise.engine.memory import MemoryStorage
@@ -17,6 +16,7 @@ from playwise.simulation import league
 from playwise.simulation.game import Game
 from playwise.simulation.presets import preset_named
 from playwise.simulation.settings import SimulateSettings
+from playwise.sources.matches.tables import MatchTables
 from playwise.store import events, experiments, keys, matches, offers, quests, refits, state, traffic
 from playwise.store.database import Database
 

@@ -16,8 +16,8 @@ from playwise.experiments.result import Report
 from playwise.reports.retention import retention_page
 from playwise.simulation.game import Game
 from playwise.simulation.presets import arms_of, preset_named
-from playwise.sources.table import EXTRA
-from playwise.sources.writing import write_csv
+from playwise.sources.io.csv_writer import write_csv
+from playwise.sources.tables.reader import EXTRA
 
 FILES = {
     "log": "plays.csv",

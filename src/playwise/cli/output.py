@@ -33,7 +33,7 @@ def print_json(document: Any) -> None:
 
 
 def print_csv(frame: "pl.DataFrame") -> None:
-    from playwise.sources.writing import csv_text
+    from playwise.sources.io.csv_writer import csv_text
 
     sys.stdout.write(csv_text(frame))
 

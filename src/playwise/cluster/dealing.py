@@ -11,8 +11,8 @@ from playwise.cluster.reading import BATCH_ROWS, ROW, Batches
 from playwise.core.blocks import Blocks
 from playwise.core.errors import PlaywiseError
 from playwise.quests.attempts import in_order
-from playwise.sources.abandons import from_starts, with_abandons
-from playwise.sources.plays import _note_abandons
+from playwise.sources.tables.abandons import from_starts, with_abandons
+from playwise.sources.tables.plays import _note_abandons
 
 logger = logging.getLogger(__name__)
 

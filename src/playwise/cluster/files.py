@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from playwise.core.errors import PlaywiseError
-from playwise.sources.formats import Sources, listed
+from playwise.sources.io.formats import Sources, listed
 
 _BATCH_BYTES = 2**26
 _TAIL_BYTES = 2**16

@@ -18,11 +18,11 @@ from playwise.cluster.sizes import declare_sizes
 from playwise.core.blocks import Blocks
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import silent
-from playwise.sources.cells import as_text
 from playwise.sources.options import ReadOptions
-from playwise.sources.play_fields import play_fields
-from playwise.sources.plays import CATALOG_PREFIX, Plays, _plain
-from playwise.sources.table import EXTRA
+from playwise.sources.parse.cells import as_text
+from playwise.sources.tables.play_fields import play_fields
+from playwise.sources.tables.plays import CATALOG_PREFIX, Plays, _plain
+from playwise.sources.tables.reader import EXTRA
 
 logger = logging.getLogger(__name__)
 

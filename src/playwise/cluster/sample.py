@@ -4,7 +4,7 @@ import polars as pl
 
 from playwise.cluster.reading import ROW
 from playwise.core.blocks import Blocks
-from playwise.sources.table import EXTRA
+from playwise.sources.tables.reader import EXTRA
 
 _FIRST_VALUES = 100_000
 """As many as `sources.roles` reads to tell a counter of rows from an aspect."""

@@ -9,7 +9,7 @@ from dask.sizeof import sizeof
 
 from playwise.quests.attempts import Attempts, PlayLog
 from playwise.quests.blending.tables import Counts, Table
-from playwise.sources.plays import Plays
+from playwise.sources.tables.plays import Plays
 
 _register: Callable[[tuple[type, ...], Callable[[Any], int]], object] = sizeof.register
 

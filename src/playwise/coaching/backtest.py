@@ -12,8 +12,8 @@ from playwise.coaching.regression import Regression, between_variance
 from playwise.coaching.results import Advice, Backtest
 from playwise.coaching.similarity import membership
 from playwise.coaching.study import Study
-from playwise.coaching.tables import MatchTables
 from playwise.core.arrays import Floats, Ints
+from playwise.sources.matches.tables import MatchTables
 
 Adviser = Callable[[MatchTables], dict[str, list[Advice]]]
 """Gives the changes advised from some matches, by team id."""

@@ -18,9 +18,9 @@ from playwise.coaching.results import (
     Verdict,
 )
 from playwise.coaching.study import Study, favourites
-from playwise.coaching.tables import has
 from playwise.core.arrays import Floats
 from playwise.core.statistics import Z_95
+from playwise.sources.matches.tables import has
 
 _LEAST_FOR_PERCENTILES = 8
 

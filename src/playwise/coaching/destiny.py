@@ -9,18 +9,18 @@ from pathlib import Path
 
 import polars as pl
 
-from playwise.coaching.fields import WEAPON_FIELDS, named_columns
-from playwise.coaching.game import Condition, Game
 from playwise.coaching.study import Request
-from playwise.coaching.tables import MatchTables
 from playwise.core.errors import PlaywiseError, suggest
-from playwise.sources.bungie.folder import FORMAT
+from playwise.sources.bungie.cache import FORMAT
 from playwise.sources.bungie.manifest import CACHE, HOW_TO_GET, load_manifest
 from playwise.sources.bungie.modes import mode_name, mode_numbers
 from playwise.sources.bungie.reports import NO_WEAPON, WANTED, read_reports
-from playwise.sources.formats import each_of, listed
+from playwise.sources.io.formats import each_of, listed
+from playwise.sources.matches.fields import WEAPON_FIELDS, named_columns
+from playwise.sources.matches.game import Condition, Game
+from playwise.sources.matches.tables import MatchTables
 from playwise.sources.options import ReadOptions
-from playwise.sources.table import Source, Sources, read_table
+from playwise.sources.tables.reader import Source, Sources, read_table
 
 logger = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from datetime import date
 
 import polars as pl
 
-from playwise.coaching.game import Condition, Game
 from playwise.coaching.settings import CoachSettings
-from playwise.coaching.tables import has
 from playwise.core.errors import PlaywiseError, suggest
+from playwise.sources.matches.game import Condition, Game
+from playwise.sources.matches.tables import has
 
 logger = logging.getLogger(__name__)
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from playwise.coaching.fields import named_columns
 from playwise.coaching.filters import chosen, without_unrecorded
-from playwise.coaching.game import LARGEST_TEAM, SMALLEST_TEAM, Game
 from playwise.coaching.settings import CoachSettings
-from playwise.coaching.tables import MatchTables, encode, has
 from playwise.core.arrays import Ints, Mask
 from playwise.core.errors import PlaywiseError
+from playwise.sources.matches.fields import named_columns
+from playwise.sources.matches.game import LARGEST_TEAM, SMALLEST_TEAM, Game
+from playwise.sources.matches.tables import MatchTables, encode, has
 
 _USUAL_SIZE = 0.1
 """Evenly matched sides of another size are a format of their own from this share of a mode's sides."""

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from playwise.coaching.tables import MatchTables, has
+from playwise.sources.matches.tables import MatchTables, has
 
 _ONLY_SLOT = "weapon"
 _NEEDED = ("match_id", "player_id", "weapon", "kills")

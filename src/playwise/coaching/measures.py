@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from playwise.coaching.game import Game, Profile, Role
 from playwise.coaching.loadouts import weapon_uses
-from playwise.coaching.tables import MatchTables, encode, has
 from playwise.coaching.wording import SHARE
 from playwise.core.arrays import Floats, Ints
+from playwise.sources.matches.game import Game, Profile, Role
+from playwise.sources.matches.tables import MatchTables, encode, has
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from playwise.coaching.game import Role
 from playwise.coaching.league import League
 from playwise.coaching.measures import Measure
 from playwise.coaching.plain import known
@@ -14,6 +13,7 @@ from playwise.coaching.similarity import pool
 from playwise.coaching.study import KINDS, Study, favourites
 from playwise.core.errors import PlaywiseError
 from playwise.core.statistics import spread
+from playwise.sources.matches.game import Role
 
 _TIE = 1e-12
 

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import polars as pl
 
-from playwise.coaching.game import LARGEST_TEAM, SMALLEST_TEAM
 from playwise.coaching.league import League
-from playwise.coaching.tables import has, positions
 from playwise.coaching.teams import Team, name_column, new_team
 from playwise.core.arrays import Ints
 from playwise.core.errors import PlaywiseError, nearest
+from playwise.sources.matches.game import LARGEST_TEAM, SMALLEST_TEAM
+from playwise.sources.matches.tables import has, positions
 
 logger = logging.getLogger(__name__)
 

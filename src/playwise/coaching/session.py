@@ -11,8 +11,6 @@ from playwise.coaching.backtest import run_backtest
 from playwise.coaching.describing import TeamDescriber, kills_by_class, player_cards, profile_results
 from playwise.coaching.evidence import EvidenceCoach
 from playwise.coaching.filters import note_patches, unfiltered
-from playwise.coaching.game import Game
-from playwise.coaching.inference import infer_game
 from playwise.coaching.league import League, build_league
 from playwise.coaching.learning import Slopes, learning_slopes
 from playwise.coaching.paper import PaperCoach, require_enough_teams
@@ -22,11 +20,13 @@ from playwise.coaching.review import Review
 from playwise.coaching.selection import find_line_up, find_teams
 from playwise.coaching.settings import CoachSettings
 from playwise.coaching.study import Request, Study
-from playwise.coaching.tables import MatchTables
 from playwise.coaching.teams import gather_teams
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import silent
-from playwise.sources.simulated import is_simulated
+from playwise.sources.matches.game import Game
+from playwise.sources.matches.schema_inference import infer_game
+from playwise.sources.matches.tables import MatchTables
+from playwise.sources.tables.simulated import is_simulated
 
 logger = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
 from playwise.coaching.clusters import Clusters
-from playwise.coaching.game import Profile
 from playwise.coaching.settings import PoolSettings
 from playwise.core.arrays import Floats, Ints
+from playwise.sources.matches.game import Profile
 
 Pairs = tuple[tuple[int, int], ...]
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from playwise.coaching.clusters import Clusters, cluster
-from playwise.coaching.game import Game, Profile, Role
 from playwise.coaching.habits import Habits, Seats
 from playwise.coaching.league import League
 from playwise.coaching.measures import Measure, build_measures
@@ -20,6 +19,7 @@ from playwise.coaching.teams import Team
 from playwise.core.arrays import Floats, Ints, Mask
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.core.progress import Progress, silent
+from playwise.sources.matches.game import Game, Profile, Role
 
 KINDS: dict[Role, Kind] = {"equipment": "loadout", "style": "style"}
 """The advice that a profile's role leads to. Nobody is told to change their character."""

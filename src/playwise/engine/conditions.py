@@ -10,7 +10,7 @@ import polars as pl
 from playwise.core.arrays import Mask
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.quests.catalog import Catalog
-from playwise.sources.catalog import FEATURE
+from playwise.sources.tables.catalog import FEATURE
 
 Operator: TypeAlias = Literal["==", "!=", "<", "<=", ">", ">=", "in", "not in"]
 

@@ -15,9 +15,9 @@ from playwise.core.errors import PlaywiseError, suggest
 from playwise.quests.attempts import COMPLETE, UNKNOWN, Attempts
 from playwise.quests.recommender import Recommender
 from playwise.sources.options import Outcome
-from playwise.sources.plays import OUTCOMES, TYPES
-from playwise.sources.table import EXTRA
-from playwise.sources.times import TIME
+from playwise.sources.parse.times import TIME
+from playwise.sources.tables.plays import OUTCOMES, TYPES
+from playwise.sources.tables.reader import EXTRA
 
 _COLUMNS = pl.Schema(
     dict.fromkeys(("player_id", "quest_id"), pl.String())

@@ -19,9 +19,9 @@ from playwise.quests.model import CannotFit, Training, prepare
 from playwise.quests.models import model_named
 from playwise.quests.recommender import Recommender, default_model
 from playwise.quests.settings import QuestSettings
-from playwise.sources.fields import find_column
 from playwise.sources.options import InputSettings
-from playwise.sources.table import EXTRA
+from playwise.sources.tables.fields import find_column
+from playwise.sources.tables.reader import EXTRA
 
 logger = logging.getLogger(__name__)
 

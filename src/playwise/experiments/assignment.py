@@ -15,7 +15,7 @@ from pydantic import AwareDatetime, Field, NonNegativeFloat, model_validator
 
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.core.settings import Section, validated
-from playwise.sources.times import TIME
+from playwise.sources.parse.times import TIME
 
 PASSTHROUGH = "passthrough"
 """In place of a model: the game's own order, with the exposure recorded."""

@@ -14,8 +14,8 @@ from playwise.experiments.inference import Looks, Summary, holm, interval, lift,
 from playwise.experiments.result import ArmResult, Caveat, Figures, Measure, Metric, Players, Report
 from playwise.experiments.settings import ReportSettings
 from playwise.experiments.verdict import Evidence, judge, withheld
-from playwise.sources.fields import find_column, words
-from playwise.sources.rows import shown
+from playwise.sources.bad_rows import shown
+from playwise.sources.tables.fields import find_column, words
 
 EVERYONE = "all"
 _MOST_ARMS = 100

@@ -6,7 +6,7 @@ import polars as pl
 
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.experiments.result import Caveat, counted
-from playwise.sources.rows import shown
+from playwise.sources.bad_rows import shown
 
 
 @dataclass(frozen=True, slots=True, eq=False)

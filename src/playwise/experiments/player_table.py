@@ -7,7 +7,7 @@ import polars as pl
 from playwise.core.errors import PlaywiseError
 from playwise.experiments.enrolment import Enrolment, without_arm
 from playwise.experiments.result import Caveat, Measure, Metric, Players, counted
-from playwise.sources.rows import shown
+from playwise.sources.bad_rows import shown
 
 
 def measure_table(

@@ -13,7 +13,7 @@ from playwise.experiments.player_table import measure_table
 from playwise.experiments.result import Report
 from playwise.experiments.retention import measure_log
 from playwise.experiments.settings import ReportSettings
-from playwise.sources.times import TIME
+from playwise.sources.parse.times import TIME
 
 
 def report_on_log(

@@ -11,8 +11,8 @@ from playwise.core.errors import PlaywiseError
 from playwise.experiments.enrolment import Enrolment, without_arm
 from playwise.experiments.result import Caveat, Measure, Metric, Players, counted
 from playwise.experiments.settings import ReportSettings
-from playwise.sources.rows import shown
-from playwise.sources.times import TIME
+from playwise.sources.bad_rows import shown
+from playwise.sources.parse.times import TIME
 
 MEAN = "mean_retention"
 _RATES = {"fail": ("failure_rate", "Failure rate"), "abandon": ("abandonment_rate", "Abandonment rate")}

@@ -17,9 +17,9 @@ from playwise.quests.catalog import Catalog
 from playwise.quests.completion.forecast import Outlook, learn_forecast
 from playwise.quests.reasons import Reason
 from playwise.quests.settings import QuestSettings
-from playwise.sources.catalog import complete_catalog
 from playwise.sources.options import InputSettings
-from playwise.sources.roles import assign_roles
+from playwise.sources.tables.catalog import complete_catalog
+from playwise.sources.tables.column_roles import assign_roles
 
 Learned: TypeAlias = Mapping[str, NDArray[Any]]
 """All that a model keeps of a fit, besides the log and the catalog. It is saved as it is."""

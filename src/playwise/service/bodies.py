@@ -15,9 +15,9 @@ from pydantic import (
     model_validator,
 )
 
-from playwise.coaching.fields import MATCH_FIELDS
 from playwise.engine.conditions import Operator
 from playwise.service import limits
+from playwise.sources.matches.fields import MATCH_FIELDS
 from playwise.sources.options import Outcome
 from playwise.store.events import MOST_ASPECTS
 from playwise.store.schema import ID_LENGTH, ID_PATTERN, to_json

@@ -23,8 +23,8 @@ from playwise.simulation.players import ASPECTS, DAY, HOUR, Player, hour_to_play
 from playwise.simulation.presets import Preset
 from playwise.simulation.quests import catalog_table, generate_quests
 from playwise.simulation.settings import SimulateSettings
-from playwise.sources.catalog import read_catalog
 from playwise.sources.options import InputSettings, ReadOptions
+from playwise.sources.tables.catalog import read_catalog
 
 OPENING = datetime(2025, 1, 6, tzinfo=UTC)
 _OFFERED = 3

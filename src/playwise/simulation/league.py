@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from playwise.coaching.game_file import load_game
 from playwise.core.arrays import Floats, Ints, Mask
+from playwise.sources.matches.game_file import load_game
 
 TEAM_SIZE = 4
 CLASSES = ("Assault", "Scout", "Support")

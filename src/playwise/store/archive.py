@@ -15,7 +15,7 @@ from sqlalchemy import Connection
 from playwise.core.errors import NewerFormat, PlaywiseError
 from playwise.core.files import flush_to_disk, write_text, writing
 from playwise.experiments.assignment import Experiment
-from playwise.sources.table import EXTRA
+from playwise.sources.tables.reader import EXTRA
 from playwise.store import events, experiments, matches, players, quests, schema, state
 from playwise.store.export_schemas import SCHEMAS
 from playwise.store.frames import frame_schema, read_frame, write_frame

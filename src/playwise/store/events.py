@@ -14,8 +14,8 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from playwise.engine.events import Event, Trail, plays_frame
-from playwise.sources import pairing
-from playwise.sources.table import EXTRA
+from playwise.sources.tables import start_pairing
+from playwise.sources.tables.reader import EXTRA
 from playwise.store.frames import read_frame
 from playwise.store.players import insert_owned
 from playwise.store.schema import TRAIL, events, plain_json, to_json, to_micros, to_time
@@ -89,15 +89,15 @@ def history(
     if not any(event.type == "start" for event, _ in found):
         return found
     steps = {
-        at: pairing.Step(_moment(row), at, row.type == "start", player, row.quest_id, row.attempt_id)
+        at: start_pairing.Step(_moment(row), at, row.type == "start", player, row.quest_id, row.attempt_id)
         for at, row in enumerate(rows)
         if row.type != "activity"
     }
-    for at in pairing.unended(steps.values()):
+    for at in start_pairing.unended(steps.values()):
         start, arrival = found[at]
         if min(steps[at].moment, arrival) < to_micros(overdue):
             ended = replace(
-                start, event_id=start.event_id + pairing.SUFFIX, type="attempt", outcome="abandon"
+                start, event_id=start.event_id + start_pairing.SUFFIX, type="attempt", outcome="abandon"
             )
             found.append((ended, arrival))
     return found
@@ -139,9 +139,11 @@ def _abandons(stored: pl.DataFrame, overdue: datetime) -> pl.DataFrame:
             "attempt_id",
         )
     )
-    left = stored[pl.Series(pairing.unended(map(pairing.Step._make, steps.iter_rows())), dtype=pl.UInt32)]
+    left = stored[
+        pl.Series(start_pairing.unended(map(start_pairing.Step._make, steps.iter_rows())), dtype=pl.UInt32)
+    ]
     return left.filter(pl.min_horizontal("time", "received_at") < overdue).with_columns(
-        pl.col("event_id") + pairing.SUFFIX, type=pl.lit("attempt"), outcome=pl.lit("abandon")
+        pl.col("event_id") + start_pairing.SUFFIX, type=pl.lit("attempt"), outcome=pl.lit("abandon")
     )
 
 

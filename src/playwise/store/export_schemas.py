@@ -6,7 +6,7 @@ still checked against its own columns, and reads with nulls in the new one.
 
 import polars as pl
 
-from playwise.sources.times import TIME
+from playwise.sources.parse.times import TIME
 
 _TEXT = pl.String()
 _NUMBER = pl.Float64()

@@ -8,7 +8,7 @@ import polars as pl
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from playwise.sources.times import TIME
+from playwise.sources.parse.times import TIME
 from playwise.store.players import insert_for_players
 from playwise.store.schema import players
 

@@ -7,17 +7,17 @@ from datetime import datetime
 import polars as pl
 from sqlalchemy import Connection
 
-from playwise.coaching.tables import MatchTables
 from playwise.core.errors import PlaywiseError
 from playwise.experiments.assignment import Experiment
 from playwise.experiments.comparison import likely_control
 from playwise.quests.attempts import in_order
-from playwise.sources.catalog import complete_catalog
+from playwise.sources.bad_rows import shown
+from playwise.sources.matches.tables import MatchTables
 from playwise.sources.options import InputSettings
-from playwise.sources.roles import assign_roles
-from playwise.sources.rows import shown
-from playwise.sources.table import EXTRA
-from playwise.sources.telemetry.attempts import ID_PREFIX, SECOND_END_WITHIN, ended_twice
+from playwise.sources.tables.catalog import complete_catalog
+from playwise.sources.tables.column_roles import assign_roles
+from playwise.sources.tables.reader import EXTRA
+from playwise.sources.telemetry.deduplication import ID_PREFIX, SECOND_END_WITHIN, ended_twice
 from playwise.store import experiments, matches, quests, traffic
 from playwise.store.frames import present, read_frame, write_frame
 from playwise.store.schema import ID_LENGTH, ID_PATTERN, events, to_json, to_micros

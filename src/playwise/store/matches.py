@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 import polars as pl
 from sqlalchemy import Connection
 
-from playwise.coaching.game import Game
-from playwise.coaching.tables import MatchTables
-from playwise.sources.times import TIME
+from playwise.sources.matches.game import Game
+from playwise.sources.matches.tables import MatchTables
+from playwise.sources.parse.times import TIME
 from playwise.store import state
 from playwise.store.frames import columns_of, present, read_frame, write_frame
 from playwise.store.schema import matches, to_json

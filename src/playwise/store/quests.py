@@ -8,8 +8,8 @@ import polars as pl
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from playwise.sources.catalog import FEATURE
-from playwise.sources.times import TIME
+from playwise.sources.parse.times import TIME
+from playwise.sources.tables.catalog import FEATURE
 from playwise.store import state
 from playwise.store.frames import columns_of, present
 from playwise.store.inserting import upsert

@@ -15,10 +15,10 @@ from playwise.api.inspection.ours import examine_ours
 from playwise.api.inspection.players import examine_players
 from playwise.coaching.destiny import are_reports
 from playwise.core.errors import PlaywiseError
-from playwise.sources.formats import listed
-from playwise.sources.table import Source
-from playwise.sources.telemetry.recognising import is_export
-from playwise.sources.witness import OpenQuestion, Witness
+from playwise.sources.diagnostics import OpenQuestion, Witness
+from playwise.sources.io.formats import listed
+from playwise.sources.tables.reader import Source
+from playwise.sources.telemetry.detection import is_export
 
 _EXAMINERS: dict[Kind, Callable[[Job, Inspection, Witness], None]] = {
     "play log": examine_log,

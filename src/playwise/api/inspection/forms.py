@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from playwise.core.errors import PlaywiseError
-from playwise.sources.formats import listed
-from playwise.sources.table import Source
-from playwise.sources.witness import Witness
+from playwise.sources.diagnostics import Witness
+from playwise.sources.io.formats import listed
+from playwise.sources.tables.reader import Source
 
 _PACKINGS = {b"\x1f\x8b": "gzip", b"PK": "zip"}
 _MOST_FILES = 1000

@@ -14,7 +14,7 @@ from typing import Any
 from playwise.api.settings import Config, Settings, load_settings
 from playwise.core.progress import Progress
 from playwise.sources.options import ReadOptions
-from playwise.sources.table import Source
+from playwise.sources.tables.reader import Source
 
 
 @dataclass(frozen=True)

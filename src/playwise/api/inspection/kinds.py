@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import polars as pl
 
 from playwise.api.inspection.account import Kind
-from playwise.coaching.fields import MATCH_FIELDS
-from playwise.sources.cells import as_text
-from playwise.sources.fields import USUAL_KEYS, Field, find_column, key, known_keys, match_columns
-from playwise.sources.formats import open_sheet
+from playwise.sources.diagnostics import OpenQuestion
+from playwise.sources.io.formats import open_sheet
+from playwise.sources.io.sheet import Sheet, damaged_file
+from playwise.sources.matches.fields import MATCH_FIELDS
 from playwise.sources.options import ReadOptions
-from playwise.sources.plays import PLAYER_ID, QUEST_ID, TIME
-from playwise.sources.sheet import Sheet, damaged_file
-from playwise.sources.table import Source
-from playwise.sources.witness import OpenQuestion
+from playwise.sources.parse.cells import as_text
+from playwise.sources.tables.fields import USUAL_KEYS, Field, find_column, key, known_keys, match_columns
+from playwise.sources.tables.plays import PLAYER_ID, QUEST_ID, TIME
+from playwise.sources.tables.reader import Source
 
 _SAMPLE = 200
 _SIGNS = (

@@ -11,7 +11,6 @@ from playwise.api.inspection.account import Inspection, Problem, Use, count_rows
 from playwise.api.inspection.job import Job, unused
 from playwise.core.errors import PlaywiseError
 from playwise.experiments.reporting import report_on_log
-from playwise.experiments.tables import read_log
 from playwise.quests.attempts import in_order
 from playwise.quests.completion.forecast import NO_SETBACKS, has_setbacks
 from playwise.quests.evaluation.replay import questions
@@ -19,11 +18,12 @@ from playwise.quests.evaluation.splits import split_attempts
 from playwise.quests.model import Training, prepare
 from playwise.quests.models import MODELS, model_named
 from playwise.quests.recommender import default_model
-from playwise.sources.catalog import FEATURE, read_catalog
-from playwise.sources.plays import read_plays
-from playwise.sources.roles import assign_roles
-from playwise.sources.rows import shown
-from playwise.sources.witness import Witness
+from playwise.sources.bad_rows import shown
+from playwise.sources.diagnostics import Witness
+from playwise.sources.tables.catalog import FEATURE, read_catalog
+from playwise.sources.tables.column_roles import assign_roles
+from playwise.sources.tables.experiments import read_log
+from playwise.sources.tables.plays import read_plays
 
 _CHECKED_BY = {"matrix": "neighbours", "tensor": "neighbours", "blend": "popular", "flow": "popular"}
 """For each model that is slow to fit, a quick one that refuses the same logs. flow needs setbacks too."""

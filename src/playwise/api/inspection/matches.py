@@ -3,17 +3,17 @@
 from playwise.api.inspection.account import Inspection, Use, count_rows, refused
 from playwise.api.inspection.job import Job, unused
 from playwise.coaching.destiny import read_destiny, with_modes_read
-from playwise.coaching.fields import WEAPON_FIELDS, weapon_kill_fields
-from playwise.coaching.game import Game
-from playwise.coaching.game_file import find_game, load_game
 from playwise.coaching.league import build_league
 from playwise.coaching.paper import require_enough_teams
-from playwise.coaching.reading import read_matches
 from playwise.coaching.study import Request
 from playwise.core.errors import PlaywiseError
-from playwise.sources.fields import match_columns
-from playwise.sources.table import read_table
-from playwise.sources.witness import Witness
+from playwise.sources.diagnostics import Witness
+from playwise.sources.matches.fields import WEAPON_FIELDS, weapon_kill_fields
+from playwise.sources.matches.game import Game
+from playwise.sources.matches.game_file import find_game, load_game
+from playwise.sources.matches.reader import read_matches
+from playwise.sources.tables.fields import match_columns
+from playwise.sources.tables.reader import read_table
 
 
 def examine_matches(job: Job, account: Inspection, witness: Witness) -> None:

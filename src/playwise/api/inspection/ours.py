@@ -6,11 +6,11 @@ from pathlib import Path
 from playwise.api.inspection.account import Inspection, Use
 from playwise.api.inspection.job import argument
 from playwise.api.settings import Settings, load_settings
-from playwise.coaching.game import Game
-from playwise.coaching.game_file import load_game
 from playwise.core.saved import MANIFEST, load_folder
 from playwise.core.settings import read_toml
 from playwise.quests.saved import VERSION
+from playwise.sources.matches.game import Game
+from playwise.sources.matches.game_file import load_game
 
 
 def examine_ours(path: Path, account: Inspection) -> bool:

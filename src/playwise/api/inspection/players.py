@@ -8,11 +8,11 @@ from playwise.api.inspection.account import Inspection, Use, count_rows, refused
 from playwise.api.inspection.job import Job, unused
 from playwise.core.errors import PlaywiseError
 from playwise.experiments.reporting import report_on_table
-from playwise.experiments.tables import ASSIGNMENTS_PREFIX, read_assignments, read_player_table
-from playwise.sources.columns import MOSTLY
-from playwise.sources.fields import Field, is_label, words
-from playwise.sources.table import EXTRA, read_table
-from playwise.sources.witness import Witness, witnessing
+from playwise.sources.diagnostics import Witness, witnessing
+from playwise.sources.parse.columns import MOSTLY
+from playwise.sources.tables.experiments import ASSIGNMENTS_PREFIX, read_assignments, read_player_table
+from playwise.sources.tables.fields import Field, is_label, words
+from playwise.sources.tables.reader import EXTRA, read_table
 
 _ARM_WORDS = {"version", "group", "cohort", "test", "treatment", "condition", "variation", "segment"}
 _MOST_ARMS = 10

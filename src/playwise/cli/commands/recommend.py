@@ -67,7 +67,7 @@ def recommend(
             progress=progress,
         )
     if out is not None:
-        from playwise.sources.writing import write_csv
+        from playwise.sources.io.csv_writer import write_csv
 
         write_csv(picks.drop("reason_args"), out)
         note(f"Wrote {picks.height:,} picks for {picks['player_id'].n_unique():,} players to {out}.")

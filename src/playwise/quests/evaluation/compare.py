@@ -18,7 +18,7 @@ from playwise.quests.evaluation.splits import Split
 from playwise.quests.model import CannotFit, Training
 from playwise.quests.models import learns_alike
 from playwise.quests.recommender import Recommender
-from playwise.sources.simulated import is_simulated
+from playwise.sources.tables.simulated import is_simulated
 
 BASELINE = "popular"
 _FEWEST_PLAYERS = 20  # With fewer, an interval on so lumpy a measure is not to be trusted.

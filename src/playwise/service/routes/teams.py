@@ -6,11 +6,11 @@ import polars as pl
 from fastapi import Query, Request
 
 from playwise.coaching.plain import plain
-from playwise.coaching.tables import MatchTables
 from playwise.service import bodies, replies
 from playwise.service.errors import blaming
 from playwise.service.gate import replica_of, router_for
 from playwise.service.routes.paging import Cursor, Limit, PathId, page
+from playwise.sources.matches.tables import MatchTables
 from playwise.store import matches
 from playwise.store.frames import columns_of
 from playwise.store.schema import ID_LENGTH

@@ -16,9 +16,9 @@ from typing import Any, TypeVar
 import httpx
 
 from playwise.core.errors import PlaywiseError
-from playwise.sources import limits
+from playwise.sources.bungie.schemas import SUCCESS
 from playwise.sources.bungie.settings import BungieSettings
-from playwise.sources.bungie.shapes import SUCCESS
+from playwise.sources.io import limits
 
 logger = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress
 from playwise.sources.bungie.client import Again, Client, Refused, Reply
 from playwise.sources.bungie.manifest import ITEMS, Manifest, read_manifest
-from playwise.sources.bungie.shapes import Account, Document, Shape
+from playwise.sources.bungie.schemas import Account, Document, Shape
 
 T = TypeVar("T")
 

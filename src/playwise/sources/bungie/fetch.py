@@ -12,14 +12,14 @@ from typing import Any
 from playwise.core.errors import NewerFormat, PlaywiseError
 from playwise.core.progress import Progress, silent
 from playwise.sources.bungie import endpoints, modes
-from playwise.sources.bungie.acquaintances import Acquaintances
+from playwise.sources.bungie.cache import Folder
 from playwise.sources.bungie.client import RESUME, Client, Refused, Unavailable
+from playwise.sources.bungie.crawl_frontier import Acquaintances
 from playwise.sources.bungie.endpoints import Played
-from playwise.sources.bungie.folder import Folder
 from playwise.sources.bungie.manifest import load_manifest
 from playwise.sources.bungie.matches import Match
 from playwise.sources.bungie.reports import contents
-from playwise.sources.bungie.shapes import Account
+from playwise.sources.bungie.schemas import Account
 
 logger = logging.getLogger(__name__)
 

@@ -13,10 +13,10 @@ import polars as pl
 
 from playwise.core.errors import NewerFormat, PlaywiseError
 from playwise.core.files import write_text
-from playwise.sources.bungie.files import DAMAGE, as_text, open_files
+from playwise.sources.bungie.archives import DAMAGE, as_text, open_files
 from playwise.sources.bungie.scanning import Scanner
-from playwise.sources.bungie.shapes import Shape
-from playwise.sources.formats import reading
+from playwise.sources.bungie.schemas import Shape
+from playwise.sources.io.formats import reading
 
 CACHE, ITEMS = "weapons.json", "DestinyInventoryItemDefinition"
 FORMAT, VERSION = "playwise-destiny2-weapons", 1

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from playwise.sources.bungie import modes
-from playwise.sources.bungie.documents import OTHER
-from playwise.sources.bungie.shapes import SUCCESS, Account, Count, Document, Entry, Statistic, StyleValues
+from playwise.sources.bungie.json_documents import OTHER
+from playwise.sources.bungie.schemas import SUCCESS, Account, Count, Document, Entry, Statistic, StyleValues
 
 CLASSES = {3655393761: "Titan", 671679327: "Hunter", 2271682572: "Warlock"}
 COUNTS = ("kills", "deaths", "assists", "ability kills", "grenade kills", "melee kills", "super kills")

@@ -10,13 +10,13 @@ import polars as pl
 
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress, silent
-from playwise.sources.bungie.documents import documents
-from playwise.sources.bungie.files import DAMAGE, open_files
-from playwise.sources.bungie.folder import STATE
+from playwise.sources.bungie.archives import DAMAGE, open_files
+from playwise.sources.bungie.cache import STATE
+from playwise.sources.bungie.json_documents import documents
 from playwise.sources.bungie.manifest import Manifest, Weapon, is_manifest, read_manifest
 from playwise.sources.bungie.matches import COUNTS, Match, as_match
 from playwise.sources.bungie.modes import mode_name
-from playwise.sources.formats import reading
+from playwise.sources.io.formats import reading
 
 WANTED = "in a wanted mode"
 NO_WEAPON = "none"

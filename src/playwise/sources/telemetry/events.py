@@ -8,18 +8,18 @@ from typing import Any
 
 import polars as pl
 
-from playwise.sources.cells import dtype_of
-from playwise.sources.fields import Field, key
-from playwise.sources.numbers import AmbiguousCell
+from playwise.sources.bad_rows import shown
+from playwise.sources.diagnostics import OpenQuestion
 from playwise.sources.options import ReadOptions
-from playwise.sources.rows import shown
+from playwise.sources.parse.cells import dtype_of
+from playwise.sources.parse.numbers import AmbiguousCell
+from playwise.sources.tables.fields import Field, key
+from playwise.sources.telemetry.attempt_fields import other_parameters, read_steps
 from playwise.sources.telemetry.batch import Batch
+from playwise.sources.telemetry.event_names import ENDS, OF_ANY_EVENT, OF_STEPS, Vocabulary
 from playwise.sources.telemetry.faults import Faults
 from playwise.sources.telemetry.json_events import UNREADABLE, mended
 from playwise.sources.telemetry.parameters import converted, parameter_columns, text_column
-from playwise.sources.telemetry.steps import other_parameters, read_steps
-from playwise.sources.telemetry.vocabulary import ENDS, OF_ANY_EVENT, OF_STEPS, Vocabulary
-from playwise.sources.witness import OpenQuestion
 
 _ROLE = pl.col("role")
 _IS_STEP = _ROLE.is_in(["start", *ENDS]).fill_null(False)

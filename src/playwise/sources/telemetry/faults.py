@@ -8,7 +8,7 @@ from typing import TypeAlias
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
-from playwise.sources.witness import Witness
+from playwise.sources.diagnostics import Witness
 
 _EXAMPLES = 3
 

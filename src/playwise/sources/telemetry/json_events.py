@@ -12,12 +12,12 @@ from typing import Any, TypeAlias
 import msgspec
 
 from playwise.core.errors import PlaywiseError
-from playwise.sources import limits
-from playwise.sources.fields import key
-from playwise.sources.layout import is_comment
+from playwise.sources.io import limits
+from playwise.sources.io.decoding import Content
+from playwise.sources.io.header_detection import is_comment
+from playwise.sources.tables.fields import key
 from playwise.sources.telemetry.batch import Batch, Wanted
-from playwise.sources.telemetry.blocks import after_any_sign, after_line, blocks, head, too_long
-from playwise.sources.text import Content
+from playwise.sources.telemetry.text_blocks import after_any_sign, after_line, blocks, head, too_long
 
 Keys: TypeAlias = tuple[str, ...]
 """The way to a value through nested objects."""

@@ -9,13 +9,13 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from playwise.sources import limits
-from playwise.sources.cells import Style, convert, dtype_of, is_blank
-from playwise.sources.fields import Field, is_label, key
+from playwise.sources.bad_rows import shown
+from playwise.sources.io import limits
+from playwise.sources.io.sheet import distinct_headers, evaluated
 from playwise.sources.options import InputSettings
-from playwise.sources.rows import shown
-from playwise.sources.sheet import distinct_headers, evaluated
-from playwise.sources.table import EXTRA
+from playwise.sources.parse.cells import Style, convert, dtype_of, is_blank
+from playwise.sources.tables.fields import Field, is_label, key
+from playwise.sources.tables.reader import EXTRA
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import field_validator, model_validator
 
 from playwise.core.settings import Section, as_list
-from playwise.sources.fields import key
+from playwise.sources.tables.fields import key
 
 ROLES = ("start", "end", "complete", "fail", "abandon", "ignore")
 

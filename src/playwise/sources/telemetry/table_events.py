@@ -6,16 +6,16 @@ from dataclasses import replace
 
 import polars as pl
 
-from playwise.sources.cells import as_text
-from playwise.sources.delimited import open_delimited
-from playwise.sources.fields import Field, find_column, key
-from playwise.sources.loading import load
+from playwise.sources.io.decoding import Content
+from playwise.sources.io.delimited import open_delimited
+from playwise.sources.io.sheet import Sheet
+from playwise.sources.io.sheet_loading import load
 from playwise.sources.options import ReadOptions
-from playwise.sources.sheet import Sheet
+from playwise.sources.parse.cells import as_text
+from playwise.sources.tables.fields import Field, find_column, key
 from playwise.sources.telemetry.batch import Batch, Wanted
-from playwise.sources.telemetry.blocks import after_row, blocks
 from playwise.sources.telemetry.json_events import Keys, Lines
-from playwise.sources.text import Content
+from playwise.sources.telemetry.text_blocks import after_row, blocks
 
 _ROWS = 20_000
 

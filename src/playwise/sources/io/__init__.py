@@ -1,0 +1,1 @@
+"""Files of any format to sheets of cells, and tables back to CSV."""

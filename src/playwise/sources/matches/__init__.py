@@ -1,0 +1,1 @@
+"""PvP match tables, and the game files that describe them."""

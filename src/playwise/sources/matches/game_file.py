@@ -1,0 +1,68 @@
+"""Reading and writing game files."""
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from playwise.core.errors import NewerFormat, PlaywiseError, suggest
+from playwise.core.settings import read_toml, respelled, validated
+from playwise.sources.matches.game import GAME_VERSION, Game
+
+SHIPPED = Path(__file__).parent / "games"
+
+_HEADING = "# A Playwise game file. Edit it, then run: playwise coach MATCHES --game FILE.toml"
+
+
+def find_game(game: str | PathLike[str]) -> Path:
+    """The file of a shipped game by its name, or else the path as given."""
+    shipped = {file.stem: file for file in sorted(SHIPPED.glob("*.toml"))}
+    if isinstance(game, str) and game.casefold() in shipped:
+        return shipped[game.casefold()]
+    path = Path(game)
+    if not path.suffix and not path.is_file():
+        raise PlaywiseError(
+            f'There is no game called "{game}".',
+            f"{suggest(str(game), shipped)} Or give the path of a game file, or leave --game out.",
+        )
+    return path
+
+
+def load_game(path: Path) -> Game:
+    stored = respelled(Game, read_toml(path))
+    if isinstance(version := stored.get("version"), int) and version > GAME_VERSION:
+        raise NewerFormat(path, version, GAME_VERSION)
+    if isinstance(columns := stored.get("columns"), dict):
+        stored["columns"] = {field.casefold(): column for field, column in columns.items()}
+    return validated(Game, stored, origin=str(path))
+
+
+def game_text(game: Game) -> str:
+    """The game as TOML, with the weights and the learning metric spelled out so that they invite editing."""
+    values: dict[str, Any] = {"version": GAME_VERSION} | game.model_dump(exclude_defaults=True)
+    values["learning"] = game.learning.model_dump()
+    for profile, stored in zip(game.profiles, values.get("profiles", ()), strict=True):
+        stored["team_weight"], stored["player_weight"] = profile.weights
+    plain, tables = [_HEADING], []
+    for key, value in values.items():
+        if isinstance(value, dict):
+            tables += ["", f"[{key}]", *_pairs(value)]
+        elif isinstance(value, tuple) and isinstance(value[0], dict):
+            tables += [line for entry in value for line in ("", f"[[{key}]]", *_pairs(entry))]
+        else:
+            plain += _pairs({key: value})
+    return "\n".join(plain + tables) + "\n"
+
+
+def _pairs(table: dict[str, Any]) -> list[str]:
+    return [
+        f"{key if key.isidentifier() and key.isascii() else _literal(key)} = {_literal(value)}"
+        for key, value in table.items()
+    ]
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_pairs(value))} }}"
+    # TOML forbids one more control character than JSON does.
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -1,0 +1,211 @@
+"""Files and frames to the coach's tables, as a game file directs or as their columns suggest."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+from os import PathLike
+from pathlib import Path
+
+import polars as pl
+
+from playwise.core.errors import PlaywiseError, suggest
+from playwise.sources.io.formats import each_of, listed
+from playwise.sources.matches.fields import (
+    MATCH_FIELDS,
+    WEAPON_FIELDS,
+    match_fields,
+    named_columns,
+    weapon_kill_fields,
+)
+from playwise.sources.matches.game import Game, SideTable
+from playwise.sources.matches.schema_inference import infer_game
+from playwise.sources.matches.tables import MatchTables, has
+from playwise.sources.options import ReadOptions
+from playwise.sources.tables.fields import Field, key
+from playwise.sources.tables.reader import EXTRA, Part, Source, Sources, Table, column_names, read_table
+
+logger = logging.getLogger(__name__)
+
+_STANDARD = {field.name for field in MATCH_FIELDS}
+_REPETITIVE = {"team", "team_name", "class", "weapon", "mode", "map", "patch"}
+
+
+def read_matches(
+    sources: Sources,
+    game: Game | None,
+    options: ReadOptions,
+    *,
+    game_folder: Path | None = None,
+    weapon_kills: Source | None = None,
+    weapons: Source | None = None,
+) -> tuple[MatchTables, Game]:
+    """The tables, and the game that describes them: the one given, or else one inferred."""
+    rules = game or Game()
+    given = each_of(sources)
+    paths = [Path(source) for source in given if isinstance(source, str | PathLike)]
+    folders = [path if path.is_dir() else path.parent for path in paths] + (
+        [game_folder] if game_folder else []
+    )
+    weapon_kills = _find(rules.weapon_kills, folders) if weapon_kills is None else weapon_kills
+    weapons = _find(rules.weapons, folders) if weapons is None else weapons
+    aside = {Path(side).resolve() for side in (weapon_kills, weapons) if isinstance(side, str | PathLike)}
+    files = [
+        file
+        for file in listed([_match_folder(source, rules) for source in given])
+        if not (isinstance(file, Path) and file.resolve() in aside)
+    ]
+
+    columns = {name: column for name, column in rules.columns.items() if isinstance(column, str)}
+    if rules.win and not rules.win.rival:
+        columns["win"] = rules.win.column
+    fields, parts = match_fields(rules), list[Part]()
+    columns = {field.name: columns[field.name] for field in fields if field.name in columns}
+    options = replace(options, columns=columns | dict(options.columns))
+    if game is not None and "simulated" not in named_columns(game):  # Without a game, every column is read.
+        fields.append(Field("simulated", "text"))
+
+    def check(part: Part) -> None:
+        _refuse_negative(part)
+        if len(files) > 1:
+            parts.append(part)
+
+    table = read_table(files, fields, options, what="match table", others=game is None, check=check)
+    frame = _with_named_columns(table, rules, files, options)
+    frame = _with_win(frame.with_columns(_match_id(rules)), rules)
+    counts = Counter({f"rows skipped: {reason}": count for reason, count in table.skipped.items()})
+    counts["matches in two files"] = _shared_matches(parts, frame.height + counts.total(), rules)
+
+    side_options = replace(options, settings=options.settings.model_copy(update={"header": ()}))
+    kills = described = None
+    if weapon_kills is not None:
+        own = replace(side_options, columns=rules.weapon_kills.columns if rules.weapon_kills else {})
+        what, kill_fields = "table of kills by weapon", weapon_kill_fields(rules)
+        side = read_table(weapon_kills, kill_fields, own, what=what, others=False, check=_refuse_negative)
+        kills = side.frame.select(_match_id(rules), "player_id", "weapon", "kills")
+        counts.update({f"kills by weapon skipped: {reason}": count for reason, count in side.skipped.items()})
+        if not kills["match_id"].is_in(frame["match_id"].unique().implode()).any():
+            logger.warning("The table of kills by weapon has none of these matches, and is left out.")
+            kills = None
+    if weapons is not None:
+        own = replace(side_options, columns=rules.weapons.columns if rules.weapons else {})
+        described = read_table(weapons, WEAPON_FIELDS, own, what="weapon table", others=False).frame
+    tables = MatchTables(frame, kills, described, counts)
+    return tables, game or infer_game(tables, table.mapping)
+
+
+def _match_folder(source: Source, game: Game) -> Source:
+    if game.folder and isinstance(source, str | PathLike) and (inside := Path(source, game.folder)).is_dir():
+        return inside
+    return source
+
+
+def _find(side: SideTable | None, folders: list[Path]) -> Path | None:
+    """A side table lies with the matches or with the game file."""
+    if side is None:
+        return None
+    found = next((path for folder in folders if (path := folder / side.file).exists()), None)
+    if found is None and not side.optional:
+        raise PlaywiseError(
+            f"The game file names {side.file}, which is neither beside the matches nor beside the game file.",
+            "Put it there, or mark it optional = true.",
+        )
+    return found
+
+
+def _refuse_negative(part: Part) -> None:
+    for name in ("kills", "deaths", "assists"):
+        if name in part.mapping:
+            problem = (f"{name} is below zero", "Write a count or leave it blank")
+            part.bad_rows.mark(part.frame[name] < 0, f"negative {name}", lambda _, problem=problem: problem)  # type: ignore[misc]
+
+
+def _with_named_columns(
+    table: Table, game: Game, files: Sequence[Source], options: ReadOptions
+) -> pl.DataFrame:
+    """Every column under the name that a game file uses for it."""
+    # Polars would copy the whole table at once to line up its chunks; a column at a time needs little room.
+    frame = pl.DataFrame([_compact(table.frame.drop_in_place(name)) for name in table.frame.columns])
+    extras = {name: name.removeprefix(EXTRA) for name in frame.columns if name.startswith(EXTRA)}
+    frame = frame.rename({old: new for old, new in extras.items() if new not in frame.columns})
+    fields = {key(column): name for name, column in table.mapping.items()}
+    in_profiles = named_columns(Game(profiles=game.profiles))
+    essential = named_columns(game.model_copy(update={"profiles": ()}))
+    for name, kind in named_columns(game).items():
+        if name not in table.mapping and key(name) in fields:
+            frame = frame.with_columns(frame[fields[key(name)]].alias(name))
+        elif name not in table.mapping and (name not in _STANDARD or name in game.match_key):
+            problem = f'The game file names the column "{name}", which the matches lack.'
+            remedy = suggest(name, column_names(files, options))
+            if name in essential or name not in in_profiles:
+                raise PlaywiseError(problem, remedy)
+            logger.warning("%s %s", problem, remedy)
+        if (
+            kind == "number"
+            and has(frame, name)
+            and not frame[name].dtype.is_numeric()
+            and name in in_profiles
+        ):
+            raise PlaywiseError(
+                f'The game file takes "{name}" for a number, but it holds text.',
+                "Use it as a profile's category instead.",
+            )
+    return frame
+
+
+def _compact(column: pl.Series) -> pl.Series:
+    """The same values in less memory, which matters at millions of rows."""
+    if column.dtype == pl.String and (column.name in _REPETITIVE or not column.count()):
+        column = column.cast(pl.Categorical)
+    elif column.dtype == pl.Float64 and ((narrow := column.cast(pl.Float32)) == column).all():
+        column = narrow
+    return column.rechunk()
+
+
+def _match_id(game: Game) -> pl.Expr:
+    if not game.match_key:
+        return pl.col("match_id")
+    parts = (pl.col(name).cast(pl.String).fill_null("") for name in game.match_key)
+    return pl.concat_str(parts, separator="\x1f").alias("match_id")
+
+
+def _with_win(frame: pl.DataFrame, game: Game) -> pl.DataFrame:
+    if game.win is None or game.win.rival is None:
+        return frame
+    ours, theirs = frame[game.win.column], frame[game.win.rival]
+    if game.win.equals:
+        return frame.with_columns(win=ours.cast(pl.String) == theirs.cast(pl.String))
+    return frame.with_columns(
+        win=pl.when(ours != theirs).then(ours > theirs if game.win.above else ours < theirs)
+    )
+
+
+def _shared_matches(parts: list[Part], rows: int, game: Game) -> int:
+    """How many matches are in several files. Refuses files that use one id for different matches."""
+    # The reader may go over the files twice; the last pass is the one that counts.
+    while sum(part.frame.height for part in parts) > rows:
+        parts.pop(0)
+    if len(parts) < 2:
+        return 0
+    every = pl.concat(
+        part.frame.select(_match_id(game), "team", "player_id", "time", file=pl.lit(number)).lazy()
+        for number, part in enumerate(parts)
+    )
+    shared = every.select("match_id", "file").unique().filter(pl.col("match_id").is_duplicated())
+    copies = (
+        every.join(shared, on=["match_id", "file"], how="semi")
+        .group_by("match_id", "file")
+        .agg(pl.col("player_id").unique(), pl.col("team").n_unique(), pl.col("time").min())
+    )
+    players, time = pl.col("player_id"), pl.col("time")
+    strangers = players.list.explode().n_unique() >= 1.5 * players.list.len().max()
+    clash = (strangers & (pl.col("team").min() > 1)) | (time.max() - time.min() > timedelta(days=1))
+    matches = copies.group_by("match_id").agg(pl.col("file").sort(), clash=clash).sort("match_id").collect()
+    for match, files, _ in matches.filter("clash").head(1).iter_rows():
+        raise PlaywiseError(
+            f'{parts[files[0]].sheet.name} and {parts[files[1]].sheet.name} use the id "{match}" for '
+            "different matches: their players or their dates differ.",
+            'In a game file, name the columns that identify a match: match_key = ["match_id", "time"].',
+        )
+    return matches.height

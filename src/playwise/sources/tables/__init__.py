@@ -1,0 +1,1 @@
+"""The typed tables that Playwise takes in, and the one reader behind them."""

@@ -1,0 +1,141 @@
+"""Reading what a report is made from: a log, a table with a row per player, or assignments."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from playwise.core.errors import PlaywiseError
+from playwise.sources.options import ReadOptions
+from playwise.sources.parse.cells import FALSE, TRUE
+from playwise.sources.tables.fields import Field, find_column, key, match_columns
+from playwise.sources.tables.plays import OUTCOMES, PLAYER_ID, QUEST_ID, TIME, read_plays
+from playwise.sources.tables.reader import Part, Sources, column_names, read_table
+from playwise.sources.telemetry.detection import is_export
+
+_ARM = Field(
+    "arm", "id", weak_spellings=("variant", "ab_variant", "ab_group", "test_group", "bucket"), any_case=True
+)
+_EXPERIMENT = Field("experiment_id", "text", weak_spellings=("experiment",))
+_YES_OR_NO = dict.fromkeys((*TRUE, "t", "y"), "1") | dict.fromkeys((*FALSE, "f", "n"), "0")
+_OF_A_LOG = ("player_id", "time", "type", "outcome", "experiment_id", "arm")
+_LARGEST = 1e100  # Its square is still a float.
+ASSIGNMENTS_PREFIX = "assignments."
+"""Marks the keys of `--map` that are meant for the assignments."""
+
+
+def read_log(sources: Sources, options: ReadOptions) -> pl.DataFrame:
+    """A play log, or a log without quests, such as one of logins, whose rows are plain activity."""
+    mapped = {
+        name: column for name, column in options.columns.items() if not name.startswith(ASSIGNMENTS_PREFIX)
+    }
+    options = replace(options, columns=mapped)
+    if is_export(sources, options):
+        return read_plays(sources, options, others=False).frame.select(_OF_A_LOG)
+    headers = column_names(sources, options)
+    found = match_columns("The log", headers, (PLAYER_ID, QUEST_ID, TIME), mapped)
+    if "quest_id" in found or mapped.get("quest_id") or "player_id" not in found:
+        frame = read_plays(sources, options, others=False).frame
+    elif "time" in found or mapped.get("time"):
+        fields = (PLAYER_ID, TIME, _ARM, _EXPERIMENT)
+        frame = read_table(sources, fields, options, what="log without quests", others=False).frame
+        frame = frame.with_columns(type=pl.lit("activity"), outcome=pl.lit(None, pl.Enum(OUTCOMES)))
+    else:
+        raise PlaywiseError(
+            f"The table has neither a quest nor a time; its columns are {', '.join(headers[:12])}.",
+            "For a table with a row per player, name its results with --metric COLUMN. "
+            "For a log, name the columns with --map quest_id=COLUMN --map time=COLUMN.",
+        )
+    return frame.select(_OF_A_LOG)
+
+
+def read_assignments(sources: Sources, options: ReadOptions) -> pl.DataFrame:
+    """As `assignment.assignments_frame` gives them."""
+    mapped = {
+        name.removeprefix(ASSIGNMENTS_PREFIX): column
+        for name, column in options.columns.items()
+        if name.startswith(ASSIGNMENTS_PREFIX)
+    }
+    if (logs := options.columns.get("player_id")) and find_column(logs, column_names(sources, options)):
+        mapped.setdefault("player_id", logs)
+    fields = (
+        _EXPERIMENT,
+        PLAYER_ID,
+        replace(_ARM, required=True, weak_spellings=(*_ARM.weak_spellings, "group", "treatment")),
+        Field(
+            "assigned_at",
+            "time",
+            ("time_assigned", "assigned", "enrolled_at"),
+            weak_spellings=("time", *TIME.spellings),
+        ),
+        Field(
+            "exposed_at", "time", ("first_exposed_at", "time_first_exposed", "first_exposed", "exposure_time")
+        ),
+    )
+    try:
+        return read_table(
+            sources, fields, replace(options, columns=mapped), what="list of assignments", others=False
+        ).frame
+    except PlaywiseError as error:
+        raise PlaywiseError(
+            error.cause, error.remedy.replace("--map ", f"--map {ASSIGNMENTS_PREFIX}")
+        ) from None
+
+
+def read_player_table(
+    sources: Sources, metrics: Sequence[str], options: ReadOptions
+) -> tuple[pl.DataFrame, dict[str, list[str]]]:
+    """The table, and each metric's column in it, or its two columns where it is a ratio such as A/B."""
+    mapped = {
+        name: column for name, column in options.columns.items() if not name.startswith(ASSIGNMENTS_PREFIX)
+    }
+    headers = column_names(sources, options)
+    parts = {metric: list(_columns(metric, headers)) for metric in metrics}
+    numbers = {_field_name(column): column for columns in parts.values() for column in columns}
+    fields = (
+        replace(PLAYER_ID, required=False, weak_spellings=(*PLAYER_ID.weak_spellings, "id")),
+        _ARM,
+        _EXPERIMENT,
+        *(
+            Field(
+                name,
+                "number",
+                required=True,
+                blank_ok=True,
+                choices=_YES_OR_NO,
+                remedy="Write a number, true or false",
+            )
+            for name in numbers
+        ),
+    )
+
+    def check(part: Part) -> None:
+        for name in numbers:
+            fault = (f"{name} is impossibly large", "Put the real value there or leave it blank")
+            part.bad_rows.mark(part.frame[name].abs() > _LARGEST, f"huge {name}", lambda _, f=fault: f)  # type: ignore[misc]
+        if "player_id" in part.mapping:
+            part.bad_rows.mark(
+                part.frame["player_id"].is_null(),
+                "missing player_id",
+                lambda _: ("player_id is blank", "Fill it in"),
+            )
+
+    options = replace(options, columns=mapped | numbers)
+    frame = read_table(sources, fields, options, what="table of players", others=False, check=check).frame
+    return frame, {metric: [_field_name(column) for column in columns] for metric, columns in parts.items()}
+
+
+def _columns(metric: str, headers: Sequence[str]) -> Iterator[str]:
+    is_ratio = metric.count("/") == 1 and not any(
+        "/" in header and key(header) == key(metric) for header in headers
+    )
+    for name in metric.split("/") if is_ratio else [metric]:
+        if not name.strip():
+            raise PlaywiseError(
+                f'--metric "{metric}" names no column.', "Give a column, or two as in fails/attempts."
+            )
+        yield find_column(name.strip(), headers) or name.strip()
+
+
+def _field_name(column: str) -> str:
+    return f"metric {column}"

@@ -1,0 +1,117 @@
+"""The fields of a play log, and the ways in which people spell them and their values."""
+
+from collections.abc import Mapping
+
+from playwise.sources.options import Outcome
+from playwise.sources.parse.cells import FALSE, TRUE
+from playwise.sources.tables.fields import Field
+
+OUTCOMES = ("complete", "fail", "abandon")
+TYPES = ("attempt", "start", "activity")
+
+
+def _spelled(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+_OUTCOME_WORDS = {
+    "complete": (
+        *TRUE,
+        *_spelled("1 t y w completed win won victory success succeeded successful pass passed solved"),
+        *_spelled("clear cleared done finish finished ok correct accepted"),
+    ),
+    "fail": (
+        *FALSE,
+        *_spelled("0 f n l failed failure loss lose lost defeat defeated died death dead unsolved"),
+        *_spelled("unsuccessful incorrect wrong timeout timed_out"),
+    ),
+    "abandon": _spelled(
+        "abandoned quit gave_up give_up given_up left exit exited abort aborted cancel canceled cancelled "
+        "skip skipped dropped forfeit forfeited"
+    ),
+}
+_QUEST_NOUNS = _spelled("quest content mission task problem puzzle challenge")
+
+QUEST_ID = Field(
+    "quest_id",
+    "id",
+    (*_QUEST_NOUNS, *(f"{noun}_id" for noun in _QUEST_NOUNS)),
+    weak_spellings=(
+        *_spelled("level_id stage_id item_id job_id exercise_id"),
+        *(f"{noun}_name" for noun in (*_QUEST_NOUNS, "level", "stage", "job")),
+        *_spelled("level stage item job exercise"),
+    ),
+)
+PLAYER_ID = Field(
+    "player_id",
+    "id",
+    _spelled("player user user_id uid account_id student_id learner_id gamer_id"),
+    required=True,
+    weak_spellings=_spelled(
+        "user_pseudo_id user_handle handle username player_name gamertag account student learner "
+        "member_id character_id distinct_id device_id"
+    ),
+)
+TIME = Field(
+    "time",
+    "time",
+    _spelled("timestamp datetime ts event_time event_timestamp played_at occurred_at time_utc timestamp_utc"),
+    weak_spellings=_spelled(
+        "timestamp_ms timestamp_us time_ms epoch unix_time client_ts created_at logged_at started_at "
+        "start_time start ended_at end_time end completed_at finished_at date event_date when"
+    ),
+    remedy="Write it like 2025-04-03 14:30:00, name another column with --map time=COLUMN",
+)
+_TYPE_WORDS = {kind: kind for kind in TYPES} | {"started": "start", "end": "attempt"}
+# A query that flattens Google's export keeps its names, and a start must not pass for an attempt.
+_TYPE_WORDS |= {"level_start": "start", "level_end": "attempt"}
+
+
+def play_fields(outcomes: Mapping[str, Outcome]) -> list[Field]:
+    words = {word: outcome for outcome, known in _OUTCOME_WORDS.items() for word in (outcome, *known)}
+    return [
+        PLAYER_ID,
+        QUEST_ID,
+        TIME,
+        Field(
+            "outcome",
+            "choice",
+            ("result",),
+            weak_spellings=_spelled(
+                "success is_success succeeded solved is_solved completed is_completed complete is_complete "
+                "win won is_win passed cleared correct status"
+            ),
+            choices={**words, **outcomes},
+            remedy="Say what it means with --set outcomes.{word}=fail",
+        ),
+        Field(
+            "player_level", "number", _spelled("user_level character_level"), weak_spellings=("level", "lvl")
+        ),
+        Field("type", "choice", weak_spellings=("type", "event_type", "event_name"), choices=_TYPE_WORDS),
+        # Read as text, where NULL means none: as an id it would make all such rows repeats of one event.
+        Field("event_id", "text", ("event_uuid",)),
+        Field("attempt_id", "text"),
+        Field("offer_id", "text"),
+        Field("experiment_id", "text", weak_spellings=("experiment",)),
+        Field(
+            "arm",
+            "id",
+            weak_spellings=_spelled("variant ab_variant ab_group test_group bucket"),
+            any_case=True,
+        ),
+        Field("abandoned", "flag", weak_spellings=_spelled("abandoned is_abandoned given_up gave_up quit")),
+        Field(
+            "attempts",
+            "number",
+            _spelled("attempt_count num_attempts n_attempts tries plays starts"),
+            unless="outcome",
+            beside="successes",
+        ),
+        Field(
+            "successes",
+            "number",
+            _spelled("success_count num_successes n_successes wins completions completes clears"),
+            unless="outcome",
+            beside="attempts",
+        ),
+    ]

@@ -1,0 +1,155 @@
+"""Play logs: a row per attempt at a quest."""
+
+import logging
+from collections import ChainMap, Counter
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+
+import polars as pl
+
+from playwise.core.errors import PlaywiseError
+from playwise.sources.io import limits
+from playwise.sources.options import ReadOptions
+from playwise.sources.tables.abandons import ABANDONED, ENDED, from_starts, with_abandons
+from playwise.sources.tables.fields import Field, missing_column
+from playwise.sources.tables.play_fields import OUTCOMES, PLAYER_ID, QUEST_ID, TIME, TYPES, play_fields
+from playwise.sources.tables.reader import Part, Sources, read_table
+from playwise.sources.telemetry.detection import sorted_out
+from playwise.sources.telemetry.reader import read_exports
+
+__all__ = ["CATALOG_PREFIX", "OUTCOMES", "PLAYER_ID", "QUEST_ID", "TIME", "TYPES", "Plays", "read_plays"]
+
+log = logging.getLogger(__name__)
+
+CATALOG_PREFIX = "catalog."
+"""Marks the keys of `--map` that are meant for the catalog."""
+_COUNTS = ("attempts", "successes")
+
+
+@dataclass(frozen=True, slots=True)
+class Plays:
+    frame: pl.DataFrame
+    """The log's fields, then its other columns as `extra:<header>`. In file order, or an export's by time."""
+    mapping: dict[str, str]
+    skipped: dict[str, int]
+    format: str | None = None
+    """The maker of the telemetry export that was recognised; None for a plain log."""
+    events: dict[str, int] = field(default_factory=dict)
+    """The events read, by what became of them. With `skipped` they add up to all that were read."""
+
+
+def read_plays(
+    sources: Sources, options: ReadOptions, *, others: bool = True, to_store: bool = False
+) -> Plays:
+    """Read every attempt of plain logs and exports, repeats and rows without a time included.
+
+    Rows `to_store` have no abandons for unended starts, since the database works those out, and an export's
+    have event ids that the next export will give them too.
+    """
+    columns = {
+        name: column for name, column in options.columns.items() if not name.startswith(CATALOG_PREFIX)
+    }
+    fields = play_fields(options.outcomes)
+    options = replace(options, columns=columns)
+    exports, tables = sorted_out(sources, options)
+    parts = [_plain(tables, fields, options, others)] if tables else []
+    for maker in dict.fromkeys(export.maker.name for export in exports):
+        own = [export for export in exports if export.maker.name == maker]
+        table, events = read_exports(own, fields, options, others=others, identified=to_store)
+        parts.append(
+            Plays(table.frame.drop("abandoned", *_COUNTS), table.mapping, table.skipped, maker, events)
+        )
+    plays = parts[0] if len(parts) == 1 else _joined(parts)
+    frame, abandoned, starts = from_starts(plays.frame, options.abandon_after)
+    _note_abandons(starts, plays.format)
+    events = {fate: count for fate, count in (plays.events | starts).items() if count}
+    return replace(plays, frame=frame if to_store else with_abandons(frame, abandoned), events=events)
+
+
+def _plain(sources: Sources, fields: list[Field], options: ReadOptions, others: bool) -> Plays:
+    table = read_table(sources, fields, options, what="play log", others=others, check=_check)
+    frame, skipped = table.frame, dict(table.skipped)
+    if "event_id" in table.mapping:
+        frame = frame.filter(pl.col("event_id").is_null() | pl.col("event_id").is_first_distinct())
+        if repeats := table.frame.height - frame.height:
+            skipped["repeated event_id"] = repeats
+            log.warning("Skipped %s of the play log's rows, which repeat an event_id.", f"{repeats:,}")
+    frame = frame.with_columns(pl.col("type").fill_null("attempt"))
+    if "abandoned" in table.mapping:
+        # Some games count giving up even where the player came back and finished.
+        gave_up = pl.col("abandoned") & pl.col("outcome").ne_missing("complete")
+        frame = frame.with_columns(
+            outcome=pl.when(gave_up).then(pl.lit("abandon", pl.Enum(OUTCOMES))).otherwise("outcome")
+        )
+    if "attempts" in table.mapping:
+        frame = _one_row_per_attempt(frame)
+    latest = frame["time"].max()
+    if isinstance(latest, datetime) and latest < datetime(1973, 1, 1, tzinfo=UTC):
+        log.warning(
+            'The times in column "%s" fall around 1970, so they give an order and no dates. '
+            "If they are durations, pass --map time= to say that the log has no time.",
+            table.mapping["time"],
+        )
+    events = {kind: int((frame["type"] == kind).sum()) for kind in ("attempt", "activity")}
+    return Plays(frame.drop("abandoned", *_COUNTS), table.mapping, skipped, events=events)
+
+
+def _joined(parts: list[Plays]) -> Plays:
+    return Plays(
+        pl.concat((part.frame for part in parts), how="diagonal_relaxed"),
+        dict(ChainMap(*(part.mapping for part in parts))),
+        dict(sum((Counter(part.skipped) for part in parts), Counter())),
+        ", ".join(part.format for part in parts if part.format),
+        dict(sum((Counter(part.events) for part in parts), Counter())),
+    )
+
+
+def _note_abandons(starts: Counter[str], maker: str | None) -> None:
+    if not (abandoned := starts[ABANDONED]):
+        return
+    told = f"{abandoned:,} of the {starts.total():,} starts never end, and count as abandons."
+    if abandoned > starts[ENDED]:
+        events = ", and that telemetry.fail_events and the like name every end" if maker else ""
+        log.warning("%s Check that starts and ends name the quest alike%s.", told, events)
+    else:
+        log.info("%s", told)
+
+
+def _check(part: Part) -> None:
+    frame = part.frame
+    if frame["quest_id"].has_nulls():
+        needs_quest = frame["quest_id"].is_null() & frame["type"].ne_missing("activity")
+        if "quest_id" not in part.mapping and needs_quest.any():
+            raise missing_column(part.sheet.name, part.sheet.columns, "quest_id", "play log")
+        remedy = "Fill it in or give the row the type activity"
+        part.bad_rows.mark(needs_quest, "missing quest_id", lambda _: ("quest_id is blank", remedy))
+    if not part.mapping.keys().isdisjoint(_COUNTS):
+        attempts, successes = frame["attempts"], frame["successes"].fill_null(0)
+        possible = (attempts % 1 == 0) & (successes % 1 == 0) & (successes >= 0) & (successes <= attempts)
+        part.bad_rows.mark(
+            ~possible.fill_null(False),
+            "impossible counts",
+            lambda at: (
+                f"{successes[at]:g} successes in {attempts[at] or 0:g} attempts cannot be",
+                "Give whole numbers, with no more successes than attempts",
+            ),
+        )
+
+
+def _one_row_per_attempt(frame: pl.DataFrame) -> pl.DataFrame:
+    """Spread rows of counts out. Their order is not known; failures come first, as they mostly do."""
+    count = pl.col("attempts").fill_null(1)
+    total = frame.select(count.sum()).item()
+    if not 0 < total <= limits.COUNTED_ATTEMPTS:
+        raise PlaywiseError(
+            f"The play log's counts add up to {total:,.0f} attempts, not 1 to {limits.COUNTED_ATTEMPTS:,}.",
+            "Check the column, or pass --map attempts= to read each row as one attempt.",
+        )
+    spread = frame.filter(count > 0).with_columns(nth=pl.int_ranges(count.cast(pl.Int64))).explode("nth")
+    failed = pl.col("nth") < pl.col("attempts") - pl.col("successes").fill_null(0)
+    counted = pl.when(failed).then(pl.lit("fail")).when(~failed).then(pl.lit("complete"))
+    return spread.with_columns(
+        outcome=counted.cast(pl.Enum(OUTCOMES)).fill_null(pl.col("outcome")),
+        # Event ids stay unique.
+        event_id=pl.when(pl.col("nth") > 0).then(pl.format("{}#{}", "event_id", "nth")).otherwise("event_id"),
+    ).drop("nth")

@@ -1,0 +1,232 @@
+"""The one reader: any files or frames to one typed table."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import polars as pl
+
+from playwise.core.errors import PlaywiseError, suggest
+from playwise.sources.bad_rows import BadRows
+from playwise.sources.diagnostics import note_form, watching
+from playwise.sources.io.formats import Source, Sources, listed, open_sheet
+from playwise.sources.io.sheet import Sheet
+from playwise.sources.io.sheet_loading import load
+from playwise.sources.options import ReadOptions
+from playwise.sources.parse.cells import dtype_of, is_blank
+from playwise.sources.parse.columns import ColumnReader
+from playwise.sources.tables.fields import (
+    USUAL_KEYS,
+    Field,
+    check_mapped_fields,
+    find_column,
+    key,
+    known_keys,
+    match_columns,
+    missing_column,
+)
+
+__all__ = ["EXTRA", "Field", "Part", "Source", "Sources", "Table", "column_names", "read_table"]
+
+log = logging.getLogger(__name__)
+
+EXTRA = "extra:"
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    frame: pl.DataFrame
+    """Rows in file order: every field under its name, then the other columns as `extra:<header>`."""
+    mapping: dict[str, str]
+    """Field to column, for the fields found."""
+    skipped: dict[str, int]
+    """Reason to the number of rows left out for it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One file's share of a table, with its bad rows still in it."""
+
+    sheet: Sheet
+    frame: pl.DataFrame
+    mapping: dict[str, str]
+    bad_rows: BadRows
+
+
+Check: TypeAlias = Callable[[Part], None]
+"""A table's own rules, which mark further bad rows while their lines are still known."""
+
+
+def read_table(
+    sources: Sources,
+    fields: Sequence[Field],
+    options: ReadOptions,
+    *,
+    what: str,
+    others: bool = True,
+    check: Check | None = None,
+) -> Table:
+    """Read `fields`, and with `others` the remaining columns too. `what` names the table in messages."""
+    check_mapped_fields(options.columns, fields, what)
+    files = listed(sources)
+    job = _Job(fields, options, what, others, check, alone=len(files) == 1)
+    tables = job.read(files)
+    if disputed := _disputed(tables):
+        tables = replace(job, as_text=disputed).read(files)
+    table = _joined(tables)
+    if witness := watching():
+        witness.skipped.update(table.skipped)
+        witness.note_mapping(what, table.mapping)
+    for name, column in options.columns.items():
+        if column and not any(key(each.mapping.get(name, "")) == key(column) for each in tables):
+            raise _unknown_column("The files", name, column, column_names(files, options))
+    log.info("Columns of the %s: %s.", what, ", ".join(f'{f} is "{c}"' for f, c in table.mapping.items()))
+    counts = ", ".join(f"{reason}: {count:,}" for reason, count in table.skipped.items())
+    if table.frame.is_empty():
+        raise PlaywiseError(
+            f"Every row of the {what} is bad ({counts}).", "Leave out --skip-bad-rows to see why."
+        )
+    if table.skipped:
+        log.warning("Skipped %s of the %s's rows (%s).", f"{sum(table.skipped.values()):,}", what, counts)
+    return table
+
+
+def column_names(sources: Sources, options: ReadOptions) -> list[str]:
+    """The headers of all the sources, each once, in order of first appearance."""
+    known = known_keys((), options.columns) | USUAL_KEYS
+    sheets = (open_sheet(source, known, options.settings) for source in listed(sources))
+    return list(dict.fromkeys(column for sheet in sheets for column in sheet.columns))
+
+
+@dataclass(frozen=True, slots=True)
+class _Job:
+    fields: Sequence[Field]
+    options: ReadOptions
+    what: str
+    others: bool
+    check: Check | None
+    alone: bool
+    as_text: frozenset[str] = frozenset()
+    """The keys of the other columns that are text, whatever one file's cells look like."""
+
+    def read(self, files: list[Source]) -> list[Table]:
+        known = known_keys(self.fields, self.options.columns)
+        tables, rowless = [], []
+        for done, source in enumerate(files):
+            self.options.progress(f"Reading the {self.what}", done, len(files))
+            sheet = open_sheet(source, known, self.options.settings)
+            if table := self._read_sheet(sheet):
+                tables.append(table)
+            else:
+                rowless.append(sheet.name)
+        self.options.progress(f"Reading the {self.what}", len(files), len(files))
+        if not tables:
+            raise PlaywiseError(
+                f"{rowless[0]} has no rows.", f"Give a {self.what} with rows below its header."
+            )
+        if rowless:
+            log.warning("No rows in %s.", ", ".join(rowless))
+        return tables
+
+    def _read_sheet(self, sheet: Sheet) -> Table | None:
+        if not sheet.columns:
+            return None
+        mapping = self._mapping(sheet)
+        wanted: dict[str, Field | None] = {}
+        for field in self.fields:
+            if column := mapping.get(field.name):
+                # A column that may be something else, or is two fields, is loaded as it is written.
+                settled = column not in wanted and not self._is_guess(field, column)
+                wanted[column] = field if settled else Field(column, "text")
+        for column in sheet.columns if self.others or not wanted else ():
+            wanted.setdefault(column, Field(column, "text") if key(column) in self.as_text else None)
+        cells, reader = load(sheet, wanted, self.options)
+        if cells.is_empty():
+            return None
+        if reader.style.mark and sheet.separator:
+            note_form(sheet.name, decimal=reader.style.mark)
+        mapping = {
+            field.name: column
+            for field in self.fields
+            if (column := mapping.get(field.name))
+            and (not self._is_guess(field, column) or reader.fits(cells[column], field))
+        }
+        others = [column for column in sheet.columns if self.others and column not in mapping.values()]
+        frame = self._typed(cells, mapping, others, reader)
+        if self.check:
+            self.check(Part(sheet, frame, mapping, reader.bad_rows))
+        return Table(reader.bad_rows.settle(frame), mapping, dict(reader.bad_rows.counts))
+
+    def _mapping(self, sheet: Sheet) -> dict[str, str]:
+        columns = sheet.columns
+        for name, column in self.options.columns.items():
+            if self.alone and column and find_column(column, columns) is None:
+                raise _unknown_column(sheet.name, name, column, columns)
+        mapping = match_columns(sheet.name, columns, self.fields, self.options.columns)
+        if witness := watching():
+            witness.note_mapping(self.what, mapping)
+        for field in self.fields:
+            if field.required and field.name not in mapping:
+                raise missing_column(sheet.name, columns, field.name, self.what)
+        return mapping
+
+    def _is_guess(self, field: Field, column: str) -> bool:
+        """A weak spelling is dropped where no cell bears it out: a `type` of "dungeon" is not ours."""
+        return (
+            not field.required and field.name not in self.options.columns and key(column) in field.weak_keys
+        )
+
+    def _typed(
+        self, cells: pl.DataFrame, mapping: Mapping[str, str], others: list[str], reader: ColumnReader
+    ) -> pl.DataFrame:
+        columns: list[pl.Series | pl.Expr] = [
+            reader.field(cells[mapping[field.name]], field).alias(field.name)
+            if field.name in mapping
+            else pl.lit(None, dtype_of(field)).alias(field.name)
+            for field in self.fields
+        ]
+        for column in map(cells.get_column, others):
+            # A separator at the end of every line makes a column with no name and no cells.
+            if column.name.startswith("unnamed ") and is_blank(column).all():
+                continue
+            as_text = key(column.name) in self.as_text
+            values = reader.field(column, Field(column.name, "text")) if as_text else reader.extra(column)
+            columns.append(values.alias(EXTRA + column.name))
+        return pl.DataFrame(height=cells.height).with_columns(columns)
+
+
+def _disputed(tables: list[Table]) -> frozenset[str]:
+    """The keys of the other columns whose type differs from file to file."""
+    types: dict[str, set[pl.DataType]] = {}
+    for table in tables:
+        for column in table.frame:
+            if column.name.startswith(EXTRA) and column.count():
+                types.setdefault(key(column.name.removeprefix(EXTRA)), set()).add(column.dtype)
+    return frozenset(name for name, found in types.items() if len(found) > 1)
+
+
+def _joined(tables: list[Table]) -> Table:
+    """One table from several. A header is spelled as in the first file that has it."""
+    if len(tables) == 1:
+        return tables[0]
+    spelled: dict[str, str] = {}
+    frames, mapping, skipped = [], dict[str, str](), Counter[str]()
+    for table in tables:
+        extras = [column for column in table.frame.columns if column.startswith(EXTRA)]
+        names = {column: spelled.setdefault(column.casefold(), column) for column in extras}
+        # A blank column must not impose its type on the other files' values.
+        blank = [pl.lit(None).alias(column) for column in extras if not table.frame[column].count()]
+        frame = table.frame.with_columns(blank)
+        frames.append(frame.rename({old: new for old, new in names.items() if new not in extras}))
+        mapping = table.mapping | mapping
+        skipped.update(table.skipped)
+    frame = pl.concat(frames, how="diagonal_relaxed").cast({pl.Null: pl.Float64})
+    return Table(frame, {name: mapping[name] for name in frame.columns if name in mapping}, dict(skipped))
+
+
+def _unknown_column(origin: str, name: str, column: str, columns: Sequence[str]) -> PlaywiseError:
+    return PlaywiseError(
+        f'{origin}: there is no column "{column}" to take for {name}.', suggest(column, columns)
+    )

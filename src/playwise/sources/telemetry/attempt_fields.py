@@ -1,0 +1,84 @@
+"""What the parameters of starts and ends say: the quest, the outcome and the rest."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from playwise.sources.bad_rows import shown
+from playwise.sources.parse.cells import dtype_of, is_blank
+from playwise.sources.tables.fields import Field, key
+from playwise.sources.tables.reader import EXTRA
+from playwise.sources.telemetry.event_names import OF_STEPS, Vocabulary, listing
+from playwise.sources.telemetry.faults import Faults
+from playwise.sources.telemetry.parameters import converted
+
+_ROLE = pl.col("role")
+
+
+def read_steps(
+    steps: pl.DataFrame,
+    found: Mapping[str, pl.Series],
+    parameters: Sequence[dict[str, Any]],
+    words: Vocabulary,
+    fields: Mapping[str, Field],
+    faults: Faults,
+) -> pl.DataFrame:
+    """`found` has the steps' parameters as columns by key, and `parameters` those of the whole batch."""
+    blank = pl.repeat(None, steps.height, dtype=pl.String, eager=True)
+    has_outcome = steps["role"].is_in(["end", "complete"])
+    # Many games send `level_complete` with success false. Its `result` is more likely a score.
+    if (steps["role"] == "end").any():
+        words.column("outcome", found, steps["role"] == "end")
+    elif "success" in found:
+        words.column("outcome", {"success": found["success"]}, has_outcome)
+    texts = {}
+    for name in OF_STEPS:
+        if name in words.fields:
+            text: pl.Series | None = steps[name]
+        elif name == "outcome":
+            text = found.get(key(words.taken.get(name, "")))
+        else:
+            text = words.column(name, found, steps["role"].is_not_null())
+        texts[name] = blank if text is None else text
+    steps = steps.with_columns(converted(text, fields[name]).alias(name) for name, text in texts.items())
+
+    def no_quest(index: int) -> tuple[str, str]:
+        event, role = steps.filter(index=index).select("event", "role").row(0)
+        source = shown(words.taken["quest_id"]) if words.taken.get("quest_id") else "quest"
+        return (
+            f"the event {shown(event)} names no {source}; its parameters are {listing(parameters[index])}",
+            "Name the quest's with --set telemetry.quest_parameter=NAME, "
+            f"or set telemetry.{role}_events without this event",
+        )
+
+    def unreadable(name: str, where: pl.Expr, problem: str, remedy: str) -> None:
+        def explain(index: int) -> tuple[str, str]:
+            cell = shown(texts[name].filter(steps["index"] == index)[0])
+            word = "_".join(key(part) for part in cell.strip('"').split())
+            return f"{name} {cell} (parameter {shown(texts[name].name)}) {problem}", remedy.replace(
+                "{word}", word
+            )
+
+        if texts[name].count():
+            reason = f"{'unknown' if name == 'outcome' else 'unreadable'} {name}"
+            faults.mark(steps, where & ~pl.lit(is_blank(texts[name])), reason, explain)
+
+    faults.mark(steps, pl.col("quest_id").is_null(), "missing quest_id", no_quest)
+    unknown = (_ROLE == "end") & pl.col("outcome").is_null()
+    unreadable("outcome", unknown, "is none of complete, fail, abandon", fields["outcome"].remedy)
+    no_number = ~pl.col("player_level").is_finite().fill_null(False)
+    unreadable("player_level", no_number, "is not a number", "Leave it out with --map player_level=")
+
+    by_name = pl.when(_ROLE.is_in(["complete", "fail", "abandon"])).then(_ROLE.cast(pl.String))
+    says_success = "outcome" in words.named or key(words.taken.get("outcome", "")) == "success"
+    said = pl.when((_ROLE == "end") | ((_ROLE == "complete") & says_success)).then("outcome")
+    return steps.with_columns(outcome=said.fill_null(by_name.cast(dtype_of(fields["outcome"]))))
+
+
+def other_parameters(found: Mapping[str, pl.Series], words: Vocabulary) -> Iterator[pl.Series]:
+    """Those that are no field, as a log's other columns."""
+    taken = set(map(key, words.taken.values()))
+    for name, column in found.items():
+        if column.count() and name not in taken:
+            yield column.alias(EXTRA + column.name)

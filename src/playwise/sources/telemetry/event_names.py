@@ -1,0 +1,97 @@
+"""Which of a game's events and parameters mean what: as the settings say, or else by the usual names."""
+
+from collections.abc import Iterable, Mapping
+
+import polars as pl
+
+from playwise.sources.bad_rows import shown
+from playwise.sources.options import ReadOptions
+from playwise.sources.tables.fields import key
+from playwise.sources.telemetry.batch import Wanted
+from playwise.sources.telemetry.settings import ROLES
+from playwise.sources.telemetry.vendors import Maker
+
+ROLE = pl.Enum([*ROLES, "other"])
+ENDS = ("end", "complete", "fail", "abandon")
+OF_ANY_EVENT = ("player_id", "time", "experiment_id", "arm")
+OF_STEPS = ("quest_id", "outcome", "player_level", "attempt_id", "offer_id")
+"""The fields that only starts and ends have."""
+
+_USUAL_PARAMETERS = {
+    "quest_id": (
+        *("level_name", "level_id", "quest_id", "mission_id", "quest_name", "mission_name"),
+        *("level_index", "level_number", "level_num", "level", "quest", "mission"),
+    ),
+    "outcome": ("success", "outcome", "result", "is_success", "won"),
+    "player_level": ("player_level", "user_level", "character_level"),
+    "attempt_id": ("attempt_id",),
+    "offer_id": ("offer_id",),
+    "experiment_id": ("experiment_id",),
+    "arm": ("arm", "ab_variant", "ab_group"),
+}
+
+
+class Vocabulary:
+    def __init__(self, maker: Maker, options: ReadOptions) -> None:
+        settings = options.telemetry
+        given = {"quest_id": settings.quest_parameter, "outcome": settings.outcome_parameter}
+        self.named = {name: source for name, source in given.items() if source is not None}
+        """Field to the column or parameter that the user named. An empty one says that there is none."""
+        self.named |= options.columns
+        self.taken = dict(self.named)
+        """`named`, and the usual parameters once they have been seen."""
+        self.maker = maker
+        self.fields = {name: value for name, value in maker.fields.items() if name not in self.named}
+        """The maker's own, where the user has named no other."""
+        if "player_id" in self.named:
+            self.fields.pop("device", None)
+        if "arm" in self.named:
+            self.fields.pop("experiment_id", None)
+        self.times = maker.times if "time" not in self.named else (self.named["time"],)
+        usual = {role: names for role, names in maker.usual_events.items() if role not in settings.named()}
+        self._roles = {
+            key(name): role for each in (usual, settings.named()) for role in each for name in each[role]
+        }
+
+    def wanted(self) -> Wanted:
+        maker, named = self.maker, filter(None, self.named.values())
+        read = (name for each in (maker.event, *maker.fields.values()) for name in each.meta.root_names())
+        values = dict.fromkeys((*read, *maker.times, *maker.extras, *named))
+        unparsed = (maker.carrier, *filter(None, [maker.properties]))
+        return Wanted(tuple(name for name in values if key(name) not in map(key, unparsed)), unparsed)
+
+    def roles(self, events: pl.Series) -> pl.Series:
+        found = {name: self._roles.get(key(name), "other") for name in events.drop_nulls().unique()}
+        return events.replace_strict(found, default=None, return_dtype=pl.String).cast(ROLE)
+
+    def keys(self, fields: Iterable[str]) -> set[str]:
+        """Of the parameters that may hold these fields."""
+        return {key(source) for name in fields for source in self._sources(name)}
+
+    def column(self, name: str, found: Mapping[str, pl.Series], among: pl.Series) -> pl.Series | None:
+        """A field's cells, out of columns by key.
+
+        The choice is made once, so that `level` never stands in for one event's missing `level_name`. It
+        is the first usual parameter that most of the events `among` have, or else that any has.
+        """
+        if name not in self.taken:
+            present = [found[key(source)] for source in self._sources(name) if key(source) in found]
+            counts = [(cells.name, cells.filter(among).count()) for cells in present]
+            for least in (among.sum() / 2, 0):
+                for source in (source for source, count in counts if count > least):
+                    self.taken.setdefault(name, source)
+        return found.get(key(self.taken[name])) if self.taken.get(name) else None
+
+    def _sources(self, name: str) -> tuple[str, ...]:
+        if name in self.taken:
+            return (self.taken[name],) if self.taken[name] else ()
+        return () if name in self.fields else _USUAL_PARAMETERS.get(name, ())
+
+
+def listing(names: Iterable[str], most: int = 20) -> str:
+    """Names from a file, for a message."""
+    names = list(names)
+    return (
+        ", ".join(shown(name)[1:-1] for name in names[:most]) + (", ..." if len(names) > most else "")
+        or "none"
+    )

@@ -1,0 +1,143 @@
+"""One maker's exports to a play log, holding only the starts, the ends and a little of the rest."""
+
+import gc
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import polars as pl
+
+from playwise.core.errors import PlaywiseError
+from playwise.sources.diagnostics import watching
+from playwise.sources.io import limits
+from playwise.sources.options import ReadOptions
+from playwise.sources.parse.cells import dtype_of
+from playwise.sources.tables.fields import Field, check_mapped_fields, key
+from playwise.sources.tables.reader import EXTRA, Table
+from playwise.sources.telemetry.activity import Activity
+from playwise.sources.telemetry.batch import Batch, gathered
+from playwise.sources.telemetry.deduplication import as_keys, event_ids, without_repeats, without_second_ends
+from playwise.sources.telemetry.detection import Export
+from playwise.sources.telemetry.event_names import OF_ANY_EVENT, OF_STEPS, Vocabulary
+from playwise.sources.telemetry.events import EventReader, Events
+from playwise.sources.telemetry.parameters import typed
+from playwise.sources.telemetry.summary import Tally
+
+log = logging.getLogger(__name__)
+
+_REPEATING = ("player_id", "device", "quest_id", "event", "experiment_id", "arm", "serial")
+"""Held as codes, which also lets go of the batch's text."""
+
+
+def read_exports(
+    exports: Sequence[Export],
+    fields: Sequence[Field],
+    options: ReadOptions,
+    *,
+    others: bool,
+    identified: bool,
+) -> tuple[Table, dict[str, int]]:
+    """The log with its starts not yet paired, and the other events by what became of them."""
+    by_name = {field.name: field for field in fields}
+    check_mapped_fields(options.columns, [by_name[n] for n in (*OF_ANY_EVENT, *OF_STEPS)], "telemetry export")
+    words = Vocabulary(exports[0].maker, options)
+    reader, tally = EventReader(words, by_name, options, others=others), Tally(words, options)
+    activity, parts, spelled = Activity(options.session_gap), [], dict[str, str]()
+    with _without_cycle_search():
+        for batch in gathered(_batches(exports, words, options)):
+            tally.add(batch, events := reader.read(batch))
+            activity.add(events.activity)
+            parts.append(_compact(events, spelled))
+            del batch, events
+            gc.collect(0)
+    tally.check(exports[0].name if len(exports) == 1 else f"The {words.maker.name} export")
+
+    delivered = pl.concat(parts, how="diagonal").sort("time", maintain_order=True)
+    parts.clear()
+    steps = without_repeats(delivered)
+    skipped = +(tally.skipped + Counter({"repeated event": delivered.height - steps.height}))
+    del delivered
+    if identified:
+        steps = steps.with_columns(event_ids(steps))
+    steps, seen = _signed_in(steps, activity.rows())
+    steps, seconds = without_second_ends(steps)
+    attempts = steps.filter(type="attempt")["outcome"]
+    tally.check_outcomes(attempts)
+    fates = {"attempt": len(attempts), "activity": tally.activity, "second end of an attempt": seconds.height}
+
+    seen = pl.concat([seen, seconds.select(seen.columns)]).with_columns(
+        type=pl.lit("activity", steps["type"].dtype)
+    )
+    rows = pl.concat([seen, steps], how="diagonal").sort("time", maintain_order=True)
+    frame = rows.select(
+        *(pl.lit(rows.get_column(f.name, default=None)).cast(dtype_of(f)).alias(f.name) for f in fields),
+        *(typed(rows[name]) for name in spelled.values()),
+    )
+    mapping = tally.mapping()
+    log.info("Read as %s: %s.", words.maker.name, ", ".join(f'{f} is "{c}"' for f, c in mapping.items()))
+    if skipped:
+        counts = ", ".join(f"{reason}: {count:,}" for reason, count in skipped.items())
+        log.warning("Skipped %s of the export's events (%s).", f"{skipped.total():,}", counts)
+    if witness := watching():
+        witness.skipped.update(skipped)
+        witness.mapping = mapping
+    return Table(frame, mapping, dict(skipped)), fates | tally.unused
+
+
+@contextmanager
+def _without_cycle_search() -> Iterator[None]:
+    """Python would search a batch's parsed events for cycles again and again, for a quarter of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def _batches(exports: Sequence[Export], words: Vocabulary, options: ReadOptions) -> Iterator[Batch]:
+    stage, wanted, events = f"Reading {words.maker.name} events", words.wanted(), 0
+    for export in exports:
+        for batch in export.batches(wanted):
+            options.progress(stage, events := events + batch.count, None)
+            if batch.count or batch.skipped:
+                yield batch
+    if not events:
+        raise PlaywiseError(f"{exports[0].name} has no events that can be read.", "Export it again.")
+    options.progress(stage, events, events)
+
+
+def _compact(events: Events, spelled: dict[str, str]) -> pl.DataFrame:
+    """`spelled` gathers the other parameters by key, as the first batch that has each spells it."""
+    steps = events.steps.drop("index", "game", "nobody", "unused")
+    names = {
+        n: spelled.setdefault(key(n), n) for n in steps.columns if n.startswith(EXTRA) and steps[n].count()
+    }
+    limits.check_columns("The export, with its events' parameters,", len(spelled))
+    kind = pl.when(pl.col("role") == "start").then(pl.lit("start")).otherwise(pl.lit("attempt"))
+    return (
+        steps.select(*(name for name in steps.columns if not name.startswith(EXTRA) or name in names))
+        .rename(names)
+        .with_columns(as_keys(steps["event"]), type=kind.cast(pl.Enum(["attempt", "start", "activity"])))
+        .with_columns(pl.col(_REPEATING).cast(pl.Categorical))
+    )
+
+
+def _signed_in(steps: pl.DataFrame, activity: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Give a device's anonymous events to its player, if it has only one.
+
+    Otherwise each first launch would be a player who never came back.
+    """
+    is_known = pl.col("player_id") != pl.col("device")
+    known = pl.concat(
+        rows.select("device", "player_id").filter(is_known).unique() for rows in (steps, activity)
+    )
+    owners = known.unique().unique("device", keep="none").rename({"player_id": "owner"})
+
+    def owned(rows: pl.DataFrame) -> pl.DataFrame:
+        owner = rows.select("device").join(owners, on="device", how="left", maintain_order="left")["owner"]
+        return rows.with_columns(player_id=pl.coalesce(owner, "player_id"))
+
+    return (steps, activity) if owners.is_empty() else (owned(steps), owned(activity))
