@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.measure import SHARED_DATA, timed
 from playwise.api.coach import coach
 from playwise.coaching import wording
-from playwise.coaching.league import League, build_league
-from playwise.coaching.rating import rate
+from playwise.coaching.data.league import League, build_league
+from playwise.coaching.features.rating import rate
 from playwise.coaching.settings import CoachSettings
 from playwise.sources.matches.game_file import find_game, load_game
 from playwise.sources.matches.reader import read_matches

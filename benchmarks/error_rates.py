@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from playwise.api.plan import plan
-from playwise.experiments.comparison import compare
-from playwise.experiments.inference import Looks, Summary, interval, lift, summarise
+from playwise.experiments.analysis import compare
 from playwise.experiments.result import Measure, Metric, Players
 from playwise.experiments.settings import ReportSettings
+from playwise.stats.ab_tests import Looks, Summary, interval, lift, summarise
 
 TESTS, COVERAGE_TESTS, PLAYERS, DAYS = 1000, 10_000, 2854, 28
 RATES = (0.0025, 0.02, 0.08)

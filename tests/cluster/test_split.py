@@ -9,10 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import playwise.cluster.sizes  # noqa: F401
 from playwise.core.blocks import Local
-from playwise.core.ordering import Ordering
 from playwise.quests.blending import counting, hiding, tables
 from playwise.quests.blending.rehearsal import rehearse
 from playwise.quests.split import SplitTraining
+from playwise.stats.quantiles import Ordering
 from tests.cluster.logs import game
 from tests.quests.games import recommender
 

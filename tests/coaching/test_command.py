@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from playwise.api.coach_demo import coach_demo
-from playwise.coaching.teams import team_id
+from playwise.coaching.data.teams import team_id
 from playwise.reports.coach import team_section
 
 TEAM_KEYS = {

@@ -8,11 +8,11 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse, stats
 from sklearn.metrics import adjusted_rand_score
 
-from playwise.coaching.clusters import cluster, elbow
-from playwise.coaching.paper import sign
-from playwise.coaching.regression import Regression
+from playwise.coaching.features.clusters import cluster, elbow
+from playwise.coaching.features.similarity import staged_mapping
+from playwise.coaching.methods.paper import sign
 from playwise.coaching.settings import ClusterSettings, SignSettings
-from playwise.coaching.similarity import staged_mapping
+from playwise.stats.regression import Regression
 
 
 @given(

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from playwise.api.coach import coach
-from playwise.coaching import rating
-from playwise.coaching.league import build_league
+from playwise.coaching.data.league import build_league
+from playwise.coaching.features import rating
 from playwise.coaching.settings import CoachSettings, RatingSettings
 from playwise.sources.matches.game import Game
 from playwise.sources.matches.tables import MatchTables

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from playwise.experiments.inference import Looks, Summary, holm, interval, lift, split_p, summarise
+from playwise.stats.ab_tests import Looks, Summary, holm, interval, lift, split_p, summarise
 
 ONCE, DAILY = Looks(0.05, None), Looks(0.05, 5000)
 

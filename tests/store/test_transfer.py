@@ -10,7 +10,7 @@ from playwise.api.coach import coach
 from playwise.api.export_data import export_data
 from playwise.api.import_data import import_data
 from playwise.api.settings import load_settings
-from playwise.coaching.session import coach_stored
+from playwise.coaching.pipeline import coach_stored
 from playwise.simulation.destiny import simulate_season
 from playwise.simulation.destiny_json import items
 from playwise.simulation.league import simulate_league

@@ -6,14 +6,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from playwise.coaching.habits import Habits, Seats
-from playwise.coaching.measures import Measure
-from playwise.coaching.regression import Regression, between_variance
+from playwise.coaching.features.adjusted_features import Habits, Seats
+from playwise.coaching.features.player_features import Measure
+from playwise.coaching.features.similarity import membership
 from playwise.coaching.results import Advice, Backtest
-from playwise.coaching.similarity import membership
 from playwise.coaching.study import Study
 from playwise.core.arrays import Floats, Ints
 from playwise.sources.matches.tables import MatchTables
+from playwise.stats.regression import Regression, between_variance
 
 Adviser = Callable[[MatchTables], dict[str, list[Advice]]]
 """Gives the changes advised from some matches, by team id."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from playwise.coaching.plain import FOR_PAGES, plain
+from playwise.coaching.serialize import FOR_PAGES, plain
 
 Method: TypeAlias = Literal["evidence", "paper"]
 Goal: TypeAlias = Literal["win-rate", "learning-rate"]

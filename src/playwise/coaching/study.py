@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playwise.coaching.clusters import Clusters, cluster
-from playwise.coaching.habits import Habits, Seats
-from playwise.coaching.league import League
-from playwise.coaching.measures import Measure, build_measures
-from playwise.coaching.plain import known
-from playwise.coaching.rating import Ratings, points
+from playwise.coaching.data.league import League
+from playwise.coaching.data.team_selection import player_names
+from playwise.coaching.data.teams import Team
+from playwise.coaching.features.adjusted_features import Habits, Seats
+from playwise.coaching.features.clusters import Clusters, cluster
+from playwise.coaching.features.player_features import Measure, build_measures
+from playwise.coaching.features.rating import Ratings, points
+from playwise.coaching.features.similarity import Pairs, Space
 from playwise.coaching.results import Counterparts, Goal, Kind, Method, Peer
-from playwise.coaching.selection import player_names
+from playwise.coaching.serialize import known
 from playwise.coaching.settings import CoachSettings
-from playwise.coaching.similarity import Pairs, Space
-from playwise.coaching.teams import Team
 from playwise.core.arrays import Floats, Ints, Mask
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.core.progress import Progress, silent

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from playwise.core.errors import PlaywiseError
-from playwise.experiments.inference import Looks
 from playwise.experiments.settings import ReportSettings
+from playwise.stats.ab_tests import Looks
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,10 +6,10 @@ from datetime import datetime
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
+from playwise.experiments.analysis import compare
 from playwise.experiments.assignment import Experiment, planned_split
-from playwise.experiments.comparison import compare
 from playwise.experiments.enrolment import Enrolment, enrolled, from_assignments, in_experiment
-from playwise.experiments.player_table import measure_table
+from playwise.experiments.player_metrics import measure_table
 from playwise.experiments.result import Report
 from playwise.experiments.retention import measure_log
 from playwise.experiments.settings import ReportSettings

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from playwise.experiments.inference import Looks, Summary, log_variance
 from playwise.experiments.result import ArmResult, Caveat, Figures, Metric, Status, Verdict
+from playwise.stats.ab_tests import Looks, Summary, log_variance
 
 _FEWEST_PLAYERS = 30
 """In an arm. The tests are asymptotic, and with fewer their p-values promise too much."""

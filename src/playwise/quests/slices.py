@@ -11,11 +11,11 @@ import scipy.sparse as sp
 from playwise.core.arrays import Floats, Ints, pair_keys, split_keys
 from playwise.core.blocks import Blocks
 from playwise.core.errors import PlaywiseError, suggest
-from playwise.core.ordering import Ordering
 from playwise.quests import paper
 from playwise.quests.attempts import COMPLETE, Attempts, PlayLog
 from playwise.quests.model import Learned, Training
 from playwise.quests.split import SplitTraining
+from playwise.stats.quantiles import Ordering
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from playwise.coaching.rating import AVERAGE
+from playwise.coaching.features.rating import AVERAGE
 from playwise.coaching.results import Coaching, ProfileResult, TeamResult
 from playwise.reports.charts import ACCENT, BAD, GOOD, INK, MUTED, chart, name_rows, short
 

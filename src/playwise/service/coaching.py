@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from playwise.api.settings import Settings
+from playwise.coaching.pipeline import coach_stored
 from playwise.coaching.results import Coaching, TeamResult
-from playwise.coaching.session import coach_stored
 from playwise.core.errors import PlaywiseError
 from playwise.store import matches, state
 from playwise.store.database import Database, Missing

@@ -8,8 +8,8 @@ import polars as pl
 from sqlalchemy import Connection
 
 from playwise.core.errors import PlaywiseError
+from playwise.experiments.analysis import likely_control
 from playwise.experiments.assignment import Experiment
-from playwise.experiments.comparison import likely_control
 from playwise.quests.attempts import in_order
 from playwise.sources.bad_rows import shown
 from playwise.sources.matches.tables import MatchTables

@@ -2,9 +2,9 @@
 
 from playwise.api.inspection.account import Inspection, Use, count_rows, refused
 from playwise.api.inspection.job import Job, unused
+from playwise.coaching.data.league import build_league
 from playwise.coaching.destiny import read_destiny, with_modes_read
-from playwise.coaching.league import build_league
-from playwise.coaching.paper import require_enough_teams
+from playwise.coaching.methods.paper import require_enough_teams
 from playwise.coaching.study import Request
 from playwise.core.errors import PlaywiseError
 from playwise.sources.diagnostics import Witness

@@ -9,13 +9,13 @@ from scipy.linalg import lapack
 
 from playwise.core.arrays import Floats, Ints, Mask, prefixed, sums
 from playwise.core.blocks import Blocks
-from playwise.core.ordering import Ordering
 from playwise.quests.attempts import PlayLog
 from playwise.quests.blending.tables import Counts, Kind, Table, level_number, pair, stage
 from playwise.quests.model import Learned, Training, best
 from playwise.quests.models import tensor
 from playwise.quests.settings import TensorSettings
 from playwise.quests.split import SplitTraining
+from playwise.stats.quantiles import Ordering
 
 _STAGE = "Counting what is played"
 _WINDOW = 10  # Attempts this far apart still count as played together.

@@ -11,11 +11,11 @@ import numpy as np
 
 from playwise.core.arrays import Floats, Ints, Mask, pair_keys
 from playwise.core.blocks import Blocks
-from playwise.core.ordering import Ordering
 from playwise.quests.attempts import PlayLog
 from playwise.quests.blending.counting import times_of
 from playwise.quests.model import best
 from playwise.quests.split import SplitTraining
+from playwise.stats.quantiles import Ordering
 
 _PER_REHEARSAL = 6000
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints, pair_keys, split_keys
-from playwise.core.statistics import critical
+from playwise.stats.descriptive import critical
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import polars as pl
 from fastapi import Query, Request
 
-from playwise.coaching.plain import plain
+from playwise.coaching.serialize import plain
 from playwise.service import bodies, replies
 from playwise.service.errors import blaming
 from playwise.service.gate import replica_of, router_for

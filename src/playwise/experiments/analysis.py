@@ -10,12 +10,12 @@ import polars as pl
 from playwise.core.arrays import Floats, Ints
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.experiments.cohorts import cohorts
-from playwise.experiments.inference import Looks, Summary, holm, interval, lift, split_p, summarise
 from playwise.experiments.result import ArmResult, Caveat, Figures, Measure, Metric, Players, Report
 from playwise.experiments.settings import ReportSettings
 from playwise.experiments.verdict import Evidence, judge, withheld
 from playwise.sources.bad_rows import shown
 from playwise.sources.tables.fields import find_column, words
+from playwise.stats.ab_tests import Looks, Summary, holm, interval, lift, split_p, summarise
 
 EVERYONE = "all"
 _MOST_ARMS = 100

@@ -8,19 +8,19 @@ from functools import partial
 import numpy as np
 
 from playwise.coaching.backtest import run_backtest
-from playwise.coaching.describing import TeamDescriber, kills_by_class, player_cards, profile_results
-from playwise.coaching.evidence import EvidenceCoach
-from playwise.coaching.filters import note_patches, unfiltered
-from playwise.coaching.league import League, build_league
-from playwise.coaching.learning import Slopes, learning_slopes
-from playwise.coaching.paper import PaperCoach, require_enough_teams
-from playwise.coaching.rating import rate
+from playwise.coaching.data.filters import note_patches, unfiltered
+from playwise.coaching.data.league import League, build_league
+from playwise.coaching.data.team_selection import find_line_up, find_teams
+from playwise.coaching.data.teams import gather_teams
+from playwise.coaching.features.learning_slopes import Slopes, learning_slopes
+from playwise.coaching.features.rating import rate
+from playwise.coaching.methods.evidence import EvidenceCoach
+from playwise.coaching.methods.paper import PaperCoach, require_enough_teams
+from playwise.coaching.methods.self_review import Review
+from playwise.coaching.result_builder import TeamDescriber, kills_by_class, player_cards, profile_results
 from playwise.coaching.results import Advice, Coaching, Finding, Verdict
-from playwise.coaching.review import Review
-from playwise.coaching.selection import find_line_up, find_teams
 from playwise.coaching.settings import CoachSettings
 from playwise.coaching.study import Request, Study
-from playwise.coaching.teams import gather_teams
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import silent
 from playwise.sources.matches.game import Game

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-from playwise.coaching.clusters import Clusters
+from playwise.coaching.features.clusters import Clusters
 from playwise.coaching.settings import PoolSettings
 from playwise.core.arrays import Floats, Ints
 from playwise.sources.matches.game import Profile

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playwise.coaching.findings import Model
-from playwise.coaching.habits import Habits
-from playwise.coaching.measures import Measure
+from playwise.coaching.features.adjusted_features import Habits
+from playwise.coaching.features.player_features import Measure
+from playwise.coaching.methods.league_findings import Model
 from playwise.coaching.results import Advice
 from playwise.coaching.study import KINDS, Study, favourites
 from playwise.core.arrays import Floats, Ints, Mask
-from playwise.core.statistics import spread
+from playwise.stats.descriptive import spread
 
 
 @dataclass(frozen=True, slots=True)

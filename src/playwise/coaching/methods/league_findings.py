@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
-from playwise.coaching.habits import Habits
-from playwise.coaching.measures import Measure
-from playwise.coaching.regression import Estimate, Regression, between_variance
+from playwise.coaching.features.adjusted_features import Habits
+from playwise.coaching.features.player_features import Measure
+from playwise.coaching.features.similarity import membership
+from playwise.coaching.methods.within_team_effects import Feature, Rotation
 from playwise.coaching.results import Finding, Goal
-from playwise.coaching.rotation import Feature, Rotation
-from playwise.coaching.similarity import membership
 from playwise.coaching.study import Study
 from playwise.core.arrays import Floats, Ints
-from playwise.core.statistics import critical, spread
+from playwise.stats.descriptive import critical, spread
+from playwise.stats.regression import Estimate, Regression, between_variance
 
 _MAIN_PART = 0.7
 """Of the false-alarm rate, the part for the main tests. Single modes and weapon classes share the rest."""

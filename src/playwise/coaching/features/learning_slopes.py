@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playwise.coaching.regression import between_variance
+from playwise.coaching.data.teams import slope
 from playwise.coaching.study import Study
-from playwise.coaching.teams import slope
 from playwise.core.arrays import Floats
-from playwise.core.statistics import divide
+from playwise.stats.descriptive import divide
+from playwise.stats.regression import between_variance
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,15 +7,15 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from playwise.coaching.evidence import ranked
-from playwise.coaching.measures import Measure, build_measures
+from playwise.coaching.features.player_features import Measure, build_measures
+from playwise.coaching.methods.evidence import ranked
 from playwise.coaching.results import Advice, Comparison, Verdict
 from playwise.coaching.study import KINDS, Study
 from playwise.coaching.wording import SHARE
 from playwise.core.arrays import Floats, Ints, Mask, spans
-from playwise.core.statistics import critical, divide
 from playwise.sources.matches.game import Profile
 from playwise.sources.matches.tables import has
+from playwise.stats.descriptive import critical, divide
 
 _LEAST_MATCHES = 5
 _USED = 0.1

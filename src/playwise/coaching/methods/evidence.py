@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from playwise.coaching.changes import Changes, MatchUp
-from playwise.coaching.findings import Model, Outcome, league_models
-from playwise.coaching.habits import Habits, Seats
-from playwise.coaching.learning import Slopes
-from playwise.coaching.measures import Measure
+from playwise.coaching.features.adjusted_features import Habits, Seats
+from playwise.coaching.features.learning_slopes import Slopes
+from playwise.coaching.features.player_features import Measure
+from playwise.coaching.methods.league_findings import Model, Outcome, league_models
+from playwise.coaching.methods.player_changes import Changes, MatchUp
+from playwise.coaching.methods.within_team_effects import Rotation, rotation
 from playwise.coaching.results import Advice, Finding, Goal, Status, Verdict
-from playwise.coaching.rotation import Rotation, rotation
 from playwise.coaching.study import KINDS, Study
 from playwise.core.arrays import Floats, Ints, Mask
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from playwise.coaching.filters import chosen, without_unrecorded
+from playwise.coaching.data.filters import chosen, without_unrecorded
 from playwise.coaching.settings import CoachSettings
 from playwise.core.arrays import Ints, Mask
 from playwise.core.errors import PlaywiseError

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from playwise.coaching.kernels import compiled, rate_matches
-from playwise.coaching.league import League
+from playwise.coaching.data.league import League
+from playwise.coaching.features.kernels import compiled, rate_matches
 from playwise.coaching.settings import RatingSettings
 from playwise.core.arrays import Floats, Ints
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from playwise.coaching.league import League
-from playwise.coaching.measures import Measure
+from playwise.coaching.data.league import League
+from playwise.coaching.features.player_features import Measure
 from playwise.core.arrays import Floats, Ints
-from playwise.core.statistics import divide
+from playwise.stats.descriptive import divide
 
 
 class Seats:

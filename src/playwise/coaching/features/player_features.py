@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from playwise.coaching.loadouts import weapon_uses
+from playwise.coaching.data.loadouts import weapon_uses
 from playwise.coaching.wording import SHARE
 from playwise.core.arrays import Floats, Ints
 from playwise.sources.matches.game import Game, Profile, Role

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from playwise.coaching.learning import Slopes
-from playwise.coaching.plain import known
-from playwise.coaching.rating import POINTS, points
+from playwise.coaching.features.learning_slopes import Slopes
+from playwise.coaching.features.rating import POINTS, points
 from playwise.coaching.results import (
     Comparison,
     PlayerCard,
@@ -17,10 +16,11 @@ from playwise.coaching.results import (
     Trait,
     Verdict,
 )
+from playwise.coaching.serialize import known
 from playwise.coaching.study import Study, favourites
 from playwise.core.arrays import Floats
-from playwise.core.statistics import Z_95
 from playwise.sources.matches.tables import has
+from playwise.stats.descriptive import Z_95
 
 _LEAST_FOR_PERCENTILES = 8
 

@@ -10,12 +10,12 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from playwise.coaching.league import League
+from playwise.coaching.data.league import League
 from playwise.coaching.settings import CoachSettings
 from playwise.core.arrays import Floats, Ints, spans
-from playwise.core.statistics import divide
 from playwise.sources.matches.game import Learning
 from playwise.sources.matches.tables import has
+from playwise.stats.descriptive import divide
 
 _ROWS_TO_JUDGE = 50_000
 

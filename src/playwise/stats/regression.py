@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from playwise.core.arrays import Floats
-from playwise.core.statistics import critical
+from playwise.stats.descriptive import critical
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from playwise.coaching.settings import ClusterSettings
 from playwise.core.arrays import Floats, Ints, Mask
 from playwise.core.errors import PlaywiseError
-from playwise.core.statistics import spread
+from playwise.stats.descriptive import spread
 
 _PLAYERS_PER_CLUSTER = 4
 _NOTABLE = 0.5

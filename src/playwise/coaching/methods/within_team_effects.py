@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from playwise.coaching.measures import Measure
+from playwise.coaching.features.player_features import Measure
 from playwise.coaching.study import Study
 from playwise.coaching.wording import SHARE
 from playwise.core.arrays import Floats, spans
-from playwise.core.statistics import divide
+from playwise.stats.descriptive import divide
 
 Feature = tuple[Measure, int]
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import polars as pl
 
-from playwise.coaching.league import League
-from playwise.coaching.teams import Team, name_column, new_team
+from playwise.coaching.data.league import League
+from playwise.coaching.data.teams import Team, name_column, new_team
 from playwise.core.arrays import Ints
 from playwise.core.errors import PlaywiseError, nearest
 from playwise.sources.matches.game import LARGEST_TEAM, SMALLEST_TEAM

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from playwise.coaching.league import League
-from playwise.coaching.measures import Measure
-from playwise.coaching.plain import known
+from playwise.coaching.data.league import League
+from playwise.coaching.features.player_features import Measure
+from playwise.coaching.features.similarity import pool
 from playwise.coaching.results import Advice, Counterparts, Goal, Peer, Status, Verdict
+from playwise.coaching.serialize import known
 from playwise.coaching.settings import CoachSettings, SignSettings
-from playwise.coaching.similarity import pool
 from playwise.coaching.study import KINDS, Study, favourites
 from playwise.core.errors import PlaywiseError
-from playwise.core.statistics import spread
 from playwise.sources.matches.game import Role
+from playwise.stats.descriptive import spread
 
 _TIE = 1e-12
 

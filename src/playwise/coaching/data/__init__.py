@@ -1,0 +1,1 @@
+"""Match rows to a league: its sides, rosters and teams."""

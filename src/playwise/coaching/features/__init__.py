@@ -1,0 +1,1 @@
+"""What is measured of each player and team: features, clusters, ratings and similarity."""

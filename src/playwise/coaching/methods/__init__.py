@@ -1,0 +1,1 @@
+"""The coaching methods, and the steps that they are built from."""
