@@ -17,11 +17,11 @@ from benchmarks.measure import Figure, in_fresh_process, peak_gb, report, size_p
 from playwise.api.cluster_fit import read_on_workers
 from playwise.api.settings import load_settings
 from playwise.cluster.connection import connected
-from playwise.cluster.files import files_of
+from playwise.cluster.file_batches import files_of
 from playwise.core.progress import silent
-from playwise.quests.blending.counting import count_signals
+from playwise.quests.data.split_training import SplitTraining
 from playwise.quests.models import tensor
-from playwise.quests.split import SplitTraining
+from playwise.quests.models.blend.counting import count_signals
 
 SIZES = {
     "quick": ((2_160, 5_000, 72_000), (110, 80)),
@@ -48,7 +48,7 @@ class Meter:
 
     def __init__(self, client):
         self.client, self.figures = client, []
-        client.run(import_module, "playwise.cluster.dealing")
+        client.run(import_module, "playwise.cluster.shuffle")
         *self.totals, idle = self._read()
         self.figures.append(Figure("idle: a worker's memory", idle, "GB"))
 

@@ -6,9 +6,9 @@ from threadpoolctl import threadpool_limits
 import playwise
 from benchmarks.flow_at_scale import generated_game
 from benchmarks.measure import Figure, report, size_parser, timed
-from playwise.quests.model import best
-from playwise.quests.similar_players import column_of
-from playwise.quests.similarity.index import recall
+from playwise.quests.models.protocol import best
+from playwise.quests.neighbours.index import recall
+from playwise.quests.neighbours.scorer import column_of
 
 # Quests, players and attempts; the settings of each model.
 SIZES = {

@@ -11,12 +11,12 @@ import polars as pl
 from benchmarks.measure import SHARED_DATA, timed
 from benchmarks.peers import peers
 from playwise.api.settings import load_settings
-from playwise.quests.attempts import in_order
+from playwise.quests.data.attempts import in_order
 from playwise.quests.evaluation.compare import lead
 from playwise.quests.evaluation.estimates import mean_over_players
 from playwise.quests.evaluation.replay import gains, questions, replay
 from playwise.quests.evaluation.splits import split_attempts
-from playwise.quests.model import Training, prepare
+from playwise.quests.models.protocol import Training, prepare
 from playwise.quests.recommender import Recommender
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.plays import read_plays

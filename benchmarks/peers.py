@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from threadpoolctl import threadpool_limits
 
-from playwise.quests.model import Explanation, ScoredQuests, Scorer
+from playwise.quests.models.protocol import Explanation, ScoredQuests, Scorer
 from playwise.quests.reasons import Reason
 
 _UNEXPLAINED = Explanation(Reason("random"))

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from polars.testing import assert_frame_equal
 
 from benchmarks.flow_at_scale import generated_game
-from playwise.quests.attempts import Attempts
+from playwise.quests.data.attempts import Attempts
 
 
 def game(players=300, attempts=3000):

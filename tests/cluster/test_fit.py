@@ -9,8 +9,8 @@ from distributed import Future
 from numpy.testing import assert_allclose, assert_array_equal
 
 import playwise
-from playwise.quests.attempts import PlayLog
-from playwise.quests.slices import Slicing
+from playwise.quests.data.attempts import PlayLog
+from playwise.quests.data.tensor_slices import Slicing
 from tests.cluster.logs import assert_same_data, game, in_parts, written
 
 LOG, CATALOG = game()

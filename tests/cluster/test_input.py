@@ -12,12 +12,12 @@ import polars as pl
 import pytest
 
 import playwise
-from playwise.cluster import connection, dealing, reading, remote, sample
-from playwise.cluster.files import File, batched
+from playwise.cluster import connection, reading, remote_blocks, sample, shuffle
+from playwise.cluster.file_batches import File, batched
 from playwise.core.blocks import Local
 from playwise.core.errors import PlaywiseError
-from playwise.quests.attempts import in_order
-from playwise.quests.model import prepare
+from playwise.quests.data.attempts import in_order
+from playwise.quests.models.protocol import prepare
 from playwise.sources.options import InputSettings, ReadOptions
 from playwise.sources.tables.plays import read_plays
 from tests.cluster.logs import assert_same_data, game, in_parts, written
@@ -122,7 +122,7 @@ def test_a_sample_tells_the_roles_and_the_catalog_of_the_whole_log(monkeypatch):
     )
     frame = read_plays(log, ReadOptions()).frame
     batches = reading.Batches(Local(frame.with_columns(ROW.alias(reading.ROW))), {}, {})
-    blocks = dealing.deal(batches, workers=3, abandon_after=timedelta()).attempts
+    blocks = shuffle.deal(batches, workers=3, abandon_after=timedelta()).attempts
     rows = sample.telling_rows(blocks)
     (few, quests), (whole, catalog) = (
         prepare(each, None, InputSettings()) for each in (rows, in_order(frame))
@@ -163,8 +163,8 @@ def test_a_scheduler_that_cannot_be_reached(monkeypatch):
 def test_a_scheduler_without_workers_and_a_cluster_that_goes_away(monkeypatch, local_cluster):
     monkeypatch.setattr(connection, "_SECONDS_FOR_A_WORKER", 0.1)
     monkeypatch.setattr(connection, "_SECONDS_TO_CONNECT", 2)
-    monkeypatch.setattr(remote, "_SECONDS_BETWEEN_CHECKS", 0.1)
-    monkeypatch.setattr(remote, "_SECONDS_WITHOUT_WORKERS", 0.1)
+    monkeypatch.setattr(remote_blocks, "_SECONDS_BETWEEN_CHECKS", 0.1)
+    monkeypatch.setattr(remote_blocks, "_SECONDS_WITHOUT_WORKERS", 0.1)
     with local_cluster(n_workers=0, processes=False, protocol="tcp") as cluster:
         with pytest.raises(PlaywiseError, match="has no workers"):
             playwise.fit(LOG, scheduler=cluster.scheduler_address)

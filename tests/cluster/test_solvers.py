@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from distributed import Client
 from numpy.testing import assert_allclose
 
-from playwise.cluster.remote import Remote
+from playwise.cluster.remote_blocks import Remote
 from playwise.factorize import tucker2
 from playwise.factorize.tucker import tucker2_in_blocks
 

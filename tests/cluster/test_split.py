@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
+import playwise.cluster.sizes  # noqa: F401
 import pytest
 from dask.sizeof import sizeof
 from numpy.testing import assert_allclose, assert_array_equal
 
-import playwise.cluster.sizes  # noqa: F401
 from playwise.core.blocks import Local
-from playwise.quests.blending import counting, hiding, tables
-from playwise.quests.blending.rehearsal import rehearse
-from playwise.quests.split import SplitTraining
+from playwise.quests.data.split_training import SplitTraining
+from playwise.quests.models.blend import count_tables, counting, holdout
+from playwise.quests.models.blend.training_examples import rehearse
 from playwise.stats.quantiles import Ordering
 from tests.cluster.logs import game
 from tests.quests.games import recommender
@@ -37,16 +37,16 @@ def test_counts(trainings, monkeypatch):
 
 
 def test_a_context_is_cut_only_once_it_is_added_up(monkeypatch):
-    monkeypatch.setattr(tables, "_LONGEST_ROW", 1)
+    monkeypatch.setattr(count_tables, "_LONGEST_ROW", 1)
     plays = ([0, 0, 0, 2, 2], [1, 1, 1, 2, 2])
-    counts = Local(*(tables.Counts.of(np.full(5, 7), np.array(quests), 3) for quests in plays))
-    table = tables.Table.counting(tables.Kind.NEXT, counts)
+    counts = Local(*(count_tables.Counts.of(np.full(5, 7), np.array(quests), 3) for quests in plays))
+    table = count_tables.Table.counting(count_tables.Kind.NEXT, counts)
     assert (table.quests.tolist(), table.totals.tolist()) == ([2], [10])
-    assert table.shares == pytest.approx([4 / (10 + tables.DOUBT)])
+    assert table.shares == pytest.approx([4 / (10 + count_tables.DOUBT)])
 
 
 def test_rehearsal(trainings, monkeypatch):
-    monkeypatch.setattr(hiding, "_PER_REHEARSAL", 101)
+    monkeypatch.setattr(holdout, "_PER_REHEARSAL", 101)
     monkeypatch.setattr(counting, "_NEIGHBOUR_POOL", 40)
     one, several = (rehearse(replace(each, settings=warm(each.settings))) for each in trainings)
     assert len(one) > 30
@@ -58,7 +58,7 @@ def test_rehearsal(trainings, monkeypatch):
 def test_dask_knows_what_a_block_weighs(trainings):
     log = trainings[0].logs.only()
     assert sizeof(log) > log.attempts.aspects.nbytes + log.attempts.time.nbytes
-    counts = tables.Counts.of(np.zeros(1000, int), np.arange(1000), 1000)
+    counts = count_tables.Counts.of(np.zeros(1000, int), np.arange(1000), 1000)
     assert sizeof(counts) > 8 * 1000
     assert sizeof(game()[0]) > 8 * 3000
 

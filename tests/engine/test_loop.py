@@ -13,17 +13,17 @@ from hypothesis import strategies as st
 
 import playwise
 from playwise import PlaywiseError
-from playwise.engine.conditions import BadCondition, Condition
+from playwise.engine.catalog_filters import BadCondition, Condition
 from playwise.engine.events import Event, Trail, history_of, plays_frame
 from playwise.engine.fitting import Recipe
-from playwise.engine.loop import Engine
-from playwise.engine.memory import MemoryStorage
+from playwise.engine.live_loop import Engine
+from playwise.engine.memory_storage import MemoryStorage
 from playwise.engine.offers import OfferRequest
 from playwise.experiments.assignment import Experiment
 from playwise.experiments.settings import ReportSettings
-from playwise.quests import model as quests_model
-from playwise.quests.attempts import Attempts
+from playwise.quests.data.attempts import Attempts
 from playwise.quests.models import MODELS, tensor
+from playwise.quests.models import protocol as quests_model
 from playwise.quests.recommender import Recommender
 from playwise.sources.options import InputSettings, ReadOptions
 from playwise.sources.tables.catalog import read_catalog

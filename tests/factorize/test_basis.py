@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from playwise.core.blocks import Local
 from playwise.factorize.basis import noise, noise_in_blocks, orthonormalize, whole
-from playwise.factorize.workers import start_workers
+from playwise.factorize.thread_pool import start_workers
 
 pytestmark = pytest.mark.usefixtures("one_blas_thread")
 

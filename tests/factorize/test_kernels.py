@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from playwise.factorize import kernels
 from playwise.factorize.tensor import SparseTensor, principal_mixes
-from playwise.factorize.workers import BLOCK_ROWS, start_workers
+from playwise.factorize.thread_pool import BLOCK_ROWS, start_workers
 
 
 def sample(slices, rows, width):

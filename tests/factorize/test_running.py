@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import playwise
 from playwise.factorize import tucker2
-from playwise.factorize.workers import start_workers
+from playwise.factorize.thread_pool import start_workers
 
 SLICES = [sp.random_array((4500, 5000), density=1e-3, rng=seed) for seed in (0, 1)]
 

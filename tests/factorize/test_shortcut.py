@@ -9,8 +9,8 @@ from scipy.sparse.linalg import svds
 from benchmarks.tensors import Game, captured_share
 from playwise.core.blocks import Local
 from playwise.factorize import als, tucker2
-from playwise.factorize.sides import ByQuest
-from playwise.factorize.workers import start_workers
+from playwise.factorize.thread_pool import start_workers
+from playwise.factorize.unfoldings import ByQuest
 
 pytestmark = pytest.mark.usefixtures("one_blas_thread")
 

@@ -12,8 +12,8 @@ from benchmarks.flow_at_scale import generated_game
 from benchmarks.tensors import Game, captured_share
 from playwise.factorize import tucker, tucker2
 from playwise.factorize.tensor import SparseTensor
+from playwise.quests.data.tensor_slices import Slicing
 from playwise.quests.models import tensor as model
-from playwise.quests.slices import Slicing
 
 pytestmark = pytest.mark.usefixtures("one_blas_thread")
 

@@ -7,10 +7,10 @@ import pytest
 import scipy.sparse as sp
 
 import playwise
-from playwise.quests.blending import counting
-from playwise.quests.blending.forest import Forest
-from playwise.quests.blending.kernels import add_rows, leaders
-from playwise.quests.kernels import spread_over
+from playwise.quests.data.kernels import spread_over
+from playwise.quests.models.blend import counting
+from playwise.quests.models.blend.kernels import add_rows, leaders
+from playwise.quests.models.blend.tree_inference import Forest
 from playwise.quests.queries import Request
 from playwise.quests.recommender import Recommender
 from playwise.sources.options import ReadOptions

@@ -5,11 +5,11 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import playwise
-from playwise.quests.attempts import COMPLETE
 from playwise.quests.completion.chance import _evidence, _from_earlier, _from_others, _posterior, _terms
 from playwise.quests.completion.effects import Trials, fit_effects
 from playwise.quests.completion.forecast import Outlook
 from playwise.quests.completion.inputs import Scales
+from playwise.quests.data.attempts import COMPLETE
 from playwise.quests.evaluation.calibration import calibration_error
 from tests.quests.games import log_of, planted_game, recommender
 

@@ -12,8 +12,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import playwise
-from playwise.quests.blending import hiding
 from playwise.quests.models import MODELS
+from playwise.quests.models.blend import holdout
 from playwise.quests.queries import Request
 from playwise.quests.recommender import Recommender
 from playwise.sources.options import ReadOptions
@@ -149,7 +149,7 @@ def test_a_player_who_has_done_everything_gets_nothing_and_a_note(model, caplog)
 
 
 def test_nothing_dense_in_quests_and_players_is_built(name, monkeypatch):
-    monkeypatch.setattr(hiding, "_PER_REHEARSAL", 100)  # Tracing memory is slow.
+    monkeypatch.setattr(holdout, "_PER_REHEARSAL", 100)  # Tracing memory is slow.
     size, rng = 12_000, np.random.default_rng(0)
     log = pl.DataFrame(
         {

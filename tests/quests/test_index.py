@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import playwise
+from playwise.quests.neighbours import index
+from playwise.quests.neighbours.scorer import column_of
 from playwise.quests.queries import Request
-from playwise.quests.similar_players import column_of
-from playwise.quests.similarity import index
 from tests.quests.games import log_of, planted_game
 
 LOG, CATALOG = planted_game(players=2000)

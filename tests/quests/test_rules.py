@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import playwise
-from playwise.quests.attempts import ABANDON, COMPLETE, FAIL, Attempts
+from playwise.quests.data.attempts import ABANDON, COMPLETE, FAIL, Attempts
 from tests.quests.games import log_of, recommender
 
 POPULATION = log_of(a="1-0 1-1!", b="1-0 1-1").with_columns(

@@ -6,7 +6,7 @@ import pytest
 
 import playwise
 from playwise import PlaywiseError
-from playwise.quests.saved import VERSION
+from playwise.quests.model_folder import VERSION
 from tests.quests.games import log_of, offered
 
 OLD, NEW = log_of(me="a", other="a old"), log_of(me="a", other="a new")

@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 
 import playwise
-from playwise.quests.similar_players import column_of
-from playwise.quests.similarity import kernels
-from playwise.quests.similarity.tucker import TuckerSpace, prepared
-from playwise.quests.slices import Slicing
+from playwise.quests.data.tensor_slices import Slicing
+from playwise.quests.neighbours import kernels
+from playwise.quests.neighbours.scorer import column_of
+from playwise.quests.neighbours.tucker import TuckerSpace, prepared
 from tests.quests.games import log_of, planted_game, recommender
 
 LOG, CATALOG = planted_game(players=60)

@@ -12,7 +12,7 @@ import playwise
 from playwise.api.report import report
 from playwise.api.simulate import simulate
 from playwise.quests.models import rules
-from playwise.quests.paper import WEIGHTS, find_aspects
+from playwise.quests.paper_preset import WEIGHTS, find_aspects
 from playwise.quests.settings import QuestSettings
 from playwise.simulation.game import OPENING, Game
 from playwise.simulation.players import DAY, HOUR, Player

@@ -9,8 +9,8 @@ import pytest
 from benchmarks.crash import query
 from playwise.engine.events import Event
 from playwise.engine.fitting import Recipe
-from playwise.engine.loop import Engine
-from playwise.engine.memory import MemoryStorage
+from playwise.engine.live_loop import Engine
+from playwise.engine.memory_storage import MemoryStorage
 from playwise.store import models, refits, state
 from playwise.store.database import Conflict, Missing
 from playwise.store.schema import to_micros

@@ -19,8 +19,8 @@ from benchmarks.crash import query
 from playwise import PlaywiseError
 from playwise.engine.events import Event
 from playwise.engine.fitting import Recipe
-from playwise.engine.loop import Engine
-from playwise.engine.memory import MemoryStorage
+from playwise.engine.live_loop import Engine
+from playwise.engine.memory_storage import MemoryStorage
 from playwise.engine.offers import OfferRequest
 from playwise.experiments.assignment import Experiment
 from playwise.sources.options import ReadOptions

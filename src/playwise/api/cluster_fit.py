@@ -9,14 +9,14 @@ import numpy as np
 from playwise.api.inputs import _NO_ATTEMPT, read_inputs, training_on
 from playwise.api.settings import Settings
 from playwise.cluster.connection import connected, working
-from playwise.cluster.files import File, files_of
+from playwise.cluster.file_batches import File, files_of
 from playwise.core.blocks import Blocks
-from playwise.quests.attempts import PlayLog
 from playwise.quests.completion.forecast import has_setbacks
-from playwise.quests.model import Fit, Training
+from playwise.quests.data.attempts import PlayLog
+from playwise.quests.data.split_training import SplitTraining
 from playwise.quests.models import blend, matrix, model_named, tensor
+from playwise.quests.models.protocol import Fit, Training
 from playwise.quests.recommender import Recommender, default_model
-from playwise.quests.split import SplitTraining
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.abandons import ABANDONED
 from playwise.sources.tables.catalog import read_catalog
@@ -81,9 +81,9 @@ def read_on_workers(
     options: ReadOptions,
     seed: int,
 ) -> Placed:
-    from playwise.cluster.dealing import deal
     from playwise.cluster.reading import read_batches
     from playwise.cluster.sample import telling_rows
+    from playwise.cluster.shuffle import deal
 
     quests = None if catalog is None else read_catalog(catalog, options)
     batches = read_batches(client, files, options)
@@ -111,7 +111,7 @@ def _sent(
     options: ReadOptions,
     seed: int,
 ) -> Placed:
-    from playwise.cluster.remote import Remote
+    from playwise.cluster.remote_blocks import Remote
 
     logger.info("Workers read only plain logs in files, so this one is read here and sent to them.")
     inputs = read_inputs(log, catalog, options)

@@ -9,8 +9,8 @@ from playwise.quests.evaluation.compare import compare
 from playwise.quests.evaluation.result import Evaluation
 from playwise.quests.evaluation.splits import split_attempts
 from playwise.quests.health import quest_health
-from playwise.quests.model import prepare
 from playwise.quests.models import MODELS, model_named
+from playwise.quests.models.protocol import prepare
 from playwise.sources.io.csv_writer import write_csv
 from playwise.sources.tables.reader import Source, Sources
 

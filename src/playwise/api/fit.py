@@ -7,7 +7,7 @@ from playwise.api.inputs import read_inputs, training_on
 from playwise.api.model import Model, wrap
 from playwise.api.settings import Config, Overrides, load_settings
 from playwise.core.progress import Progress
-from playwise.core.saved import check_destination
+from playwise.core.saved_folder import check_destination
 from playwise.quests.models import model_named
 from playwise.quests.recommender import Recommender, default_model
 from playwise.sources.tables.plays import OUTCOMES

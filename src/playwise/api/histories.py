@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from playwise.api.model import Model, read_like_the_fit
-from playwise.quests.attempts import Attempts, PlayLog
+from playwise.quests.data.attempts import Attempts, PlayLog
 from playwise.quests.recommender import Recommender
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.plays import read_plays

@@ -8,9 +8,9 @@ import polars as pl
 from playwise.api.settings import Settings
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress, silent
-from playwise.quests.attempts import PlayLog, in_order
-from playwise.quests.catalog import Catalog
-from playwise.quests.model import Training, prepare
+from playwise.quests.data.attempts import PlayLog, in_order
+from playwise.quests.data.catalog import Catalog
+from playwise.quests.models.protocol import Training, prepare
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.abandons import ABANDONED, ENDED
 from playwise.sources.tables.catalog import read_catalog

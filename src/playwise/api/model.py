@@ -9,7 +9,7 @@ from os import PathLike
 from typing import Any
 
 from playwise.api.settings import Config, Overrides, Settings, load_settings
-from playwise.quests import saved
+from playwise.quests import model_folder
 from playwise.quests.recommender import Recommender
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.reader import Sources, column_names
@@ -29,11 +29,11 @@ class Model:
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> "Model":
         """Open a saved model once, to ask it many times."""
-        return wrap(*saved.load(folder))
+        return wrap(*model_folder.load(folder))
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the model to `folder`. A model already there stays whole until the new one is."""
-        saved.save(self._recommender, folder, self._origin)
+        model_folder.save(self._recommender, folder, self._origin)
 
     def to_dict(self) -> dict[str, Any]:
         """What `playwise fit --format json` prints."""

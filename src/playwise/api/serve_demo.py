@@ -10,7 +10,7 @@ from playwise.api.coach_demo import QUICK_CLUSTERS, demo_league
 from playwise.api.serve import serve
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress, silent
-from playwise.engine.memory import MemoryStorage
+from playwise.engine.memory_storage import MemoryStorage
 from playwise.quests.settings import QuestSettings
 from playwise.simulation import league
 from playwise.simulation.game import Game

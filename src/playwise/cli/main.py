@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from playwise.cli.console import NoteHandler, note
 from playwise.cli.interrupts import stopping_calmly
 from playwise.core.errors import PlaywiseError
-from playwise.core.logs import logging_at
+from playwise.core.log_levels import logging_at
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -12,9 +12,9 @@ import polars as pl
 from distributed import Client
 
 from playwise.cluster.connection import working
-from playwise.cluster.files import File, batched
-from playwise.cluster.remote import Remote
-from playwise.cluster.sizes import declare_sizes
+from playwise.cluster.file_batches import File, batched
+from playwise.cluster.memory_sizes import declare_sizes
+from playwise.cluster.remote_blocks import Remote
 from playwise.core.blocks import Blocks
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import silent

@@ -12,7 +12,7 @@ import polars as pl
 
 from playwise.core.clock import to_micros
 from playwise.core.errors import PlaywiseError, suggest
-from playwise.quests.attempts import COMPLETE, UNKNOWN, Attempts
+from playwise.quests.data.attempts import COMPLETE, UNKNOWN, Attempts
 from playwise.quests.recommender import Recommender
 from playwise.sources.options import Outcome
 from playwise.sources.parse.times import TIME

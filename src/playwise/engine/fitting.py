@@ -14,9 +14,9 @@ import polars as pl
 from playwise.core.errors import PlaywiseError
 from playwise.core.settings import merged, nested, validated
 from playwise.experiments.assignment import PASSTHROUGH
-from playwise.quests.attempts import in_order
-from playwise.quests.model import CannotFit, Training, prepare
+from playwise.quests.data.attempts import in_order
 from playwise.quests.models import model_named
+from playwise.quests.models.protocol import CannotFit, Training, prepare
 from playwise.quests.recommender import Recommender, default_model
 from playwise.quests.settings import QuestSettings
 from playwise.sources.options import InputSettings

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from playwise.core.errors import PlaywiseError
-from playwise.engine.conditions import Condition
-from playwise.quests.attempts import Attempts
+from playwise.engine.catalog_filters import Condition
+from playwise.quests.data.attempts import Attempts
 from playwise.quests.models.popular import first_allowed
 from playwise.quests.queries import Request
 from playwise.quests.reasons import Reason

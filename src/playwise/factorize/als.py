@@ -8,9 +8,9 @@ import scipy.linalg
 from playwise.core.arrays import Floats
 from playwise.core.blocks import Local
 from playwise.factorize.basis import Factor, gram, noise, orthonormalize, times
-from playwise.factorize.sides import Side
 from playwise.factorize.tensor import energy
-from playwise.factorize.workers import Workers
+from playwise.factorize.thread_pool import Workers
+from playwise.factorize.unfoldings import Side
 
 _PROBES = 8
 

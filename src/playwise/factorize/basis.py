@@ -9,7 +9,7 @@ import scipy.linalg
 
 from playwise.core.arrays import Floats
 from playwise.core.blocks import Blocks
-from playwise.factorize.workers import Workers
+from playwise.factorize.thread_pool import Workers
 
 Factor: TypeAlias = Blocks[Floats]
 """A tall matrix, in blocks of rows."""

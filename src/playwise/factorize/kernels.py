@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from playwise.core.arrays import Floats, Ints
-from playwise.core.kernels import compiled
+from playwise.core.jit import compiled
 
 CACHE_LINE = 64
 _CELLS_AHEAD = 8

@@ -7,8 +7,8 @@ import numpy as np
 
 from playwise.core.arrays import Floats
 from playwise.factorize.basis import Factor, orthonormalize
-from playwise.factorize.sides import Side
-from playwise.factorize.workers import Workers
+from playwise.factorize.thread_pool import Workers
+from playwise.factorize.unfoldings import Side
 
 _QUADRATIC_SPREAD = 200.0
 """Above this ratio of eigenvalues, two products in a row would round the weakest directions away."""

@@ -8,13 +8,13 @@ import numpy as np
 
 from playwise.core.arrays import Floats
 from playwise.core.blocks import Blocks, Local
-from playwise.factorize.arguments import clamp_rank, seeded
 from playwise.factorize.basis import Factor, orthonormalize, times
-from playwise.factorize.sides import ByQuest, Side
-from playwise.factorize.starts import add_heaviest
+from playwise.factorize.initialization import add_heaviest
 from playwise.factorize.subspace import random_basis, refine
 from playwise.factorize.tensor import Sparse
-from playwise.factorize.workers import Workers, start_workers
+from playwise.factorize.thread_pool import Workers, start_workers
+from playwise.factorize.unfoldings import ByQuest, Side
+from playwise.factorize.validation import clamp_rank, seeded
 
 _MAX_ROUNDS = 20
 _SMALL_TOLERANCE, _LARGE_TOLERANCE = 1e-3, 5e-3

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from playwise.core.arrays import Floats, Ints, Mask
 from playwise.core.errors import PlaywiseError
 from playwise.factorize import kernels
-from playwise.factorize.workers import Workers
+from playwise.factorize.thread_pool import Workers
 
 Sparse: TypeAlias = Any
 """A SciPy sparse array or matrix of any format; SciPy ships no types."""

@@ -13,14 +13,14 @@ from playwise.core.blocks import Blocks, Local
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress, silent
 from playwise.factorize.als import Alternation, expected_gain
-from playwise.factorize.arguments import clamp_rank, seeded, whole_number
 from playwise.factorize.basis import Factor, noise, times, whole
-from playwise.factorize.shortcut import shortcut
-from playwise.factorize.sides import ByQuest, Side
-from playwise.factorize.starts import checked_start, resumed, thorough_start
+from playwise.factorize.incremental import Earlier, updated
+from playwise.factorize.initialization import checked_start, resumed, thorough_start
+from playwise.factorize.one_pass import shortcut
 from playwise.factorize.tensor import Sparse, SparseTensor, energy, moments, principal_mixes
-from playwise.factorize.update import Earlier, updated
-from playwise.factorize.workers import Workers, start_workers
+from playwise.factorize.thread_pool import Workers, start_workers
+from playwise.factorize.unfoldings import ByQuest, Side
+from playwise.factorize.validation import clamp_rank, seeded, whole_number
 
 logger = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ import polars as pl
 from scipy.special import bdtrc, expit, ndtri
 
 from playwise.core.arrays import Floats, sums
-from playwise.quests.attempts import ABANDON, COMPLETE, UNKNOWN, PlayLog
-from playwise.quests.catalog import Catalog
 from playwise.quests.completion.effects import Trials, fit_effects
 from playwise.quests.completion.forecast import has_setbacks
 from playwise.quests.completion.inputs import Scales
+from playwise.quests.data.attempts import ABANDON, COMPLETE, UNKNOWN, PlayLog
+from playwise.quests.data.catalog import Catalog
 from playwise.stats.descriptive import Z_95, divide
 
 _ALPHA = 0.05  # For all quests together, so that a large catalog does not fill the list by chance.

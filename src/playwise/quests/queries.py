@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from playwise.core.arrays import Mask
-from playwise.quests.attempts import Attempts
-from playwise.quests.catalog import Catalog
 from playwise.quests.completion.forecast import Forecast, Outlook
-from playwise.quests.eligibility import eligibility
-from playwise.quests.model import Query, Training
+from playwise.quests.data.attempts import Attempts
+from playwise.quests.data.catalog import Catalog
+from playwise.quests.models.protocol import Query, Training
+from playwise.quests.policy.eligibility import eligibility
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

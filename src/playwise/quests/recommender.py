@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from playwise.quests.attempts import PlayLog, in_order
-from playwise.quests.catalog import Catalog
 from playwise.quests.completion.forecast import Forecast, Outlook, has_setbacks
-from playwise.quests.model import Fit, Learned, Query, Training
+from playwise.quests.data.attempts import PlayLog, in_order
+from playwise.quests.data.catalog import Catalog
 from playwise.quests.models import learns_alike, model_named, popular, random
+from playwise.quests.models.protocol import Fit, Learned, Query, Training
+from playwise.quests.policy.ranker import Ranked, Ranker
 from playwise.quests.queries import Request, current_level, make_query
-from playwise.quests.ranker import Ranked, Ranker
 from playwise.quests.reasons import Reason
 
 

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from playwise.engine.conditions import Operator
+from playwise.engine.catalog_filters import Operator
 from playwise.service import limits
 from playwise.sources.matches.fields import MATCH_FIELDS
 from playwise.sources.options import Outcome

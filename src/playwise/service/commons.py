@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from playwise.engine.fitting import Fitted
-from playwise.quests import saved
+from playwise.quests import model_folder
 from playwise.store import models
 from playwise.store.database import Database
 
@@ -29,7 +29,7 @@ class Commons:
                 models.download(database, fit, arriving)
                 arriving.rename(place)
             try:
-                return Fitted(fit.version, saved.load(place, mapped=True)[0], fit.catalog_revision)
+                return Fitted(fit.version, model_folder.load(place, mapped=True)[0], fit.catalog_revision)
             except Exception:
                 shutil.rmtree(place)
                 raise

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from playwise.core.logs import logging_at
+from playwise.core.log_levels import logging_at
 
 _LEVELS = {"playwise": logging.INFO, "uvicorn.error": logging.WARNING, "sqlalchemy": logging.ERROR}
 

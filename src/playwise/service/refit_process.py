@@ -15,7 +15,7 @@ from sqlalchemy import Connection
 from playwise.api.settings import Settings
 from playwise.core.errors import PlaywiseError
 from playwise.engine.fitting import Fitted, Recipe, fit_recipes
-from playwise.engine.loop import Engine
+from playwise.engine.live_loop import Engine
 from playwise.service import children
 from playwise.service.logs import json_logs
 from playwise.store import models, refits, state

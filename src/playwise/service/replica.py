@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 
 from playwise.api.settings import Settings
 from playwise.engine.fitting import Recipe
-from playwise.engine.loop import Engine
+from playwise.engine.live_loop import Engine
 from playwise.service.access import Doorkeeper
 from playwise.service.coaching import Coach
 from playwise.service.commons import Commons

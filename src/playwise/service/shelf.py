@@ -5,7 +5,7 @@ import threading
 from typing import Any
 
 from playwise.engine.fitting import Fitted
-from playwise.engine.loop import Engine
+from playwise.engine.live_loop import Engine
 from playwise.quests.queries import Request
 from playwise.service.commons import Commons
 from playwise.store import models, state

@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_limits
 from playwise.core.progress import Progress, silent
 from playwise.engine.events import Event
 from playwise.engine.fitting import Recipe
-from playwise.engine.loop import Engine
-from playwise.engine.memory import MemoryStorage
+from playwise.engine.live_loop import Engine
+from playwise.engine.memory_storage import MemoryStorage
 from playwise.engine.offers import OfferRequest
 from playwise.engine.storage import Storage
 from playwise.experiments.assignment import Experiment

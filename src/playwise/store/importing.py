@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from playwise.core.errors import PlaywiseError
 from playwise.experiments.analysis import likely_control
 from playwise.experiments.assignment import Experiment
-from playwise.quests.attempts import in_order
+from playwise.quests.data.attempts import in_order
 from playwise.sources.bad_rows import shown
 from playwise.sources.matches.tables import MatchTables
 from playwise.sources.options import InputSettings

@@ -18,7 +18,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from playwise.engine.fitting import Fitted, Recipe
-from playwise.quests import saved
+from playwise.quests import model_folder
 from playwise.store import refits, state
 from playwise.store.database import Conflict, Database, Missing
 from playwise.store.schema import fit_files, fits, to_json, to_micros, to_time
@@ -114,7 +114,7 @@ def stage(
 
     database.write(begin)
     with TemporaryDirectory(prefix="playwise-") as folder:
-        saved.save(recommender, folder, {}, durable=False)
+        model_folder.save(recommender, folder, {}, durable=False)
         for file in filter(Path.is_file, Path(folder).rglob("*")):
             name = {"version": fitted.version, "path": file.relative_to(folder).as_posix()}
             with file.open("rb") as opened:
@@ -170,7 +170,7 @@ def restore(connection: Connection, version: str) -> None:
 def load(database: Database, fit: Kept) -> Fitted:
     with TemporaryDirectory(prefix="playwise-") as folder:
         download(database, fit, Path(folder))
-        return Fitted(fit.version, saved.load(folder)[0], fit.catalog_revision)
+        return Fitted(fit.version, model_folder.load(folder)[0], fit.catalog_revision)
 
 
 def download(database: Database, fit: Kept, folder: Path) -> None:

@@ -11,12 +11,12 @@ from playwise.api.inspection.account import Inspection, Problem, Use, count_rows
 from playwise.api.inspection.job import Job, unused
 from playwise.core.errors import PlaywiseError
 from playwise.experiments.reporting import report_on_log
-from playwise.quests.attempts import in_order
 from playwise.quests.completion.forecast import NO_SETBACKS, has_setbacks
+from playwise.quests.data.attempts import in_order
 from playwise.quests.evaluation.replay import questions
 from playwise.quests.evaluation.splits import split_attempts
-from playwise.quests.model import Training, prepare
 from playwise.quests.models import MODELS, model_named
+from playwise.quests.models.protocol import Training, prepare
 from playwise.quests.recommender import default_model
 from playwise.sources.bad_rows import shown
 from playwise.sources.diagnostics import Witness

@@ -6,9 +6,9 @@ from pathlib import Path
 from playwise.api.inspection.account import Inspection, Use
 from playwise.api.inspection.job import argument
 from playwise.api.settings import Settings, load_settings
-from playwise.core.saved import MANIFEST, load_folder
+from playwise.core.saved_folder import MANIFEST, load_folder
 from playwise.core.settings import read_toml
-from playwise.quests.saved import VERSION
+from playwise.quests.model_folder import VERSION
 from playwise.sources.matches.game import Game
 from playwise.sources.matches.game_file import load_game
 

@@ -11,7 +11,7 @@ from playwise.cli.commands.serve import PortOption, announce
 from playwise.cli.console import showing_progress
 from playwise.cli.options import Format
 from playwise.cli.output import print_line, print_result
-from playwise.core.logs import logging_at
+from playwise.core.log_levels import logging_at
 
 _PAGES = {"quests": "to compare the models", "report": "for the bucket test", "team": "for a team's advice"}
 _SHOWN = ("player_id", "rank", "quest_id", "p_complete", "reason")

@@ -12,9 +12,9 @@ from playwise.core.arrays import Floats, Ints, Mask
 @cache
 def compiled() -> Callable[..., tuple[Floats, Floats, Floats]]:
     """Compiled only when asked for: a small league is rated before numba would have loaded."""
-    from playwise.core import kernels
+    from playwise.core import jit
 
-    return kernels.compiled(rate_matches)
+    return jit.compiled(rate_matches)
 
 
 def rate_matches(

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playwise.core.arrays import Floats, Ints, prefixed, under
-from playwise.quests.attempts import ABANDON, COMPLETE, FAIL, UNKNOWN, Attempts, PlayLog
-from playwise.quests.catalog import Catalog
 from playwise.quests.completion.chance import Chance
 from playwise.quests.completion.effects import Trials
 from playwise.quests.completion.inputs import Scales
+from playwise.quests.data.attempts import ABANDON, COMPLETE, FAIL, UNKNOWN, Attempts, PlayLog
+from playwise.quests.data.catalog import Catalog
 
 NO_SETBACKS = "the log does not have both completions and failures or abandons"
 

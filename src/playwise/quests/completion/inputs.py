@@ -8,9 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from playwise.core.arrays import Floats, Ints
-from playwise.quests.attempts import Attempts, PlayLog
-from playwise.quests.catalog import Catalog
 from playwise.quests.completion import kernels
+from playwise.quests.data.attempts import Attempts, PlayLog
+from playwise.quests.data.catalog import Catalog
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,8 @@ from typing import TypeAlias
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints
-from playwise.core.kernels import brief, hash_table, slot_of
-from playwise.quests.attempts import ABANDON, COMPLETE, FAIL
+from playwise.core.jit import brief, hash_table, slot_of
+from playwise.quests.data.attempts import ABANDON, COMPLETE, FAIL
 
 _SETBACK, _COMPLETION = 1, 2
 _FORGOTTEN = 1e-9

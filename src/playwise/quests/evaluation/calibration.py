@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints, Mask, sums
-from playwise.quests.attempts import COMPLETE, UNKNOWN
 from playwise.quests.completion.forecast import NO_SETBACKS, Forecast, Outlook
+from playwise.quests.data.attempts import COMPLETE, UNKNOWN
 from playwise.quests.evaluation.estimates import Estimate, mean_over_attempts
 from playwise.quests.evaluation.replay import Questions
-from playwise.quests.model import Training
+from playwise.quests.models.protocol import Training
 from playwise.quests.queries import current_level
 
 _BINS = 10

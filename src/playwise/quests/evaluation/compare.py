@@ -15,8 +15,8 @@ from playwise.quests.evaluation.estimates import Estimate, coverage, mean_over_p
 from playwise.quests.evaluation.replay import Questions, gains, questions, replay
 from playwise.quests.evaluation.result import Evaluation, Example, ModelResult, Verdict
 from playwise.quests.evaluation.splits import Split
-from playwise.quests.model import CannotFit, Training
 from playwise.quests.models import learns_alike
+from playwise.quests.models.protocol import CannotFit, Training
 from playwise.quests.recommender import Recommender
 from playwise.sources.tables.simulated import is_simulated
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints
-from playwise.quests.attempts import COMPLETE, PlayLog
-from playwise.quests.catalog import Catalog
+from playwise.quests.data.attempts import COMPLETE, PlayLog
+from playwise.quests.data.catalog import Catalog
 from playwise.quests.evaluation.splits import Split
-from playwise.quests.model import Training
+from playwise.quests.models.protocol import Training
 from playwise.quests.queries import Request
 from playwise.quests.recommender import Recommender
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from playwise.core.errors import PlaywiseError, suggest
-from playwise.quests.model import Model
+from playwise.quests.models.protocol import Model
 
 MODELS = ("random", "popular", "rules", "neighbours", "matrix", "tensor", "blend", "flow")
 

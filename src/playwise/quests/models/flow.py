@@ -6,12 +6,13 @@ from itertools import islice, takewhile
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints
-from playwise.quests.attempts import COMPLETE, UNKNOWN
-from playwise.quests.blending.candidates import distinct, sample_of
-from playwise.quests.blending.choosing import BlendScorer
-from playwise.quests.blending.kernels import fill
 from playwise.quests.completion.forecast import NO_SETBACKS, has_setbacks
-from playwise.quests.model import (
+from playwise.quests.data.attempts import COMPLETE, UNKNOWN
+from playwise.quests.models import blend
+from playwise.quests.models.blend.candidates import distinct, sample_of
+from playwise.quests.models.blend.kernels import fill
+from playwise.quests.models.blend.scorer import BlendScorer
+from playwise.quests.models.protocol import (
     CannotFit,
     Explanation,
     Fit,
@@ -22,7 +23,6 @@ from playwise.quests.model import (
     Training,
     best,
 )
-from playwise.quests.models import blend
 from playwise.quests.reasons import Reason
 from playwise.quests.settings import FlowSettings
 

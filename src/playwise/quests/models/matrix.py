@@ -5,12 +5,12 @@ from operator import getitem
 import numpy as np
 
 from playwise.core.arrays import Floats
-from playwise.quests import paper
-from playwise.quests.model import Fit, Learned, Training
-from playwise.quests.similar_players import clamped, inverse_lengths
-from playwise.quests.similarity.svd import scorer as scorer
-from playwise.quests.slices import Slicing
-from playwise.quests.split import SplitTraining
+from playwise.quests import paper_preset
+from playwise.quests.data.split_training import SplitTraining
+from playwise.quests.data.tensor_slices import Slicing
+from playwise.quests.models.protocol import Fit, Learned, Training
+from playwise.quests.neighbours.scorer import clamped, inverse_lengths
+from playwise.quests.neighbours.svd import scorer as scorer
 
 
 def learn(training: Training, earlier: Fit | None) -> Learned:
@@ -23,7 +23,7 @@ def learn_split(training: SplitTraining) -> Learned:
 
     slicing = Slicing.of_split(training)
     slices, count = slicing.tensors(training), len(slicing.columns)
-    asked = training.settings.matrix.rank or (paper.MATRIX_RANK if training.settings.preset else None)
+    asked = training.settings.matrix.rank or (paper_preset.MATRIX_RANK if training.settings.preset else None)
     most = min(len(training.catalog), training.census.players)
     rank = clamped(asked or training.default_rank, most, asked=bool(asked), what="The rank")
     learned, players = slicing.learned(), []

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from playwise.core.arrays import sums
-from playwise.quests.model import Fit, Learned, Training
-from playwise.quests.similar_players import Column, Near, SimilarPlayers, inverse_lengths, widening
-from playwise.quests.similarity import kernels
-from playwise.quests.slices import Pattern, Slicing
+from playwise.quests.data.tensor_slices import Pattern, Slicing
+from playwise.quests.models.protocol import Fit, Learned, Training
+from playwise.quests.neighbours import kernels
+from playwise.quests.neighbours.scorer import Column, Near, SimilarPlayers, inverse_lengths, widening
 
 
 def learn(training: Training, earlier: Fit | None) -> Learned:

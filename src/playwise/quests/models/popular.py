@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints
-from playwise.quests.model import Explanation, Fit, Learned, Query, ScoredQuests, Scorer, Training
+from playwise.quests.models.protocol import Explanation, Fit, Learned, Query, ScoredQuests, Scorer, Training
 from playwise.quests.reasons import Reason
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from playwise.core.arrays import Ints
-from playwise.quests.catalog import Catalog
-from playwise.quests.model import (
+from playwise.quests.data.catalog import Catalog
+from playwise.quests.models.protocol import (
     Explanation,
     Fit,
     Learned,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints
-from playwise.quests.attempts import COMPLETE, FAIL, UNKNOWN, Attempts, PlayLog
-from playwise.quests.model import (
+from playwise.quests.data.attempts import COMPLETE, FAIL, UNKNOWN, Attempts, PlayLog
+from playwise.quests.models.protocol import (
     CannotFit,
     Explanation,
     Fit,
@@ -19,7 +19,7 @@ from playwise.quests.model import (
     in_given_order,
 )
 from playwise.quests.models.random import random_reason, shelves_near
-from playwise.quests.paper import find_aspects
+from playwise.quests.paper_preset import find_aspects
 from playwise.quests.reasons import Reason
 from playwise.quests.settings import RulesSettings
 

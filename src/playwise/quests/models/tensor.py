@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from playwise.quests import paper
-from playwise.quests.model import Fit, Learned, Training
-from playwise.quests.similar_players import clamped
-from playwise.quests.similarity.tucker import scorer as scorer
-from playwise.quests.slices import Slicing
-from playwise.quests.split import SplitTraining
+from playwise.quests import paper_preset
+from playwise.quests.data.split_training import SplitTraining
+from playwise.quests.data.tensor_slices import Slicing
+from playwise.quests.models.protocol import Fit, Learned, Training
+from playwise.quests.neighbours.scorer import clamped
+from playwise.quests.neighbours.tucker import scorer as scorer
 
 if TYPE_CHECKING:
     from playwise.factorize import Factors
@@ -34,7 +34,9 @@ def learn_split(training: SplitTraining) -> Learned:
 def _factorized(training: SplitTraining, slicing: Slicing, start: "Factors | None" = None) -> Learned:
     from playwise.factorize.tucker import Resumable, tucker2_in_blocks
 
-    asked = training.settings.tensor.ranks or (paper.TENSOR_RANKS if training.settings.preset else None)
+    asked = training.settings.tensor.ranks or (
+        paper_preset.TENSOR_RANKS if training.settings.preset else None
+    )
     p, q = asked or (training.default_rank,) * 2
     ranks = (
         clamped(p, len(training.catalog), asked=bool(asked), what="The quests' rank"),

@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import Request, Response
 
-from playwise.engine.conditions import BadCondition, Condition
+from playwise.engine.catalog_filters import BadCondition, Condition
 from playwise.engine.offers import OfferRequest
 from playwise.service import bodies, replies
 from playwise.service.errors import Detail, Refusal, bad_rows, json_response

@@ -1,0 +1,123 @@
+"""From batches of files, in any order of players, to blocks that have all of each player's attempts."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from playwise.cluster.reading import BATCH_ROWS, ROW, Batches
+from playwise.core.blocks import Blocks
+from playwise.core.errors import PlaywiseError
+from playwise.quests.data.attempts import in_order
+from playwise.sources.tables.abandons import from_starts, with_abandons
+from playwise.sources.tables.plays import _note_abandons
+
+logger = logging.getLogger(__name__)
+
+_BLOCK_ATTEMPTS = 4_000_000
+_SAMPLES_PER_BLOCK = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Dealt:
+    attempts: Blocks[pl.DataFrame]
+    """As `in_order` gives them. The blocks are ranges of ids, so they have one machine's order of players."""
+    skipped: dict[str, int]
+    events: dict[str, int]
+    """As in `Plays`."""
+
+
+def deal(batches: Batches, workers: int, abandon_after: timedelta) -> Dealt:
+    frames, skipped = batches.frames, Counter(batches.skipped)
+    if "event_id" in batches.mapping and len(frames) > 1:
+        repeats = _repeats(frames)
+        if count := repeats.sum(len):
+            skipped["repeated event_id"] += count
+            logger.warning("Skipped %s rows, which repeat an event_id of an earlier file.", f"{count:,}")
+            frames = frames.map(_without, repeats)
+    events = frames.sum(_types)
+    attempts, starts = events["attempt"], events.pop("start", 0)
+    if not attempts:
+        raise PlaywiseError(
+            "The play log has no attempts, only starts or plain activity.",
+            'Export the rows that end a quest too, with the type "attempt".',
+        )
+    cuts = _cuts(frames, attempts, blocks=workers * -(-attempts // (workers * _BLOCK_ATTEMPTS)))
+    blocks = frames.exchange(len(cuts) + 1, _by_player, cuts, bool(starts)).map(pl.concat)
+    if starts:
+        end = max(filter(None, frames.collect(_last_time)), default=None)
+        paired = blocks.map(_paired, end, abandon_after)
+        fates, columns = zip(*paired.collect(_outline), strict=True)
+        _note_abandons(sum(fates, Counter[str]()), None)
+        events = sum(fates, events)
+        blocks = paired.map(_with_columns, max(columns, key=len))
+    return Dealt(blocks.map(in_order), dict(skipped), dict(events))
+
+
+def _repeats(frames: Blocks[pl.DataFrame]) -> Blocks[pl.Series]:
+    """Each batch's rows whose event is in an earlier batch, whichever player either names."""
+    count = len(frames)
+    return frames.exchange(count, _by_event, count).exchange(count, _later_copies, count).map(pl.concat)
+
+
+def _by_event(frame: pl.DataFrame, count: int) -> list[pl.DataFrame]:
+    events = frame.select(ROW, "event_id").drop_nulls()
+    return _cut(events, events["event_id"].hash() % count, count)
+
+
+def _later_copies(pieces: list[pl.DataFrame], count: int) -> list[pl.Series]:
+    copies = pl.concat(pieces).filter(~pl.col("event_id").is_first_distinct())
+    return [piece[ROW] for piece in _cut(copies, copies[ROW] // BATCH_ROWS, count)]
+
+
+def _without(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
+    return frame.filter(~pl.col(ROW).is_in(rows.implode()))
+
+
+def _types(frame: pl.DataFrame) -> Counter[str]:
+    return Counter(dict(frame["type"].value_counts().iter_rows()))
+
+
+def _cuts(frames: Blocks[pl.DataFrame], attempts: int, blocks: int) -> pl.Series:
+    """The first id of each block but the first. Each block has a sampled id, so none is empty."""
+    step = max(attempts // (blocks * _SAMPLES_PER_BLOCK), 1)
+    ids = pl.concat(frames.collect(_some_players, step)).sort()
+    cuts = ids.gather([block * len(ids) // blocks for block in range(blocks)])
+    return cuts.unique(maintain_order=True)[1:]
+
+
+def _some_players(frame: pl.DataFrame, step: int) -> pl.Series:
+    return frame["player_id"].filter(frame["type"] == "attempt").sort().gather_every(step)
+
+
+def _by_player(frame: pl.DataFrame, cuts: pl.Series, has_starts: bool) -> list[pl.DataFrame]:
+    unused = [] if has_starts else ["event_id", "attempt_id"]
+    rows = frame.drop("offer_id", *unused).filter(pl.col("type") != "activity")
+    return _cut(rows, cuts.search_sorted(rows["player_id"], "right"), len(cuts) + 1)
+
+
+def _cut(frame: pl.DataFrame, pieces: pl.Series, count: int) -> list[pl.DataFrame]:
+    return [frame.filter(pieces == piece) for piece in range(count)]
+
+
+def _last_time(frame: pl.DataFrame) -> datetime | None:
+    return frame.select(pl.col("time").max()).item()
+
+
+def _paired(block: pl.DataFrame, end: datetime | None, wait: timedelta) -> tuple[pl.DataFrame, Counter[str]]:
+    """The block with its durations and abandons, and its starts by what became of them."""
+    if end and (own_end := _last_time(block)):
+        wait -= end - own_end  # The log has gone on for that long after this block's last row.
+    frame, abandoned, fates = from_starts(block, wait)
+    return with_abandons(frame, abandoned), fates
+
+
+def _outline(paired: tuple[pl.DataFrame, Counter[str]]) -> tuple[Counter[str], pl.Schema]:
+    return paired[1], paired[0].schema
+
+
+def _with_columns(paired: tuple[pl.DataFrame, Counter[str]], columns: pl.Schema) -> pl.DataFrame:
+    """A block in which no start has ended lacks the column of durations."""
+    return pl.concat([pl.DataFrame(schema=columns), paired[0]], how="diagonal")

@@ -1,0 +1,263 @@
+"""The live loop. Its only state is the fitted models; all else is in the store, which replicas share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import polars as pl
+
+from playwise.core.clock import to_micros
+from playwise.core.errors import PlaywiseError, suggest
+from playwise.engine.catalog_filters import passing
+from playwise.engine.events import Event, history_of, plays_frame
+from playwise.engine.fitting import Fitted, Recipe, Refit, Snapshot, fit_recipes, from_catalog_alone
+from playwise.engine.offers import Draft, Offer, OfferRequest, fill, in_game_order, level_of, new_offer_id
+from playwise.engine.storage import Storage, Visit
+from playwise.experiments.assignment import PASSTHROUGH, Arm, Assignment, Experiment, arm_for, in_traffic
+from playwise.experiments.reporting import report_on_experiment
+from playwise.experiments.result import Report
+from playwise.experiments.settings import ReportSettings
+from playwise.quests.queries import Request
+from playwise.quests.recommender import Recommender
+from playwise.sources.options import InputSettings
+
+
+class Engine:
+    def __init__(
+        self,
+        storage: Storage,
+        default: Recipe,
+        *,
+        roles: InputSettings | None = None,
+        seed: int = 0,
+        chances: bool = True,
+        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+        new_id: Callable[[], str] = new_offer_id,
+    ) -> None:
+        self.storage = storage
+        self.default = default
+        """Serves the players who are in no experiment. It may be replaced at any time."""
+        self.models: dict[str, Fitted] = {}
+        """By recipe key."""
+        self._roles, self._seed, self._clock, self._new_id = roles or InputSettings(), seed, clock, new_id
+        self._chances = chances
+        self._arm_recipes: dict[tuple[str, str], Recipe] = {}
+        self._served: dict[str, tuple[Fitted | None, Fitted]] = {}
+
+    def record(self, events: Sequence[Event]) -> int:
+        """Store the events, and say how many were new. A player's next offer reflects them."""
+        return self.storage.add_events(events, self._clock())
+
+    def start(self, experiment: Experiment) -> Experiment:
+        """Begin to enrol. Each arm's settings are written out whole, so that later defaults cannot move them.
+
+        Refit next: until then, an arm with a new recipe is served from the catalog alone.
+        """
+        if any(known.id == experiment.id for known in self.storage.experiments()):
+            raise PlaywiseError(f'There is already an experiment "{experiment.id}".', "Choose another id.")
+        arms = tuple(map(self._frozen, experiment.arms))
+        return self._put(
+            experiment.model_copy(update={"arms": arms, "started_at": self._clock(), "stopped_at": None})
+        )
+
+    def reweigh(self, experiment_id: str, weights: Mapping[str, float]) -> Experiment:
+        """Change where later players go. Nobody is moved."""
+        return self._put(self.experiment(experiment_id).reweighed(weights, self._clock()))
+
+    def stop(self, experiment_id: str) -> Experiment:
+        """End it. Its players get the default again, and are free to join another."""
+        experiment = self.experiment(experiment_id)
+        return self._put(experiment.model_copy(update={"stopped_at": experiment.stopped_at or self._clock()}))
+
+    def experiment(self, experiment_id: str) -> Experiment:
+        known = {experiment.id: experiment for experiment in self.storage.experiments()}
+        if experiment_id not in known:
+            remedy = suggest(experiment_id, known) if known else "Start one first."
+            raise PlaywiseError(f'There is no experiment "{experiment_id}".', remedy)
+        return known[experiment_id]
+
+    def assign(self, player_id: str) -> Assignment | None:
+        """The player's arm. Without one, they join the oldest running experiment that will have them."""
+        return self._assign(player_id, self.storage.visits([player_id])[0])
+
+    def offer(self, request: OfferRequest) -> Offer:
+        """Rank quests with the player's arm and whole history, and record what was offered."""
+        [result] = self.offer_all([request])
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    def offer_all(self, requests: Sequence[OfferRequest]) -> list[Offer | Exception]:
+        """What `offer` gives or raises for each. They share the reads and one write, and no fault."""
+        results: list[Offer | Exception] = []
+        waiting: dict[Recommender, dict[int, Draft]] = {}
+        for request, visit in zip(
+            requests, self.storage.visits([r.player_id for r in requests]), strict=True
+        ):
+            try:
+                draft = self._draft(request, visit)
+                if draft.offer.model_version == PASSTHROUGH:
+                    draft.offer.picks = tuple(in_game_order(draft.recommender, draft.asked))
+                else:
+                    waiting.setdefault(draft.recommender, {})[len(results)] = draft
+                results.append(draft.offer)
+            except Exception as error:
+                results.append(error)
+        for recommender, drafts in waiting.items():
+            for place, fault in fill(recommender, drafts).items():
+                results[place] = fault
+        if stored := [each for each in results if isinstance(each, Offer) and each.offer_id is not None]:
+            try:
+                self.storage.add_offers(stored)
+            except Exception as error:
+                return [error if isinstance(each, Offer) and each.offer_id else each for each in results]
+        return results
+
+    def _draft(self, request: OfferRequest, visit: Visit) -> Draft:
+        player_id, stored = request.player_id, not (request.preview or visit.erased)
+        if request.where and stored and visit.assignment is None:
+            # A request that is refused for its filters must enrol nobody.
+            passing(self._serving(self.default, visit.catalog_revision).recommender.catalog, request.where)
+        assignment = self._assign(player_id, visit) if stored else visit.assignment
+        recipe, arm = self.default, None
+        if assignment is not None:
+            known = (each for each in visit.experiments if each.id == assignment.experiment_id)
+            arm = (next(known, None) or self.experiment(assignment.experiment_id)).arm(assignment.arm)
+            recipe = self._recipe(assignment.experiment_id, arm)
+        fitted, now = self._serving(recipe, visit.catalog_revision), self._clock()
+        recommender = fitted.recommender
+        history = history_of(visit.trail, recommender)
+        asked = Request(
+            player_id=player_id,
+            history=history,
+            count=request.k,
+            now=now.timestamp(),
+            level=level_of(request, history, recommender),
+            candidates=request.candidates,
+            exclude=request.exclude,
+            among=passing(recommender.catalog, request.where) if request.where else None,
+            seed=self._seed,
+        )
+        offer = Offer(
+            offer_id=self._new_id() if stored else None,
+            time=now,
+            request=request,
+            experiment_id=assignment.experiment_id if assignment else None,
+            arm=arm.name if arm else None,
+            model_version=PASSTHROUGH if (arm or recipe).model == PASSTHROUGH else fitted.version,
+            picks=(),
+            exposes=assignment is not None and assignment.exposed_at is None,
+        )
+        return Draft(offer, recommender, asked)
+
+    def recipes(self) -> list[Recipe]:
+        """What is in use: the default, and the arms of the running experiments."""
+        running = [experiment for experiment in self.storage.experiments() if experiment.running]
+        arms = [self._recipe(experiment.id, arm) for experiment in running for arm in experiment.arms]
+        return list({recipe.key: recipe for recipe in (self.default, *arms)}.values())
+
+    def snapshot(self) -> Snapshot:
+        return self._snapshot(self.storage.plays())
+
+    def refit(self) -> Refit:
+        """Fit what is in use, from the earlier fits, and swap. Offers go on meanwhile and lose no event."""
+        recipes = self.recipes()
+        refit = fit_recipes(recipes, self.snapshot(), self.models)
+        models = self.models | refit.models
+        self.serve({each.key: models[each.key] for each in recipes if each.key in models}, self.default)
+        return refit
+
+    def serve(self, models: Mapping[str, Fitted], default: Recipe) -> None:
+        """Swap in fits, by recipe key. A request in between finds a fit for either default."""
+        self.models = self.models | dict(models)
+        self.default = default
+        self.models, self._served = dict(models), {}
+
+    def report(self, experiment_id: str, settings: ReportSettings, *, fixed_horizon: bool = False) -> Report:
+        """What `playwise report` gives for the exported log and assignments."""
+        return report_on_experiment(
+            self.experiment(experiment_id),
+            self.storage.plays(),
+            self.storage.assignments(experiment_id),
+            settings=settings,
+            now=self._clock(),
+            fixed_horizon=fixed_horizon,
+        )
+
+    def _put(self, experiment: Experiment) -> Experiment:
+        self.storage.put_experiment(experiment)
+        return experiment
+
+    def _frozen(self, arm: Arm) -> Arm:
+        if arm.model == PASSTHROUGH:
+            if arm.settings:
+                raise PlaywiseError(
+                    f'Arm "{arm.name}" is a passthrough, which has no settings.', "Remove them."
+                )
+            return arm
+        recipe = Recipe.of(arm.model, arm.settings, base=self.default.settings)
+        return arm.model_copy(update={"settings": recipe.plain_settings})
+
+    def _recipe(self, experiment_id: str, arm: Arm) -> Recipe:
+        if arm.model == PASSTHROUGH:
+            return self.default  # For its catalog.
+        if (key := (experiment_id, arm.name)) not in self._arm_recipes:
+            self._arm_recipes[key] = Recipe.of(arm.model, arm.settings)
+        return self._arm_recipes[key]
+
+    def _assign(self, player_id: str, visit: Visit) -> Assignment | None:
+        if visit.assignment is not None:
+            return visit.assignment
+        experiment = next((each for each in visit.experiments if _admits(each, player_id, visit)), None)
+        if experiment is None:
+            return None
+        return self.storage.enrol(
+            experiment.id, player_id, self._clock(), lambda count: arm_for(experiment, player_id, count).name
+        )
+
+    def _serving(self, recipe: Recipe, revision: int) -> Fitted:
+        """The recipe's fit with today's catalog. It is kept apart from `models`, so as to undo no swap."""
+        fitted = self.models.get(recipe.key)
+        if fitted is not None and fitted.catalog_revision >= revision:
+            return fitted
+        source, served = self._served.get(recipe.key, (None, None))
+        if served is None or source is not fitted or served.catalog_revision < revision:
+            if fitted is None:
+                served = from_catalog_alone(recipe, self._snapshot(plays_frame([])))
+            else:
+                recommender = _with_catalog(fitted.recommender, self.storage.catalog())
+                served = replace(fitted, recommender=recommender, catalog_revision=revision)
+            self._served[recipe.key] = fitted, served
+        return served
+
+    def _snapshot(self, plays: pl.DataFrame) -> Snapshot:
+        # The revision is read first: a change in between is then applied twice, and never missed.
+        return Snapshot(
+            plays=plays,
+            catalog_revision=self.storage.catalog_revision(),
+            catalog=self.storage.catalog(),
+            time=self._clock(),
+            roles=self._roles,
+            seed=self._seed,
+            chances=self._chances,
+        )
+
+
+def _admits(experiment: Experiment, player_id: str, visit: Visit) -> bool:
+    start = experiment.started_at
+    if start is None or not experiment.running or not in_traffic(experiment, player_id):
+        return False
+    # An event without a time is taken for older play, such as an import's.
+    first = to_micros(start)
+    return experiment.audience == "all" or all(
+        time is not None and time >= first for time in visit.trail.times
+    )
+
+
+def _with_catalog(recommender: Recommender, today: pl.DataFrame | None) -> Recommender:
+    if today is None:
+        return recommender
+    known = recommender.catalog
+    # A feature that has turned from numbers into a list, say, cannot share a column with its old values.
+    retyped = [name for name, kind in today.schema.items() if known.frame.schema.get(name, kind) != kind]
+    return replace(recommender, catalog=replace(known, frame=known.frame.drop(retyped))).with_quests(today)

@@ -1,1 +1,0 @@
-"""The parts of `blend`: cheap signals, candidates with their features, and the learned ranking."""

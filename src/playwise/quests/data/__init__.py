@@ -1,0 +1,1 @@
+"""What a fit learns from: the catalog, the attempts and the arrays made of them."""

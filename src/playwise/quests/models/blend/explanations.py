@@ -1,0 +1,56 @@
+"""The plainest true thing to say for one of `blend`'s picks. The trees weigh more than it mentions."""
+
+import numpy as np
+
+from playwise.quests.data.attempts import COMPLETE
+from playwise.quests.models.blend.candidates import Candidates
+from playwise.quests.models.blend.count_tables import DOUBT
+from playwise.quests.models.blend.retrieval import Signals
+from playwise.quests.models.popular import PopularScorer
+from playwise.quests.models.protocol import Query
+from playwise.quests.reasons import Reason
+
+_TELLING_SHARE = 0.05
+_TRENDING = 2.0  # Times its usual share of plays.
+_FAVOURED = 0.5
+
+
+class Explainer:
+    def __init__(
+        self, signals: Signals, popular: PopularScorer, query: Query, candidates: Candidates
+    ) -> None:
+        self._signals, self._popular, self._query, self._candidates = signals, popular, query, candidates
+        self._played = set(query.history.quest.tolist())
+
+    def reason(self, quest: int) -> Reason:
+        history, catalog, opinions = self._query.history, self._query.catalog, self._candidates.opinions
+        if quest in self._played:
+            completed = (history.outcome[history.quest == quest] == COMPLETE).any()
+            return Reason("played_before" if completed else "unfinished")
+        if not (share := self._signals.share(quest)):
+            return self._by_taste(quest, "new_suits_taste") or Reason("new")
+
+        total = round(opinions.followed)
+        times = round(opinions.of(quest, "next") * (total + DOUBT))
+        if times >= max(2, _TELLING_SHARE * total):
+            last = {"quest": catalog.names[opinions.last], "quest_id": catalog.ids[opinions.last]}
+            return Reason("follows", {"times": times, "of": total, **last})
+        if reason := self._by_votes(quest) or self._by_taste(quest, "suits_taste"):
+            return reason
+        if opinions.of(quest, "soon_of_many") > share:
+            return Reason("goes_with")
+        is_trending = self._signals.share(quest, 2) >= _TRENDING * share
+        return Reason("trending") if is_trending else self._popular.reason(quest)
+
+    def _by_votes(self, quest: int) -> Reason | None:
+        if (votes := self._candidates.opinions.votes) is None:
+            return None
+        place = int(votes.quests.searchsorted(np.int32(quest)))
+        if place == len(votes.quests) or votes.quests.item(place) != quest:
+            return None
+        is_telling = votes.tried.item(place) >= max(2, _TELLING_SHARE * votes.voters)
+        return votes.reason(place) if is_telling else None
+
+    def _by_taste(self, quest: int, code: str) -> Reason | None:
+        favourite = self._query.catalog.traits.favourite(self._candidates.habits.taste, quest, _FAVOURED)
+        return None if favourite is None else Reason(code, {"feature": favourite[0], "value": favourite[1]})

@@ -1,0 +1,89 @@
+"""Boosted trees that correct the rule of thumb, trained so that a softmax gives the chance of each choice."""
+
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playwise.core.arrays import Floats
+from playwise.core.errors import PlaywiseError
+from playwise.core.progress import Progress
+from playwise.quests.models.blend.training_examples import Choice
+
+_FEWEST_CHOICES = 200
+_MOST_TREES, _PATIENCE = 150, 12
+_PARAMETERS = {
+    "learning_rate": 0.12,
+    "num_leaves": 31,  # `forest` has 32 bits for them.
+    "min_data_in_leaf": 50,
+    "min_sum_hessian_in_leaf": 2,
+    "lambda_l2": 20,
+    "feature_fraction": 0.4,
+    "max_bin": 63,
+    "metric": "None",
+    "deterministic": True,
+    "force_col_wise": True,
+    # More threads gain little on so few rows, and stall badly beside a busy server.
+    "num_threads": 1,
+    "verbosity": -1,
+}
+
+
+class _Choices:
+    def __init__(self, choices: Sequence[Choice]) -> None:
+        self.sizes = np.array([len(choice.offset) for choice in choices])
+        self.starts = self.sizes.cumsum() - self.sizes
+        self.features = np.concatenate([choice.features for choice in choices])
+        self.offset = np.concatenate([choice.offset for choice in choices])
+
+    def chances(self, corrections: Floats) -> Floats:
+        scores = self.offset + corrections
+        odds = np.exp(scores - np.maximum.reduceat(scores, self.starts).repeat(self.sizes))
+        return odds / np.add.reduceat(odds, self.starts).repeat(self.sizes)
+
+    def slopes(self, corrections: Floats, _: object) -> tuple[Floats, Floats]:
+        gradient = self.chances(corrections)
+        curvature = gradient * (1 - gradient)
+        gradient[self.starts] -= 1
+        return gradient, curvature
+
+    def loss(self, corrections: Floats, _: object) -> tuple[str, float, bool]:
+        return "loss", float(-np.log(self.chances(corrections)[self.starts] + 1e-12).mean()), False
+
+
+def grow_trees(choices: Sequence[Choice], seed: int, progress: Progress) -> NDArray[np.uint8]:
+    """The trees in LightGBM's text format, as bytes; none where there is too little to learn from."""
+    players = np.array([choice.player for choice in choices], int)
+    checking = np.random.default_rng(seed).permutation(np.unique(players))[::6]
+    checked = np.isin(players, checking)
+    if len(choices) < _FEWEST_CHOICES or checked.all():
+        return np.empty(0, np.uint8)
+
+    lightgbm = _lightgbm()
+    learning, check = (_Choices(list(compress(choices, part))) for part in (~checked, checked))
+    data = lightgbm.Dataset(learning.features, np.zeros(len(learning.offset)), params=_PARAMETERS)
+    booster = lightgbm.train(
+        _PARAMETERS | {"objective": learning.slopes, "seed": seed},
+        data,
+        _MOST_TREES,
+        valid_sets=[data.create_valid(check.features, np.zeros(len(check.offset)), params=_PARAMETERS)],
+        feval=check.loss,
+        callbacks=[
+            lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=1e-3),
+            lambda state: progress("Learning the ranking", state.iteration, None),
+        ],
+    )
+    return np.frombuffer(booster.model_to_string().encode(), np.uint8)
+
+
+def _lightgbm() -> Any:
+    try:
+        import lightgbm
+    except OSError as error:
+        raise PlaywiseError(
+            f"blend and flow need LightGBM, which could not load its OpenMP library: {error}",
+            "Install it with `apt-get install libgomp1` or `brew install libomp`, or choose another model.",
+        ) from error
+    return lightgbm

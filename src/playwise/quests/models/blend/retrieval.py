@@ -1,0 +1,141 @@
+"""What each cheap source thinks that a player will choose next."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+
+import numpy as np
+
+from playwise.core.arrays import Floats, Ints, fading, under
+from playwise.quests.models.blend.count_tables import Kind, Table, level_number, pair, stage
+from playwise.quests.models.blend.counting import pool_training
+from playwise.quests.models.blend.kernels import Shares, add_rows
+from playwise.quests.models.popular import in_falling_order
+from playwise.quests.models.protocol import Fit, Learned, Query, Training
+from playwise.quests.neighbours import tucker
+from playwise.quests.neighbours.scorer import Votes
+
+SOURCES = (
+    "next",
+    "next_lately",
+    "after_pair",
+    "next_but_one",
+    "soon",
+    "soon_of_recent",
+    "soon_of_many",
+    "before",
+    "before_recent",
+    "ease",
+    "ease_recent",
+    "stage",
+    "level",
+    "same_period",
+    "same_season",
+    "neighbours",
+)
+_EASE_HISTORY = 300  # The latest quests that count as played, which bounds a request's work.
+_MANY = 25
+_NEAR, _WIDE = np.arange(-1, 2), np.arange(-8, 9)
+_NO_VOTES = np.empty(0, np.int32), np.empty(0)
+_stage, _level_number = lru_cache(1024)(stage), lru_cache(1024)(level_number)
+
+
+@dataclass(slots=True, eq=False)
+class Opinions:
+    quests: Ints
+    """Of each row of the shares. The first stands for every quest that is not listed."""
+    shares: Shares
+    votes: Votes | None
+    last: int
+    """The last quest, or -1."""
+    followed: float
+    """How often the fit saw anything follow the last quest."""
+    lag: float
+    """The share of the fit's periods that came after the player's last attempt."""
+
+    def of(self, quest: int, source: str) -> float:
+        place, sums = self.shares
+        return sums.item(place.item(quest), SOURCES.index(source))
+
+
+class Signals:
+    def __init__(self, training: Training, learned: Learned) -> None:
+        self.table = Table(**under("table", learned))
+        self.periods = learned["periods"]
+        self.quests = learned["quests"]
+        """The counts of `counting._about_quests`."""
+        pooled = pool_training(training, learned["pool"])
+        self.neighbours = tucker.scorer(Fit(pooled, under("tensor", learned)))
+        self.rankings = [in_falling_order(column) for column in self.quests.T[:3]]
+        """The played quests by popularity, and by each trend."""
+        self.unplayed = np.flatnonzero(self.quests[:, 0] == 0).astype(np.int32)
+
+    def share(self, quest: int, column: int = 0) -> float:
+        """The quest's popularity or one of its trends; 0 for a quest added since the fit."""
+        return self.quests.item(quest, column) if quest < len(self.quests) else 0.0
+
+    def opinions(self, query: Query) -> Opinions:
+        history, table, time = query.history, self.table, query.history.last_time
+        period = len(self.periods) if time is None else int(self.periods.searchsorted(time, "right"))
+        path = [quest for quest, _ in groupby(history.quest.tolist())]
+        played, many = sorted(set(path[-_EASE_HISTORY:])), path[-_MANY:]
+        level = 0 if query.level is None else _level_number(query.level)
+        pairing = pair(*path[-2:]) if len(path) > 1 else 0
+        contexts = np.array([pairing, _stage(len(history)), level, period, *many, *played])
+        places, offsets, columns, weights = _lookups(len(many), len(played), query.level is not None)
+        rows = table.find(contexts[places] + offsets)
+        [votes] = self.neighbours.votes([history])
+        voted = _NO_VOTES if votes is None else (votes.quests, votes.scores / max(votes.voters, 1))
+        matrix = table.starts, table.quests, table.shares
+        # Only the listed quests' places are ever touched. A hash table takes three times as long.
+        place = np.zeros(len(query.catalog), np.int32)
+        quests, sums = add_rows(matrix, (rows, columns, weights), voted, place, len(SOURCES))
+        return Opinions(
+            quests=quests,
+            shares=(place, sums),
+            votes=votes,
+            last=path[-1] if path else -1,
+            followed=table.totals.item(rows[0]) if path and rows[0] >= 0 else 0.0,
+            lag=1 - period / len(self.periods) if len(self.periods) else 0.0,
+        )
+
+
+@lru_cache(2048)
+def _lookups(latest: int, distinct: int, has_level: bool) -> tuple[Ints, Ints, Ints, Floats]:
+    """Which rows of the table each source but the last mixes, for any history of these sizes.
+
+    Per row: a place among the contexts that `opinions` lists, what to add to get its key, its source
+    and its weight.
+    """
+    pairing, step, level, period = np.arange(4)[:, None]
+    many, played = np.split(4 + np.arange(latest + distinct), [latest])
+    last, recent = many[-1:], many[-5:]
+
+    def each(kind: Kind, places: Ints, keep: float = 1, total: float = 1) -> tuple[Ints, Ints, Floats]:
+        return places, np.full(len(places), int(kind)), fading(len(places), keep) / total
+
+    def mean(kind: Kind, places: Ints, keep: float = 1) -> tuple[Ints, Ints, Floats]:
+        return each(kind, places, keep, fading(len(places), keep).sum())
+
+    def around(gaps: Ints, keep: float) -> tuple[Ints, Ints, Floats]:
+        return period.repeat(len(gaps)), int(Kind.PERIOD) + gaps, keep ** abs(gaps)
+
+    sources = [
+        mean(Kind.NEXT, last),
+        mean(Kind.NEXT_LATELY, last),
+        mean(Kind.AFTER_PAIR, pairing[: int(latest > 1)]),
+        mean(Kind.NEXT, many[-2:-1]),
+        mean(Kind.SOON, last),
+        mean(Kind.SOON, recent, 0.7),
+        mean(Kind.SOON, many, 0.93),
+        mean(Kind.BEFORE, last),
+        mean(Kind.BEFORE, recent, 0.7),
+        each(Kind.EASE, played),
+        each(Kind.EASE, many, 0.8),
+        mean(Kind.STAGE, step),
+        mean(Kind.LEVEL, level[: int(has_level)]),
+        around(_NEAR, 0.5),
+        around(_WIDE, 0.9),
+    ]
+    places, offsets, weights = map(np.concatenate, zip(*sources, strict=True))
+    return places, offsets, np.arange(len(sources)).repeat([len(source[0]) for source in sources]), weights

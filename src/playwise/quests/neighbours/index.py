@@ -1,0 +1,149 @@
+"""Neighbours among many players: candidates from a faiss index, and exact cosines for those alone."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from playwise.core.arrays import Floats, Ints
+from playwise.quests.data.tensor_slices import Slicing
+from playwise.quests.models.protocol import Fit, Learned, best
+from playwise.quests.neighbours.kernels import NOISE
+from playwise.quests.neighbours.scorer import Column, Near, Search, column_of, nearest_first, widening
+
+logger = logging.getLogger(__name__)
+
+FEWEST_PLAYERS = 20_000
+"""Below this, a request compares with every player."""
+_TRAINING_KEYS = 64  # For each list.
+_BLOCK = 20_000
+_FINELY_CODED = 128  # Up to this width each number of a key gets a code, and above it each pair.
+_TRIALS, _NEIGHBOURS, _RECALL = 100, 100, 0.93
+# The lists to probe, and the candidates to score for each neighbour that is wanted.
+_EFFORTS = ((4, 2), (8, 2), (16, 2), (16, 3), (32, 4), (64, 8), (128, 16), (256, 32))
+_WIDENINGS = 3
+
+
+class Point(NamedTuple):
+    pulls: Any
+    """What the space needs for exact cosines."""
+    key: Floats
+    """Its dot product with a player's key rises, roughly, with their cosine."""
+
+
+class Space(Protocol):
+    def locate(self, columns: Sequence[Column]) -> Sequence[Point]: ...
+
+    def similarities(self, point: Point, players: Ints | None = None) -> Floats:
+        """The composite cosine with each of `players`, or with every fitted player."""
+
+    def keys(self, players: Ints) -> Floats: ...
+
+
+def search_in(space: Space, fit: Fit) -> Search:
+    return Scan(space) if len(fit.training.log.players) < FEWEST_PLAYERS else Index(space, fit)
+
+
+class Scan:
+    def __init__(self, space: Space) -> None:
+        self.space = space
+
+    def locate(self, columns: Sequence[Column]) -> Sequence[Point]:
+        return self.space.locate(columns)
+
+    def rings(self, point: Point, reach: int) -> Iterator[Near]:
+        return widening(None, self.space.similarities(point), reach)
+
+
+class Index(Scan):
+    """An inverted file of 4-bit product codes, searched as hard as a trial on its players called for."""
+
+    def __init__(self, space: Space, fit: Fit) -> None:
+        import faiss
+
+        super().__init__(space)
+        self._faiss: Any = faiss
+        # Another version of faiss builds its own from the factors, and never reads this one's.
+        built = fit.prepare("faiss_" + "_".join(faiss.__version__.split(".")[:2]), lambda: self._build(fit))
+        self._index = self._faiss.deserialize_index(built["index"])
+        self._effort: tuple[int, int] = tuple(built["effort"].tolist())
+
+    def rings(self, point: Point, reach: int) -> Iterator[Near]:
+        probes, surplus = self._effort
+        count = reach * surplus // 2
+        probes *= -(-reach // (2 * _NEIGHBOURS))
+        for _ in range(_WIDENINGS):
+            players = self._candidates(point.key, probes, count)
+            yield (near := nearest_first(players, self.space.similarities(point, players), count))
+            if len(near[0]) < len(players):  # Players beyond these would be no more alike.
+                return
+            probes, count = 2 * probes, 4 * count
+
+    def _candidates(self, key: Floats, probes: int, count: int) -> Ints:
+        faiss, index = self._faiss, self._index
+        asked = np.zeros((1, index.d), np.float32)
+        asked[0, : len(key)] = key
+        threads = faiss.omp_get_max_threads()
+        faiss.omp_set_num_threads(1)  # For this thread alone. A team of them would fight the other requests.
+        try:
+            options = faiss.SearchParametersIVF()
+            options.nprobe = probes
+            found = index.search(asked, min(count, index.ntotal), params=options)[1][0]
+        finally:
+            faiss.omp_set_num_threads(threads)
+        found.sort()
+        return found[found >= 0] if found[0] < 0 else found
+
+    def _build(self, fit: Fit) -> Learned:
+        faiss, training = self._faiss, fit.training
+        size, rng = len(training.log.players), np.random.default_rng(training.seed)
+        training.progress("Indexing players", 0, size)
+        lists = round(1.6 * size**0.5)
+        sample = self._keys(np.sort(rng.choice(size, min(size, _TRAINING_KEYS * lists), replace=False)))
+        # What is coded is a key less its list's centre, whose length is 1.
+        lengths = np.linalg.norm(sample, axis=1)
+        typical = np.median(lengths[lengths > 0]) if lengths.any() else 1
+        width = sample.shape[1]
+        codes = width if width <= _FINELY_CODED else width // 2
+        index = faiss.IndexIVFPQFastScan(
+            faiss.IndexFlatIP(width), width, lists, codes, 4, faiss.METRIC_INNER_PRODUCT
+        )
+        index.by_residual, index.cp.spherical, index.cp.min_points_per_centroid = True, True, 1
+        index.cp.niter = index.pq.cp.niter = 8
+        index.train(sample / typical)
+        for start in range(0, size, _BLOCK):
+            training.progress("Indexing players", start, size)
+            index.add(self._keys(np.arange(start, min(start + _BLOCK, size))) / typical)
+        self._index = index
+        return {"index": faiss.serialize_index(index), "effort": np.array(self._least_effort(fit, rng))}
+
+    def _keys(self, players: Ints) -> Floats:
+        """Of even width, since a code may stand for two numbers."""
+        keys = self.space.keys(players)
+        return np.pad(keys, ((0, 0), (0, keys.shape[1] % 2))).astype(np.float32, copy=False)
+
+    def _least_effort(self, fit: Fit, rng: np.random.Generator) -> tuple[int, int]:
+        log, slicing, quests = fit.training.log, Slicing.restore(fit.learned), len(fit.training.catalog)
+        trials = rng.choice(len(log.players), _TRIALS)
+        points = self.locate([column_of(log.attempts[log.rows(each)], slicing, quests) for each in trials])
+        nearest = [truth[best(truth, _NEIGHBOURS)] for truth in map(self.space.similarities, points)]
+        for effort in _EFFORTS:
+            self._effort = effort
+            found = [next(self.rings(point, 2 * _NEIGHBOURS))[1] for point in points]
+            if (share := recall(found, nearest)) >= _RECALL:
+                break
+        else:
+            logger.warning("The index finds only %.0f%% of a player's nearest neighbours.", 100 * share)
+        return effort
+
+
+def recall(found: Sequence[Floats], nearest: Sequence[Floats]) -> float:
+    """The share of the true neighbours that was found, by their cosines. Equals stand for each other."""
+    wanted = [each[each > NOISE] for each in nearest]
+    hits = [
+        min(int(np.count_nonzero(ours >= true[-1] - 1e-6)), len(true))
+        for ours, true in zip(found, wanted, strict=True)
+        if len(true)
+    ]
+    return sum(hits) / sum(map(len, wanted)) if hits else 1.0

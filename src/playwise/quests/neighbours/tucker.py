@@ -1,0 +1,87 @@
+"""Players' cosines after a Tucker-2 factorization."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+
+import numpy as np
+
+from playwise.core.arrays import Floats, Ints
+from playwise.quests.data.tensor_slices import Slicing
+from playwise.quests.models.protocol import Fit, Learned
+from playwise.quests.neighbours import kernels
+from playwise.quests.neighbours.index import Point, search_in
+from playwise.quests.neighbours.scorer import Column, SimilarPlayers, inverse_lengths
+
+_NARROW = 64
+_BLOCK = 20_000
+
+
+def scorer(fit: Fit) -> SimilarPlayers:
+    a, w, b = (np.ascontiguousarray(fit.learned[name], np.float32) for name in "AWB")
+    weights = Slicing.restore(fit.learned).weights
+    space = TuckerSpace(a, b, weights, **fit.prepare("tucker", partial(prepared, w, b)))
+    return SimilarPlayers(fit, search_in(space, fit))
+
+
+def prepared(w: Floats, b: Floats) -> Learned:
+    grams = w.transpose(0, 2, 1) @ w
+    unmix = np.linalg.pinv(grams.sum(axis=0, dtype=float), rcond=1e-7, hermitian=True)
+    squares = np.empty((len(b), len(w)), np.float32)
+    for start in range(0, len(b), _BLOCK):
+        block = b[start : start + _BLOCK]
+        for c, gram in enumerate(grams):
+            squares[start : start + _BLOCK, c] = np.einsum("jq,jq->j", block @ gram, block)
+    return {
+        "folder": (w.reshape(-1, w.shape[2]) @ unmix).astype(np.float32),
+        "grams": np.hstack(list(grams)),
+        "scales": inverse_lengths(squares),
+    }
+
+
+class TuckerSpace:
+    """A player's vector in slice c is W_c b. The products W_c' W_c give its cosines without forming it."""
+
+    def __init__(
+        self, a: Floats, b: Floats, weights: Floats, folder: Floats, grams: Floats, scales: Floats
+    ) -> None:
+        self.a, self.b, self.weights = a, b, weights.astype(np.float32)
+        self.folder = folder
+        """(slices x p, q): from every A' y_c, side by side, to b."""
+        self.grams = grams
+        """(q, slices x q): every W_c' W_c, side by side."""
+        self.scales = scales
+        """(players, slices): 1 / the length of W_c b."""
+
+    def fold_in(self, columns: Sequence[Column]) -> Floats:
+        projected = np.zeros((len(columns), len(self.weights), self.a.shape[1]), np.float32)
+        for at, (quests, values) in enumerate(columns):
+            kernels.mix_rows(self.a, quests, values, projected[at])
+        return kernels.product(projected.reshape(len(columns), len(self.folder)), self.folder)
+
+    def locate(self, columns: Sequence[Column]) -> list[Point]:
+        placed = self.fold_in(columns)
+        pulls = kernels.product(placed, self.grams).reshape(len(columns), len(self.weights), len(self.grams))
+        return [
+            Point(pulls[at], kernels.normalize_pulls(pulls[at], placed[at], self.weights))
+            for at in range(len(columns))
+        ]
+
+    def similarities(self, point: Point, players: Ints | None = None) -> Floats:
+        if players is None and self.b.shape[1] <= _NARROW:
+            b, scales = self._by_column
+            return np.einsum("cj,cj->j", kernels.product(point.pulls, b), scales)
+        wanted = np.arange(len(self.b)) if players is None else players
+        return kernels.cosines(point.pulls, self.b, self.scales, wanted)
+
+    def keys(self, players: Ints) -> Floats:
+        """Each b over the geometric mean of its lengths. For players of like proportions that is exact."""
+        scales = self.scales[players]
+        weights = self.weights * (scales > 0)
+        logs = np.log(scales, out=np.zeros_like(scales), where=scales > 0)
+        means = np.exp((logs * weights).sum(axis=1) / np.maximum(weights.sum(axis=1), 1e-9))
+        return self.b[players] * (means * scales.any(axis=1))[:, None]
+
+    @cached_property
+    def _by_column(self) -> tuple[Floats, Floats]:
+        """Short rows are slow to sum one by one, so a scan runs along the players."""
+        return np.ascontiguousarray(self.b.T), np.ascontiguousarray(self.scales.T)
