@@ -14,14 +14,14 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.flow_at_scale import generated_game
 from benchmarks.measure import Figure, in_fresh_process, peak_gb, report, size_parser
-from playwise.api.cluster_fit import read_on_workers
-from playwise.api.settings import load_settings
 from playwise.cluster.connection import connected
 from playwise.cluster.file_batches import files_of
+from playwise.config.settings import load_settings
 from playwise.core.progress import silent
 from playwise.quests.data.split_training import SplitTraining
 from playwise.quests.models import tensor
 from playwise.quests.models.blend.counting import count_signals
+from playwise.workflows.cluster_fit import read_on_workers
 
 SIZES = {
     "quick": ((2_160, 5_000, 72_000), (110, 80)),

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.coach_scale import alone
-from playwise.simulation.destiny import Season, simulate_season
-from playwise.simulation.destiny_json import items, membership_id
+from benchmarks.destiny_json import items, membership_id
+from benchmarks.destiny_season import Season, simulate_season
 from playwise.sources.bungie.reports import read_reports
 from playwise.sources.io.formats import listed
 

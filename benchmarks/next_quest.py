@@ -10,7 +10,7 @@ import polars as pl
 
 from benchmarks.measure import SHARED_DATA, timed
 from benchmarks.peers import peers
-from playwise.api.settings import load_settings
+from playwise.config.settings import load_settings
 from playwise.quests.data.attempts import in_order
 from playwise.quests.evaluation.compare import lead
 from playwise.quests.evaluation.estimates import mean_over_players

@@ -10,8 +10,8 @@ import typer.main
 
 import playwise
 from playwise import client, factorize
-from playwise.api.settings import Settings
 from playwise.cli.app import build_app
+from playwise.config.settings import Settings
 from playwise.core.settings import setting_keys
 from playwise.service.app import openapi_document
 

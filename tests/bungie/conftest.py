@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from playwise.simulation.destiny import simulate_season
-from playwise.simulation.destiny_json import items
+from benchmarks.destiny_json import items
+from benchmarks.destiny_season import simulate_season
 from tests.bungie.mock import KEY, Mock
 
 

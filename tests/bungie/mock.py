@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
-from playwise.simulation.destiny_json import envelope, items
+from benchmarks.destiny_json import envelope, items
 
 KEY = "0123456789abcdef0123456789abcdef"
 

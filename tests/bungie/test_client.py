@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from playwise import PlaywiseError
-from playwise.api.settings import load_settings
+from playwise.config.settings import load_settings
 from playwise.core.progress import silent
 from playwise.sources.bungie import endpoints
 from playwise.sources.bungie.client import Client

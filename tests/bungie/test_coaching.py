@@ -6,10 +6,10 @@ import zipfile
 import polars as pl
 import pytest
 
+from benchmarks.destiny_json import items
 from playwise import PlaywiseError
 from playwise.api.coach import coach
 from playwise.coaching.wording import paper_tables
-from playwise.simulation.destiny_json import items
 from playwise.sources.bungie.manifest import CLASSES, load_manifest
 from tests.bungie.handmade import entry, report
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from benchmarks.destiny_json import envelope, membership_id
 from playwise import PlaywiseError
 from playwise.api.bungie_fetch import bungie_fetch
-from playwise.simulation.destiny_json import envelope, membership_id
 from tests.bungie.handmade import entry, report
 from tests.bungie.mock import KEY, error, success
 

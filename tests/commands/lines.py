@@ -6,9 +6,9 @@ from itertools import takewhile
 
 import typer.main
 
-from playwise.api.settings import load_settings
 from playwise.cli.app import build_app
 from playwise.cli.options import parse_map, parse_set
+from playwise.config.settings import load_settings
 from playwise.quests.models import MODELS
 
 SHELL = {">", ">>", "2>", "|", "&", "&&", ";", "#"}

@@ -19,7 +19,7 @@ import pytest
 import sqlalchemy as sa
 
 import playwise
-from playwise.simulation.destiny import simulate_season
+from benchmarks.destiny_season import simulate_season
 from playwise.simulation.league import simulate_league
 from tests.bungie.mock import KEY, Mock
 

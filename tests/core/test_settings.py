@@ -1,8 +1,8 @@
 import pytest
 
 from playwise import PlaywiseError
-from playwise.api.settings import load_settings
 from playwise.cli.options import parse_set
+from playwise.config.settings import load_settings
 from playwise.sources.matches.game_file import load_game
 
 

@@ -7,7 +7,7 @@ from functools import reduce
 import pytest
 
 import playwise
-from playwise.api.settings import Settings, load_settings
+from playwise.config.settings import Settings, load_settings
 from playwise.core.settings import setting_keys
 from tests.docs import references
 from tests.docs.pages import blocks, text_of

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 import playwise
 from benchmarks.crash import query
-from playwise.api.settings import load_settings
+from playwise.config.settings import load_settings
 from playwise.sources.matches.game_file import load_game
 from playwise.store import archive, schema
 from playwise.store.export_schemas import SCHEMAS

@@ -10,7 +10,7 @@ from random import Random
 import httpx
 import uvicorn
 
-from playwise.api.settings import load_settings
+from playwise.config.settings import load_settings
 from playwise.service.app import create_app
 from playwise.service.refit_process import refit
 from playwise.service.replica import Replica

@@ -13,7 +13,7 @@ from benchmarks.replicas_rig import until
 from playwise.service.app import ROUTERS, openapi_document
 from playwise.service.errors import Refusal
 from playwise.service.limits import RateLimiter
-from playwise.service.logs import JsonFormatter
+from playwise.service.log_format import JsonFormatter
 from playwise.store import keys
 from tests.service.harness import TEST, event, proof_in
 

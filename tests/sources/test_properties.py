@@ -13,7 +13,7 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from playwise.api.settings import load_settings
+from playwise.config.settings import load_settings
 from playwise.core.errors import PlaywiseError
 from playwise.sources.io.csv_writer import csv_text, write_csv
 from playwise.sources.matches.game_file import SHIPPED, load_game

@@ -6,13 +6,13 @@ import polars as pl
 import pytest
 
 from benchmarks.crash import query
+from benchmarks.destiny_json import items
+from benchmarks.destiny_season import simulate_season
 from playwise.api.coach import coach
 from playwise.api.export_data import export_data
 from playwise.api.import_data import import_data
-from playwise.api.settings import load_settings
 from playwise.coaching.pipeline import coach_stored
-from playwise.simulation.destiny import simulate_season
-from playwise.simulation.destiny_json import items
+from playwise.config.settings import load_settings
 from playwise.simulation.league import simulate_league
 from playwise.store import experiments, matches, players
 from playwise.store.database import Database

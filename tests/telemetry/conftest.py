@@ -1,6 +1,6 @@
 import pytest
 
-from playwise.api.settings import load_settings
+from playwise.config.settings import load_settings
 from playwise.sources.tables.plays import read_plays
 from tests.sources.conftest import file, refusal
 

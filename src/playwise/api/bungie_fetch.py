@@ -5,7 +5,7 @@ from contextlib import closing
 from os import PathLike
 from pathlib import Path
 
-from playwise.api.settings import Config, Overrides, load_settings
+from playwise.config.settings import Config, Overrides, load_settings
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress, silent
 from playwise.sources.bungie.cache import Folder

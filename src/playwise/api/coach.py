@@ -6,11 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal, get_args
 
-from playwise.api.settings import Config, Overrides, load_settings
 from playwise.coaching.destiny import are_reports, read_destiny, with_modes_read
 from playwise.coaching.pipeline import coach_tables
 from playwise.coaching.results import Coaching, Goal, Method
 from playwise.coaching.study import Request
+from playwise.config.settings import Config, Overrides, load_settings
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.core.files import write_text
 from playwise.core.progress import Progress, silent

@@ -1,8 +1,7 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 
-from playwise.api.inputs import read_inputs, training_on
-from playwise.api.settings import Config, Overrides, load_settings
+from playwise.config.settings import Config, Overrides, load_settings
 from playwise.core.files import write_text
 from playwise.core.progress import Progress
 from playwise.quests.evaluation.compare import compare
@@ -13,6 +12,7 @@ from playwise.quests.models import MODELS, model_named
 from playwise.quests.models.protocol import prepare
 from playwise.sources.io.csv_writer import write_csv
 from playwise.sources.tables.reader import Source, Sources
+from playwise.workflows.training_data import read_inputs, training_on
 
 
 def evaluate(

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 
-from playwise.api.settings import Config, Overrides, load_settings
+from playwise.config.settings import Config, Overrides, load_settings
 from playwise.store import archive
 from playwise.store.database import Database
 

@@ -3,15 +3,15 @@ from os import PathLike
 
 import numpy as np
 
-from playwise.api.inputs import read_inputs, training_on
 from playwise.api.model import Model, wrap
-from playwise.api.settings import Config, Overrides, load_settings
+from playwise.config.settings import Config, Overrides, load_settings
 from playwise.core.progress import Progress
 from playwise.core.saved_folder import check_destination
 from playwise.quests.models import model_named
 from playwise.quests.recommender import Recommender, default_model
 from playwise.sources.tables.plays import OUTCOMES
 from playwise.sources.tables.reader import Source, Sources
+from playwise.workflows.training_data import read_inputs, training_on
 
 
 def fit(
@@ -47,7 +47,7 @@ def fit(
         del inputs  # The frame of rows is several times the size of the log's arrays.
         recommender = Recommender.fitted(model or default_model(training.log), training)
     else:
-        from playwise.api.cluster_fit import fit_on_cluster
+        from playwise.workflows.cluster_fit import fit_on_cluster
 
         recommender, mapping, skipped = fit_on_cluster(scheduler, log, catalog, model, chosen, options, seed)
     plays = recommender.fit.training.log

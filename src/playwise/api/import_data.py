@@ -8,9 +8,8 @@ from typing import get_args
 
 from sqlalchemy import Connection
 
-from playwise.api.import_kinds import Kind, by_kind, options_by_kind
-from playwise.api.settings import Config, Overrides, load_settings
 from playwise.coaching.destiny import are_reports, read_destiny
+from playwise.config.settings import Config, Overrides, load_settings
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.core.progress import Progress
 from playwise.sources.bungie.reports import WANTED
@@ -23,6 +22,7 @@ from playwise.sources.tables.reader import Sources
 from playwise.sources.tables.simulated import is_simulated
 from playwise.store import archive, importing, matches, quests, refits, state
 from playwise.store.database import Database
+from playwise.workflows.import_kinds import Kind, by_kind, options_by_kind
 
 _COUNTS = ("accepted", "duplicates", "erased")
 

@@ -4,17 +4,17 @@ from collections.abc import Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 
-from playwise.api.inspection.account import Inspection, Problem
-from playwise.api.inspection.examining import examine
-from playwise.api.inspection.forms import formats_of
-from playwise.api.inspection.hearing import hearing
-from playwise.api.inspection.job import Job
-from playwise.api.settings import Config, Overrides
+from playwise.config.settings import Config, Overrides
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress
 from playwise.sources.diagnostics import OpenQuestion, Witness, witnessing
 from playwise.sources.io.formats import each_of, listed
 from playwise.sources.tables.reader import Source, Sources
+from playwise.workflows.inspection.dispatch import examine
+from playwise.workflows.inspection.file_formats import formats_of
+from playwise.workflows.inspection.hearing import hearing
+from playwise.workflows.inspection.request import Job
+from playwise.workflows.inspection.result import Inspection, Problem
 
 
 def inspect(

@@ -8,7 +8,7 @@ from operator import attrgetter
 from os import PathLike
 from typing import Any
 
-from playwise.api.settings import Config, Overrides, Settings, load_settings
+from playwise.config.settings import Config, Overrides, Settings, load_settings
 from playwise.quests import model_folder
 from playwise.quests.recommender import Recommender
 from playwise.sources.options import ReadOptions

@@ -1,4 +1,4 @@
-from playwise.api.settings import Config, Overrides, load_settings
+from playwise.config.settings import Config, Overrides, load_settings
 from playwise.experiments.planning import Plan, plan_test
 
 

@@ -5,14 +5,14 @@ from os import PathLike
 import numpy as np
 import polars as pl
 
-from playwise.api.histories import Histories
 from playwise.api.model import Model, read_like_the_fit, unwrap, with_settings
-from playwise.api.settings import Config, Overrides
+from playwise.config.settings import Config, Overrides
 from playwise.core.progress import Progress, silent
 from playwise.quests.completion.forecast import NO_SETBACKS
 from playwise.quests.queries import Request
 from playwise.sources.tables.player_quest_pairs import read_pairs
 from playwise.sources.tables.reader import Sources
+from playwise.workflows.histories import Histories
 
 logger = logging.getLogger(__name__)
 

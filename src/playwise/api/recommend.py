@@ -8,13 +8,13 @@ from os import PathLike
 
 import polars as pl
 
-from playwise.api.histories import Histories, note_players
 from playwise.api.model import Model, unwrap, with_settings
-from playwise.api.settings import Config, Overrides
+from playwise.config.settings import Config, Overrides
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress, silent
 from playwise.quests.queries import Request
 from playwise.sources.tables.reader import Sources
+from playwise.workflows.histories import Histories, note_players
 
 logger = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@ import os
 from collections.abc import Callable
 from os import PathLike
 
-from playwise.api.settings import Config, Overrides, load_settings
+from playwise.config.settings import Config, Overrides, load_settings
 from playwise.core.errors import PlaywiseError
 from playwise.engine.fitting import Recipe
 from playwise.service.server import listening, run

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from playwise.api.settings import Config, Overrides, load_settings
+from playwise.config.settings import Config, Overrides, load_settings
 from playwise.core.errors import PlaywiseError
 from playwise.core.files import write_text, writing, written_together
 from playwise.core.progress import Progress, silent

@@ -7,8 +7,8 @@ from starlette.middleware.cors import CORSMiddleware
 
 from playwise.service.dashboard import experiments, login, pages, teams
 from playwise.service.errors import EXPECTED, as_refusal
-from playwise.service.observing import Observer
 from playwise.service.replica import Replica
+from playwise.service.request_log import Observer
 from playwise.service.routes import manage, operations, play
 from playwise.service.routes import teams as coach
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from playwise.api.settings import Settings
 from playwise.coaching.pipeline import coach_stored
 from playwise.coaching.results import Coaching, TeamResult
+from playwise.config.settings import Settings
 from playwise.core.errors import PlaywiseError
 from playwise.store import matches, state
 from playwise.store.database import Database, Missing

@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.parser import text_string_to_metric_families
 
-from playwise.service.commons import Commons
+from playwise.service.shared_cache import Commons
 from playwise.store import models, refits
 from playwise.store.database import Database, Unavailable
 

@@ -12,12 +12,12 @@ from typing import Literal
 import polars as pl
 from sqlalchemy import Connection
 
-from playwise.api.settings import Settings
+from playwise.config.settings import Settings
 from playwise.core.errors import PlaywiseError
 from playwise.engine.fitting import Fitted, Recipe, fit_recipes
 from playwise.engine.live_loop import Engine
-from playwise.service import children
-from playwise.service.logs import json_logs
+from playwise.service import subprocesses
+from playwise.service.log_format import json_logs
 from playwise.store import models, refits, state
 from playwise.store.database import Database
 from playwise.store.storage import SqlStorage
@@ -81,9 +81,9 @@ def _earlier(database: Database, recipes: Sequence[Recipe], erasures: int) -> di
 
 
 def main() -> None:
-    job = children.read_job()
+    job = subprocesses.read_job()
     tempfile.tempdir = job["scratch"]
-    children.exit_with_parent(lambda: shutil.rmtree(job["scratch"], ignore_errors=True))
+    subprocesses.exit_with_parent(lambda: shutil.rmtree(job["scratch"], ignore_errors=True))
     clock = partial(datetime.now, UTC)
     with json_logs(), Database.open(job["url"], create=False) as database:
         try:

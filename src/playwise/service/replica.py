@@ -11,17 +11,17 @@ from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
-from playwise.api.settings import Settings
+from playwise.config.settings import Settings
 from playwise.engine.fitting import Recipe
 from playwise.engine.live_loop import Engine
-from playwise.service.access import Doorkeeper
+from playwise.service.auth import Doorkeeper
+from playwise.service.batcher import Desk
 from playwise.service.coaching import Coach
-from playwise.service.commons import Commons
-from playwise.service.desk import Desk
 from playwise.service.limits import RateLimiter
 from playwise.service.metrics import Metrics
-from playwise.service.refitting import Refitter
-from playwise.service.shelf import Shelf
+from playwise.service.model_loader import Shelf
+from playwise.service.refit_scheduler import Refitter
+from playwise.service.shared_cache import Commons
 from playwise.store import models, state
 from playwise.store.database import Database, Unavailable
 from playwise.store.schema import to_micros

@@ -15,12 +15,12 @@ from types import FrameType
 import uvicorn
 from threadpoolctl import threadpool_limits
 
-from playwise.api.settings import Settings
+from playwise.config.settings import Settings
 from playwise.core.errors import PlaywiseError
 from playwise.service.app import create_app
-from playwise.service.commons import Commons
-from playwise.service.crew import Crew
 from playwise.service.replica import Replica
+from playwise.service.shared_cache import Commons
+from playwise.service.supervisor import Crew
 from playwise.store import keys
 from playwise.store.database import Database
 

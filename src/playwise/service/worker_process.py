@@ -4,19 +4,19 @@ import shutil
 import socket
 from pathlib import Path
 
-from playwise.api.settings import Settings
-from playwise.service import children
-from playwise.service.commons import Commons
-from playwise.service.logs import json_logs
+from playwise.config.settings import Settings
+from playwise.service import subprocesses
+from playwise.service.log_format import json_logs
 from playwise.service.replica import Replica
 from playwise.service.server import serving
+from playwise.service.shared_cache import Commons
 from playwise.store.database import Database
 
 
 def main() -> None:
-    job = children.read_job()
+    job = subprocesses.read_job()
     commons = Commons(Path(job["commons"]), job["worker"])
-    children.exit_with_parent(lambda: shutil.rmtree(commons.folder, ignore_errors=True))
+    subprocesses.exit_with_parent(lambda: shutil.rmtree(commons.folder, ignore_errors=True))
     with json_logs(), Database.open(job["url"], create=False) as database:
         settings = Settings.model_validate(job["settings"])
         replica = Replica(database, settings, name=job["name"], seed=job["seed"], commons=commons)

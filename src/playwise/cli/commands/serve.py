@@ -43,7 +43,7 @@ def serve(
       playwise serve --db postgresql://playwise@db/game --host 0.0.0.0 --workers 4
     """
     from playwise.api.serve import serve as run_service
-    from playwise.service.logs import json_logs
+    from playwise.service.log_format import json_logs
 
     overrides = options.parse_set(settings)
     with json_logs():

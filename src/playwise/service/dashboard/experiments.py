@@ -13,12 +13,12 @@ from playwise.engine.fitting import AUTO, Recipe
 from playwise.experiments.assignment import PASSTHROUGH
 from playwise.quests.models import MODELS
 from playwise.reports.retention import retention_page
-from playwise.service import experimenting
-from playwise.service.bodies import ExperimentPlan
-from playwise.service.dashboard.guard import form_of, pages_for
+from playwise.service import experiment_actions
 from playwise.service.dashboard.rendering import framed, see, show
+from playwise.service.dashboard.session import form_of, pages_for
 from playwise.service.errors import Refusal, as_refusal
-from playwise.service.gate import replica_of
+from playwise.service.middleware import replica_of
+from playwise.service.schemas.requests import ExperimentPlan
 
 for_admins = pages_for("admins")
 
@@ -35,7 +35,7 @@ def experiments(request: Request) -> Response:
 def start(request: Request) -> Response:
     form = form_of(request)
     try:
-        experiment = experimenting.start(replica_of(request), _plan(form))
+        experiment = experiment_actions.start(replica_of(request), _plan(form))
     except Refusal as refusal:
         return _listing(request, form, refusal)
     return see("/dashboard/experiment", id=experiment.id)
@@ -44,13 +44,13 @@ def start(request: Request) -> Response:
 @for_admins.get("/dashboard/experiment")
 def experiment(request: Request, id: str) -> Response:
     replica = replica_of(request)
-    found = experimenting.find(replica, id)
+    found = experiment_actions.find(replica, id)
     usual = dict(_dotted(Recipe.of(AUTO).plain_settings))
     return show(
         request,
         "experiment.html",
-        experiment=experimenting.described(replica, found)[0],
-        report=experimenting.report(replica, id),
+        experiment=experiment_actions.described(replica, found)[0],
+        report=experiment_actions.report(replica, id),
         changes={
             arm.name: {key: value for key, value in _dotted(arm.settings) if usual.get(key) != value}
             for arm in found.arms
@@ -62,17 +62,19 @@ def experiment(request: Request, id: str) -> Response:
 def report(request: Request, id: str) -> Response:
     replica = replica_of(request)
     with replica.analysing:
-        return framed(request, retention_page(experimenting.report(replica, id)))
+        return framed(request, retention_page(experiment_actions.report(replica, id)))
 
 
 @for_admins.post("/dashboard/experiment/stop")
 def stop(request: Request) -> Response:
-    return see("/dashboard/experiment", id=experimenting.stop(replica_of(request), form_of(request)["id"]).id)
+    return see(
+        "/dashboard/experiment", id=experiment_actions.stop(replica_of(request), form_of(request)["id"]).id
+    )
 
 
 @for_admins.post("/dashboard/experiment/promote")
 def promote(request: Request) -> Response:
-    experimenting.promote(replica_of(request), form_of(request)["id"], form_of(request)["arm"])
+    experiment_actions.promote(replica_of(request), form_of(request)["id"], form_of(request)["arm"])
     return see("/dashboard")
 
 
@@ -82,7 +84,7 @@ def _listing(request: Request, form: Mapping[str, str], refusal: Refusal | None 
         request,
         "experiments.html",
         refusal.status if refusal else 200,
-        experiments=experimenting.described(replica, *reversed(replica.storage.experiments())),
+        experiments=experiment_actions.described(replica, *reversed(replica.storage.experiments())),
         form=form,
         refusal=refusal,
         arms=range(_ARMS),

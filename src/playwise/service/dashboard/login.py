@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from fastapi import Request, Response
 
-from playwise.service.dashboard.guard import COOKIE, LOGIN, form_of, pages_for, proof
 from playwise.service.dashboard.rendering import see, show
-from playwise.service.gate import replica_of
+from playwise.service.dashboard.session import COOKIE, LOGIN, form_of, pages_for, proof
+from playwise.service.middleware import replica_of
 from playwise.store import keys
 
 for_anyone = pages_for("anyone")

@@ -7,11 +7,11 @@ from fastapi import Query, Request, Response
 
 from playwise.quests.health import quest_health
 from playwise.reports.health import health_section
-from playwise.service import experimenting
-from playwise.service.dashboard.guard import COOKIE, LOGIN, form_of, pages_for
+from playwise.service import experiment_actions
 from playwise.service.dashboard.rendering import see, show
+from playwise.service.dashboard.session import COOKIE, LOGIN, form_of, pages_for
 from playwise.service.errors import Refusal
-from playwise.service.gate import replica_of
+from playwise.service.middleware import replica_of
 from playwise.store import experiments, keys, models, offers, players, refits, traffic
 from playwise.store.schema import to_time
 
@@ -54,7 +54,7 @@ def restore(request: Request) -> Response:
 
 @for_admins.post("/dashboard/undo-promotion")
 def undo_promotion(request: Request) -> Response:
-    experimenting.set_promoted(replica_of(request), None)
+    experiment_actions.set_promoted(replica_of(request), None)
     return see("/dashboard")
 
 

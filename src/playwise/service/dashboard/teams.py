@@ -8,9 +8,9 @@ from fastapi import Query, Request, Response
 from playwise.coaching import wording
 from playwise.reports.coach import team_section
 from playwise.service.coaching import PUBLIC_LAG, League
-from playwise.service.dashboard.guard import pages_for
 from playwise.service.dashboard.rendering import show
-from playwise.service.gate import replica_of
+from playwise.service.dashboard.session import pages_for
+from playwise.service.middleware import replica_of
 
 for_visitors = pages_for("visitors")
 

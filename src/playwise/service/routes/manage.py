@@ -7,10 +7,11 @@ from typing import Annotated, Any
 from fastapi import Path, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from playwise.service import bodies, experimenting, replies
+from playwise.service import experiment_actions
 from playwise.service.errors import blaming
-from playwise.service.gate import replica_of, router_for
+from playwise.service.middleware import replica_of, router_for
 from playwise.service.routes.paging import Cursor, Limit, PathId, page
+from playwise.service.schemas import requests, responses
 from playwise.store import keys, models, refits
 
 for_experiments = router_for("admin", tag="Experiments")
@@ -20,56 +21,56 @@ for_keys = router_for("admin", tag="Keys")
 _POLL_SECONDS = 0.1
 
 
-@for_experiments.post("/experiments", response_model=replies.Experiment, status_code=201)
-def start_experiment(request: Request, body: bodies.ExperimentPlan) -> Any:
+@for_experiments.post("/experiments", response_model=responses.Experiment, status_code=201)
+def start_experiment(request: Request, body: requests.ExperimentPlan) -> Any:
     """Begin to enrol players, and queue a refit for the arms' models."""
     replica = replica_of(request)
-    return experimenting.described(replica, experimenting.start(replica, body))[0]
+    return experiment_actions.described(replica, experiment_actions.start(replica, body))[0]
 
 
-@for_experiments.get("/experiments", response_model=replies.Experiments)
+@for_experiments.get("/experiments", response_model=responses.Experiments)
 def list_experiments(request: Request, cursor: Cursor = "", limit: Limit = 100) -> Any:
     """Running and stopped, with the players in each arm."""
     replica = replica_of(request)
     shown, following = page(replica.storage.experiments(), lambda each: each.id, cursor, limit)
-    return {"experiments": experimenting.described(replica, *shown), "next_cursor": following}
+    return {"experiments": experiment_actions.described(replica, *shown), "next_cursor": following}
 
 
-@for_experiments.get("/experiments/{id:path}/report", response_model=replies.Report)
+@for_experiments.get("/experiments/{id:path}/report", response_model=responses.Report)
 def get_report(request: Request, id: PathId, fixed_horizon: bool = False) -> Any:
     """Retention by arm, lifts and the verdict. It reads the whole log."""
-    return experimenting.report(replica_of(request), id, fixed_horizon=fixed_horizon).to_dict()
+    return experiment_actions.report(replica_of(request), id, fixed_horizon=fixed_horizon).to_dict()
 
 
-@for_experiments.post("/experiments/{id:path}/stop", response_model=replies.Experiment)
+@for_experiments.post("/experiments/{id:path}/stop", response_model=responses.Experiment)
 def stop_experiment(request: Request, id: PathId) -> Any:
     """Its players get the default again, and are free to join another."""
     replica = replica_of(request)
-    return experimenting.described(replica, experimenting.stop(replica, id))[0]
+    return experiment_actions.described(replica, experiment_actions.stop(replica, id))[0]
 
 
-@for_experiments.post("/experiments/{id:path}/reweigh", response_model=replies.Experiment)
-def reweigh_experiment(request: Request, id: PathId, body: bodies.Weights) -> Any:
+@for_experiments.post("/experiments/{id:path}/reweigh", response_model=responses.Experiment)
+def reweigh_experiment(request: Request, id: PathId, body: requests.Weights) -> Any:
     """Change the shares of the players who join from now on. Nobody is moved."""
     replica = replica_of(request)
-    return experimenting.described(replica, experimenting.reweigh(replica, id, body.weights))[0]
+    return experiment_actions.described(replica, experiment_actions.reweigh(replica, id, body.weights))[0]
 
 
-@for_experiments.post("/experiments/{id:path}/promote", response_model=replies.Experiment)
-def promote_arm(request: Request, id: PathId, body: bodies.Winner) -> Any:
+@for_experiments.post("/experiments/{id:path}/promote", response_model=responses.Experiment)
+def promote_arm(request: Request, id: PathId, body: requests.Winner) -> Any:
     """Make an arm's model and settings the default, and stop the experiment."""
     replica = replica_of(request)
-    return experimenting.described(replica, experimenting.promote(replica, id, body.arm))[0]
+    return experiment_actions.described(replica, experiment_actions.promote(replica, id, body.arm))[0]
 
 
 @for_models.post(
     "/refit",
-    response_model=replies.Refit,
-    responses={202: {"model": replies.Refit, "description": "It has not ended yet."}},
+    response_model=responses.Refit,
+    responses={202: {"model": responses.Refit, "description": "It has not ended yet."}},
 )
-async def refit(request: Request, response: Response, body: bodies.RefitWish | None = None) -> Any:
+async def refit(request: Request, response: Response, body: requests.RefitWish | None = None) -> Any:
     """Refit now, on all events so far. With 200 it has ended, and `status` says how."""
-    replica, wish = replica_of(request), body or bodies.RefitWish.model_validate({})
+    replica, wish = replica_of(request), body or requests.RefitWish.model_validate({})
     database, until = replica.database, time.monotonic() + wish.wait_seconds
     number = await run_in_threadpool(
         database.write, refits.request, "request", replica.clock(), cold=wish.cold
@@ -83,20 +84,20 @@ async def refit(request: Request, response: Response, body: bodies.RefitWish | N
     return found
 
 
-@for_models.get("/refits/{id}", response_model=replies.Refit)
+@for_models.get("/refits/{id}", response_model=responses.Refit)
 def get_refit(request: Request, id: Annotated[int, Path(ge=1, le=2**53)]) -> Any:
     """How a refit stands."""
     with blaming("id"):
         return replica_of(request).database.read(refits.read, id)
 
 
-@for_models.get("/models", response_model=replies.Models)
+@for_models.get("/models", response_model=responses.Models)
 def list_models(request: Request) -> Any:
     """The serving and the previous fit of each model in use."""
     return replica_of(request).shelf.listing()
 
 
-@for_models.post("/models/{version}/restore", response_model=replies.Models)
+@for_models.post("/models/{version}/restore", response_model=responses.Models)
 def restore_model(request: Request, version: PathId) -> Any:
     """Serve a previous fit again, until the next refit."""
     replica = replica_of(request)
@@ -106,21 +107,21 @@ def restore_model(request: Request, version: PathId) -> Any:
     return replica.shelf.listing()
 
 
-@for_models.delete("/models/promoted", response_model=replies.Models)
+@for_models.delete("/models/promoted", response_model=responses.Models)
 def undo_promotion(request: Request) -> Any:
     """Make the default the one in the settings again."""
-    experimenting.set_promoted(replica_of(request), None)
+    experiment_actions.set_promoted(replica_of(request), None)
     return replica_of(request).shelf.listing()
 
 
-@for_keys.post("/keys", response_model=replies.NewKey, status_code=201)
-def make_key(request: Request, body: bodies.KeyWish) -> Any:
+@for_keys.post("/keys", response_model=responses.NewKey, status_code=201)
+def make_key(request: Request, body: requests.KeyWish) -> Any:
     """The key itself is in this reply alone; only its hash is stored."""
     replica = replica_of(request)
     return replica.database.write(keys.create, body.role, body.name, replica.clock())
 
 
-@for_keys.get("/keys", response_model=replies.Keys)
+@for_keys.get("/keys", response_model=responses.Keys)
 def list_keys(request: Request, cursor: Cursor = "", limit: Limit = 100) -> Any:
     """Those in force and those revoked."""
     shown, following = page(
@@ -129,7 +130,7 @@ def list_keys(request: Request, cursor: Cursor = "", limit: Limit = 100) -> Any:
     return {"keys": shown, "next_cursor": following}
 
 
-@for_keys.delete("/keys/{id}", response_model=replies.Key)
+@for_keys.delete("/keys/{id}", response_model=responses.Key)
 def revoke_key(request: Request, id: PathId) -> Any:
     """Its tokens and dashboard sessions end with it, on every replica within a second."""
     replica = replica_of(request)

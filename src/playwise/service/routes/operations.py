@@ -6,20 +6,20 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.responses import PlainTextResponse
 
-from playwise.service import replies
-from playwise.service.gate import replica_of
+from playwise.service.middleware import replica_of
+from playwise.service.schemas import responses
 from playwise.store import state
 
 for_anyone = APIRouter(tags=["Operations"], generate_unique_id_function=lambda route: route.name)
 
 
-@for_anyone.get("/healthz", response_model=replies.Status)
+@for_anyone.get("/healthz", response_model=responses.Status)
 async def health() -> Any:
     """The process is alive. It does not ask the database, so an outage restarts no replica."""
     return {"status": "ok"}
 
 
-@for_anyone.get("/readyz", response_model=replies.Status, responses={503: {"model": replies.ErrorReply}})
+@for_anyone.get("/readyz", response_model=responses.Status, responses={503: {"model": responses.ErrorReply}})
 def readiness(request: Request) -> Any:
     """The models are loaded and the database answers."""
     replica_of(request).database.read(state.revisions)

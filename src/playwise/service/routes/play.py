@@ -7,19 +7,19 @@ from fastapi import Request, Response
 
 from playwise.engine.catalog_filters import BadCondition, Condition
 from playwise.engine.offers import OfferRequest
-from playwise.service import bodies, replies
 from playwise.service.errors import Detail, Refusal, bad_rows, json_response
-from playwise.service.gate import caller_of, replica_of, router_for
+from playwise.service.middleware import caller_of, replica_of, router_for
 from playwise.service.replica import Replica
 from playwise.service.routes.paging import PathId
+from playwise.service.schemas import requests, responses
 from playwise.store import events, offers, players, quests
 
 for_players = router_for("admin", "server", "player", tag="Play")
 for_servers = router_for("admin", "server", tag="Play")
 
 
-@for_players.post("/events", response_model=replies.Stored)
-def add_events(request: Request, body: bodies.Events) -> Response:
+@for_players.post("/events", response_model=responses.Stored)
+def add_events(request: Request, body: requests.Events) -> Response:
     """Attempts, starts and activity, in any order. All are on disk before the reply, or none is stored."""
     replica, player_id = replica_of(request), caller_of(request).player_id
     if player_id is not None:
@@ -30,8 +30,8 @@ def add_events(request: Request, body: bodies.Events) -> Response:
     return json_response(counts)
 
 
-@for_players.post("/recommendations", response_model=replies.Offer)
-async def recommend(request: Request, body: bodies.Ask) -> Response:
+@for_players.post("/recommendations", response_model=responses.Offer)
+async def recommend(request: Request, body: requests.Ask) -> Response:
     """Quests for a player, by their bucket's model and their whole history. The offer is stored."""
     replica = replica_of(request)
     caller_of(request).require_player(body.player_id)
@@ -59,10 +59,10 @@ async def recommend(request: Request, body: bodies.Ask) -> Response:
     return json_response(offer.to_dict())
 
 
-@for_servers.put("/quests", response_model=replies.QuestsStored)
-def put_quests(request: Request, body: bodies.Quests) -> Any:
+@for_servers.put("/quests", response_model=responses.QuestsStored)
+def put_quests(request: Request, body: requests.Quests) -> Any:
     """Add quests, or replace them whole. To withdraw one, put it with `available` false."""
-    first: dict[str, bodies.QuestRow] = {}
+    first: dict[str, requests.QuestRow] = {}
     if repeats := [
         Detail(index=index, field="quest_id", message="The quest is listed above with other values.")
         for index, row in enumerate(body.quests)
@@ -73,8 +73,8 @@ def put_quests(request: Request, body: bodies.Quests) -> Any:
     return {"accepted": len(first), "changed": replica_of(request).database.write(quests.put, frame)}
 
 
-@for_servers.post("/tokens", response_model=replies.Token)
-async def make_token(request: Request, body: bodies.TokenWish) -> Any:
+@for_servers.post("/tokens", response_model=responses.Token)
+async def make_token(request: Request, body: requests.TokenWish) -> Any:
     """A token with which one player's browser or device can call the service for that player alone."""
     token, until = replica_of(request).doorkeeper.token(
         caller_of(request).key_id, body.player_id, body.seconds
@@ -82,7 +82,7 @@ async def make_token(request: Request, body: bodies.TokenWish) -> Any:
     return {"token": token, "player_id": body.player_id, "expires_at": until}
 
 
-@for_players.get("/players/{id:path}", response_model=replies.Player)
+@for_players.get("/players/{id:path}", response_model=responses.Player)
 def get_player(request: Request, id: PathId) -> Any:
     """What is known of a player, and their arm in a running experiment."""
     replica = replica_of(request)
@@ -103,13 +103,13 @@ def get_player(request: Request, id: PathId) -> Any:
     }
 
 
-@for_servers.delete("/players/{id:path}", response_model=replies.Erasure)
+@for_servers.delete("/players/{id:path}", response_model=responses.Erasure)
 def erase_player(request: Request, id: PathId) -> Any:
     """Remove a player's rows now, and their traces in models by the next refit. The id is barred for good."""
     return {"player_id": id, "found": players.erase_now(replica_of(request).database, id)}
 
 
-def _confine(replica: Replica, player_id: str, rows: list[bodies.EventRow]) -> None:
+def _confine(replica: Replica, player_id: str, rows: list[requests.EventRow]) -> None:
     """A token's events must not reach other players: by their id, a new quest, or a taken event id."""
     if others := [
         Detail(index=index, field="player_id", message="This token is for another player.")

@@ -6,10 +6,10 @@ import polars as pl
 from fastapi import Query, Request
 
 from playwise.coaching.serialize import plain
-from playwise.service import bodies, replies
 from playwise.service.errors import blaming
-from playwise.service.gate import replica_of, router_for
+from playwise.service.middleware import replica_of, router_for
 from playwise.service.routes.paging import Cursor, Limit, PathId, page
+from playwise.service.schemas import requests, responses
 from playwise.sources.matches.tables import MatchTables
 from playwise.store import matches
 from playwise.store.frames import columns_of
@@ -20,8 +20,8 @@ for_servers = router_for("admin", "server", tag="Teams")
 Search = Annotated[str, Query(max_length=ID_LENGTH, description="Part of a team's or a player's name or id.")]
 
 
-@for_servers.post("/matches", response_model=replies.Stored)
-def add_matches(request: Request, body: bodies.Matches) -> Any:
+@for_servers.post("/matches", response_model=responses.Stored)
+def add_matches(request: Request, body: requests.Matches) -> Any:
     """A row per player and match. A player's row for a match counts once."""
     own = pl.DataFrame(
         [{name: getattr(row, name) for name in matches.OWN} for row in body.matches], matches.OWN
@@ -34,7 +34,7 @@ def add_matches(request: Request, body: bodies.Matches) -> Any:
     return replica_of(request).database.write(matches.add, MatchTables(own.with_columns(details)))
 
 
-@for_servers.get("/teams", response_model=replies.Teams)
+@for_servers.get("/teams", response_model=responses.Teams)
 def list_teams(request: Request, q: Search = "", cursor: Cursor = "", limit: Limit = 100) -> Any:
     """The rosters that have played enough matches together."""
     replica = replica_of(request)
@@ -42,7 +42,7 @@ def list_teams(request: Request, q: Search = "", cursor: Cursor = "", limit: Lim
     return {"teams": plain(shown), "next_cursor": following, "simulated": replica.shelf.simulated}
 
 
-@for_servers.get("/teams/{id}/advice", response_model=replies.Advice)
+@for_servers.get("/teams/{id}/advice", response_model=responses.Advice)
 def get_advice(request: Request, id: PathId) -> Any:
     """What each of the team's players might change. `status` says why where there is nothing."""
     replica = replica_of(request)

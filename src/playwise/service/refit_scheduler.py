@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from tempfile import TemporaryDirectory
 
-from playwise.api.settings import Settings
-from playwise.service import children
+from playwise.config.settings import Settings
+from playwise.service import subprocesses
 from playwise.store import refits
 from playwise.store.database import Database, Unavailable
 
@@ -64,7 +64,7 @@ class Refitter:
                 "seed": self._seed,
                 "scratch": scratch.name,
             }
-            process = children.start("playwise.service.refit_process", job, niceness=_NICENESS)
+            process = subprocesses.start("playwise.service.refit_process", job, niceness=_NICENESS)
         except OSError as error:
             self._database.write(refits.finish, number, "failed", f"It could not start: {error}.", now)
             return

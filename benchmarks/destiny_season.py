@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.destiny_json import ARMOURY, Performance, membership_id, report, weapon_hash
 from playwise.core.arrays import Floats, Ints
-from playwise.simulation.destiny_json import ARMOURY, Performance, membership_id, report, weapon_hash
 
 TEAM_SIZE = 4
 

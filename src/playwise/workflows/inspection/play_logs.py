@@ -6,9 +6,6 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from playwise.api.import_kinds import options_by_kind
-from playwise.api.inspection.account import Inspection, Problem, Use, count_rows, refused
-from playwise.api.inspection.job import Job, unused
 from playwise.core.errors import PlaywiseError
 from playwise.experiments.reporting import report_on_log
 from playwise.quests.completion.forecast import NO_SETBACKS, has_setbacks
@@ -24,6 +21,9 @@ from playwise.sources.tables.catalog import FEATURE, read_catalog
 from playwise.sources.tables.column_roles import assign_roles
 from playwise.sources.tables.experiments import read_log
 from playwise.sources.tables.plays import read_plays
+from playwise.workflows.import_kinds import options_by_kind
+from playwise.workflows.inspection.request import Job, unused
+from playwise.workflows.inspection.result import Inspection, Problem, Use, count_rows, refused
 
 _CHECKED_BY = {"matrix": "neighbours", "tensor": "neighbours", "blend": "popular", "flow": "popular"}
 """For each model that is slow to fit, a quick one that refuses the same logs. flow needs setbacks too."""

@@ -11,7 +11,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from playwise.api.settings import Config, Settings, load_settings
+from playwise.config.settings import Config, Settings, load_settings
 from playwise.core.progress import Progress
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.reader import Source

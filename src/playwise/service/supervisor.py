@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from playwise.service import children
+from playwise.service import subprocesses
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class Crew:
                 with process:
                     logger.error("Worker %d ended with %d, and starts again.", number, process.returncode)
             job = {**self._job, "worker": number, "socket": listener.fileno()}
-            process = children.start("playwise.service.worker_process", job, sockets=[listener.fileno()])
+            process = subprocesses.start("playwise.service.worker_process", job, sockets=[listener.fileno()])
             self._workers[number] = process, time.monotonic()
             logger.info(
                 "Worker %d started.", number, extra={"fields": {"worker": number, "pid": process.pid}}

@@ -13,10 +13,10 @@ from pydantic_core import from_json
 from starlette.requests import ClientDisconnect
 
 from playwise.service import limits
-from playwise.service.access import Access, Caller
+from playwise.service.auth import Access, Caller
 from playwise.service.errors import Refusal
 from playwise.service.replica import Replica
-from playwise.service.replies import ErrorReply
+from playwise.service.schemas.responses import ErrorReply
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 

@@ -4,8 +4,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from playwise.api.inspection.account import Inspection, Use, count_rows, refused
-from playwise.api.inspection.job import Job, unused
 from playwise.core.errors import PlaywiseError
 from playwise.experiments.reporting import report_on_table
 from playwise.sources.diagnostics import Witness, witnessing
@@ -13,6 +11,8 @@ from playwise.sources.parse.columns import MOSTLY
 from playwise.sources.tables.experiments import ASSIGNMENTS_PREFIX, read_assignments, read_player_table
 from playwise.sources.tables.fields import Field, is_label, words
 from playwise.sources.tables.reader import EXTRA, read_table
+from playwise.workflows.inspection.request import Job, unused
+from playwise.workflows.inspection.result import Inspection, Use, count_rows, refused
 
 _ARM_WORDS = {"version", "group", "cohort", "test", "treatment", "condition", "variation", "segment"}
 _MOST_ARMS = 10

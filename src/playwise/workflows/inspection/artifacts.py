@@ -3,14 +3,14 @@
 import shlex
 from pathlib import Path
 
-from playwise.api.inspection.account import Inspection, Use
-from playwise.api.inspection.job import argument
-from playwise.api.settings import Settings, load_settings
+from playwise.config.settings import Settings, load_settings
 from playwise.core.saved_folder import MANIFEST, load_folder
 from playwise.core.settings import read_toml
 from playwise.quests.model_folder import VERSION
 from playwise.sources.matches.game import Game
 from playwise.sources.matches.game_file import load_game
+from playwise.workflows.inspection.request import argument
+from playwise.workflows.inspection.result import Inspection, Use
 
 
 def examine_ours(path: Path, account: Inspection) -> bool:

@@ -11,10 +11,10 @@ from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
 from playwise.service import limits
-from playwise.service.access import Caller
+from playwise.service.auth import Caller
 from playwise.service.dashboard.rendering import see, show
 from playwise.service.errors import EXPECTED, Refusal, as_refusal
-from playwise.service.gate import Handler, read_body, replica_of
+from playwise.service.middleware import Handler, read_body, replica_of
 from playwise.store import keys
 
 COOKIE = "playwise_session"

@@ -5,8 +5,8 @@ from datetime import timedelta
 from os import PathLike
 from typing import Any, Literal, TypeAlias
 
-from playwise.api.service_settings import ServiceSettings
 from playwise.coaching.settings import CoachSettings
+from playwise.config.service import ServiceSettings
 from playwise.core.errors import NewerFormat
 from playwise.core.progress import Progress, silent
 from playwise.core.settings import merged, nested, read_toml, respelled, validated

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from playwise.api.inputs import _NO_ATTEMPT, read_inputs, training_on
-from playwise.api.settings import Settings
 from playwise.cluster.connection import connected, working
 from playwise.cluster.file_batches import File, files_of
+from playwise.config.settings import Settings
 from playwise.core.blocks import Blocks
 from playwise.quests.completion.forecast import has_setbacks
 from playwise.quests.data.attempts import PlayLog
@@ -22,6 +21,7 @@ from playwise.sources.tables.abandons import ABANDONED
 from playwise.sources.tables.catalog import read_catalog
 from playwise.sources.tables.reader import Source, Sources
 from playwise.sources.telemetry.detection import is_export
+from playwise.workflows.training_data import _NO_ATTEMPT, read_inputs, training_on
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -7,7 +7,7 @@ from typing import Any
 from playwise.engine.fitting import Fitted
 from playwise.engine.live_loop import Engine
 from playwise.quests.queries import Request
-from playwise.service.commons import Commons
+from playwise.service.shared_cache import Commons
 from playwise.store import models, state
 from playwise.store.database import Database, Unavailable
 

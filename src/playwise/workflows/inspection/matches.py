@@ -1,7 +1,5 @@
 """Match tables and Bungie's reports: their counts, and what the coach can make of them."""
 
-from playwise.api.inspection.account import Inspection, Use, count_rows, refused
-from playwise.api.inspection.job import Job, unused
 from playwise.coaching.data.league import build_league
 from playwise.coaching.destiny import read_destiny, with_modes_read
 from playwise.coaching.methods.paper import require_enough_teams
@@ -14,6 +12,8 @@ from playwise.sources.matches.game_file import find_game, load_game
 from playwise.sources.matches.reader import read_matches
 from playwise.sources.tables.fields import match_columns
 from playwise.sources.tables.reader import read_table
+from playwise.workflows.inspection.request import Job, unused
+from playwise.workflows.inspection.result import Inspection, Use, count_rows, refused
 
 
 def examine_matches(job: Job, account: Inspection, witness: Witness) -> None:

@@ -5,9 +5,9 @@ from typing import Any
 from playwise.engine.fitting import Recipe
 from playwise.experiments.assignment import Experiment
 from playwise.experiments.result import Report
-from playwise.service.bodies import ExperimentPlan
 from playwise.service.errors import Refusal, blaming
 from playwise.service.replica import Replica
+from playwise.service.schemas.requests import ExperimentPlan
 from playwise.store import experiments, models, refits
 
 

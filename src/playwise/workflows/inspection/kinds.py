@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from playwise.api.inspection.account import Kind
 from playwise.sources.diagnostics import OpenQuestion
 from playwise.sources.io.formats import open_sheet
 from playwise.sources.io.sheet import Sheet, damaged_file
@@ -14,6 +13,7 @@ from playwise.sources.parse.cells import as_text
 from playwise.sources.tables.fields import USUAL_KEYS, Field, find_column, key, known_keys, match_columns
 from playwise.sources.tables.plays import PLAYER_ID, QUEST_ID, TIME
 from playwise.sources.tables.reader import Source
+from playwise.workflows.inspection.result import Kind
 
 _SAMPLE = 200
 _SIGNS = (

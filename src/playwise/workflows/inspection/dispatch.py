@@ -6,19 +6,19 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from playwise.api.inspection.account import Inspection, Kind, Problem
-from playwise.api.inspection.job import Job
-from playwise.api.inspection.kinds import NEEDS, glance
-from playwise.api.inspection.logs import examine_activity, examine_catalog, examine_log
-from playwise.api.inspection.matches import examine_matches, examine_side_table
-from playwise.api.inspection.ours import examine_ours
-from playwise.api.inspection.players import examine_players
 from playwise.coaching.destiny import are_reports
 from playwise.core.errors import PlaywiseError
 from playwise.sources.diagnostics import OpenQuestion, Witness
 from playwise.sources.io.formats import listed
 from playwise.sources.tables.reader import Source
 from playwise.sources.telemetry.detection import is_export
+from playwise.workflows.inspection.artifacts import examine_ours
+from playwise.workflows.inspection.kinds import NEEDS, glance
+from playwise.workflows.inspection.matches import examine_matches, examine_side_table
+from playwise.workflows.inspection.play_logs import examine_activity, examine_catalog, examine_log
+from playwise.workflows.inspection.player_tables import examine_players
+from playwise.workflows.inspection.request import Job
+from playwise.workflows.inspection.result import Inspection, Kind, Problem
 
 _EXAMINERS: dict[Kind, Callable[[Job, Inspection, Witness], None]] = {
     "play log": examine_log,

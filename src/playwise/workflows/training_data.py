@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from playwise.api.settings import Settings
+from playwise.config.settings import Settings
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress, silent
 from playwise.quests.data.attempts import PlayLog, in_order

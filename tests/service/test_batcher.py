@@ -1,7 +1,7 @@
 import asyncio
 import threading
 
-from playwise.service import desk
+from playwise.service import batcher
 from playwise.store.database import Unavailable
 
 
@@ -16,7 +16,7 @@ def through_a_desk(answer, count):
         return answer(requests)
 
     async def ask():
-        counter = desk.Desk(offer_all)
+        counter = batcher.Desk(offer_all)
         first = counter.offer(0)
         await asyncio.to_thread(started.wait)
         others = [counter.offer(number + 1) for number in range(count)]
@@ -39,6 +39,6 @@ def test_a_batch_that_fails_does_not_stop_the_next():
 
 def test_a_request_that_has_queued_too_long_is_refused_and_not_served(monkeypatch):
     now = [0.0]
-    monkeypatch.setattr(desk, "monotonic", lambda: now[0])
+    monkeypatch.setattr(batcher, "monotonic", lambda: now[0])
     replies, batches = through_a_desk(lambda asked: now.insert(0, 6) or asked, 2)
     assert (batches, list(map(type, replies))) == ([[0]], [int, Unavailable, Unavailable])

@@ -1,0 +1,1 @@
+"""The root settings, composed of each folder's own."""

@@ -1,0 +1,1 @@
+"""Whole jobs that span several folders: fitting, refitting, importing, inspecting and the demo."""
