@@ -13,7 +13,7 @@ from playwise.api.plan import plan
 from playwise.experiments.analysis import compare
 from playwise.experiments.result import Measure, Metric, Players
 from playwise.experiments.settings import ReportSettings
-from playwise.stats.ab_tests import Looks, Summary, interval, lift, summarise
+from playwise.stats.ab_tests import SequentialTest, Summary, interval, lift, summarise
 
 TESTS, COVERAGE_TESTS, PLAYERS, DAYS = 1000, 10_000, 2854, 28
 RATES = (0.0025, 0.02, 0.08)
@@ -82,7 +82,7 @@ def coverage(rng: np.random.Generator) -> None:
         ("ratio, 2% of attempts", failures, 0.02),
         ("hours between sessions", hours, 24.0),
     ]
-    looks = Looks(0.05, None)
+    looks = SequentialTest(0.05, None)
     print(f"Fixed-horizon 95% intervals that cover the truth, with a lift of 10%, {COVERAGE_TESTS:,} tests")
     for name, draw, truth in cases:
         values, lifts = [], []

@@ -15,14 +15,14 @@ from random import Random
 from benchmarks.measure import Figure, in_fresh_process, peak_gb, report, size_parser, timed
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.plays import read_plays
-from tests.telemetry.exports import MAKERS, NOON, USUAL_FILES, Event, text_of
+from tests.telemetry.exports import NOON, USUAL_FILES, VENDORS, Event, text_of
 
 EVENTS = {"quick": 100_000, "full": 1_000_000}
 _TEMPLATE = 20_000
 _MARK = "player-XXXX"
 
 
-def write_export(path: Path, maker: str, events: int, others: int) -> int:
+def write_export(path: Path, vendor: str, events: int, others: int) -> int:
     """One set of sessions for crowd after crowd, with `others` events per attempt. Gives the bytes."""
     random, some, size = Random(0), [], 0
     for attempt in range(_TEMPLATE // 10):
@@ -32,8 +32,8 @@ def write_export(path: Path, maker: str, events: int, others: int) -> int:
         kinds = [("start", quest, {}), *[("tap", None, {"screen": "shop"})] * others]
         for turn, step in enumerate([*kinds, (random.choice(["complete", "fail"]), quest, more)]):
             some.append(Event(player, time + timedelta(seconds=turn), *step, serial=len(some)))
-    text = text_of(maker, some)
-    header = text[: text.index("\n") + 1] if USUAL_FILES[maker] == "csv" else ""
+    text = text_of(vendor, some)
+    header = text[: text.index("\n") + 1] if USUAL_FILES[vendor] == "csv" else ""
     with gzip.open(path, "wb", compresslevel=1) as file:
         for crowd in range(events // _TEMPLATE):
             own = text[len(header) if crowd else 0 :].replace(_MARK, f"player-{crowd:04}")
@@ -50,13 +50,13 @@ def measure(path: Path) -> tuple[int, int, float, float]:
 
 def main() -> None:
     parser = size_parser(__doc__)
-    parser.add_argument("--maker", choices=[*MAKERS, "busy"], action="append")
+    parser.add_argument("--maker", choices=[*VENDORS, "busy"], action="append")
     options = parser.parse_args()
     figures = []
     with tempfile.TemporaryDirectory() as folder:
-        for name in options.maker or [*MAKERS, "busy"]:
-            maker, others = ("gameanalytics", 48) if name == "busy" else (name, 8)
-            size = write_export(path := Path(folder) / "events.gz", maker, EVENTS[options.size], others)
+        for name in options.vendor or [*VENDORS, "busy"]:
+            vendor, others = ("gameanalytics", 48) if name == "busy" else (name, 8)
+            size = write_export(path := Path(folder) / "events.gz", vendor, EVENTS[options.size], others)
             events, attempts, seconds, peak = in_fresh_process(measure, path)
             print(
                 f"{name:14} {events:,} events, {attempts:,} attempts, {size / 1e6:.0f} MB unpacked: "

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-import playwise.cluster.sizes  # noqa: F401
 import pytest
 from dask.sizeof import sizeof
 from numpy.testing import assert_allclose, assert_array_equal
 
+import playwise.cluster.memory_sizes  # noqa: F401
 from playwise.core.blocks import Local
 from playwise.quests.data.split_training import SplitTraining
 from playwise.quests.models.blend import count_tables, counting, holdout

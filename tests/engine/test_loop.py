@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 import playwise
 from playwise import PlaywiseError
 from playwise.engine.catalog_filters import BadCondition, Condition
-from playwise.engine.events import Event, Trail, history_of, plays_frame
-from playwise.engine.fitting import Recipe
+from playwise.engine.events import Event, EventHistory, history_of, plays_frame
+from playwise.engine.fitting import ModelSpec
 from playwise.engine.live_loop import Engine
 from playwise.engine.memory_storage import MemoryStorage
 from playwise.engine.offers import OfferRequest
@@ -39,7 +39,7 @@ class Game:
     def __init__(self, model="tensor", quests=QUESTS, **options):
         self.now = START
         self.storage = MemoryStorage()
-        self.engine = Engine(self.storage, Recipe.of(model), clock=lambda: self.now, **options)
+        self.engine = Engine(self.storage, ModelSpec.of(model), clock=lambda: self.now, **options)
         if quests is not None:
             self.put(quests)
 
@@ -223,9 +223,9 @@ def test_the_audience_and_one_experiment_at_a_time():
 
 def test_an_arms_settings_are_frozen_at_its_start():
     game = Game()
-    game.engine.default = Recipe.of("tensor", {"similarity.neighbours": 7})
+    game.engine.default = ModelSpec.of("tensor", {"similarity.neighbours": 7})
     game.start(arms=("random", {"name": "small", "model": "tensor", "settings": {"tensor.ranks": [3, 2]}}))
-    replica = Engine(game.storage, Recipe.of("popular", {"similarity.neighbours": 9}))
+    replica = Engine(game.storage, ModelSpec.of("popular", {"similarity.neighbours": 9}))
     settings = replica.recipes()[-1].settings
     assert (settings.similarity.neighbours, settings.tensor.ranks) == (7, (3, 2))
 
@@ -290,7 +290,7 @@ EVENTS = st.builds(
 @given(events=st.lists(EVENTS, max_size=8))
 def test_a_live_history_equals_one_read_from_a_log(recommender, events):
     live, read = (
-        history_of(Trail.of(events), recommender),
+        history_of(EventHistory.of(events), recommender),
         recommender.histories(plays_frame(events)).history("a"),
     )
     for field in fields(Attempts):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from playwise.stats.ab_tests import Looks, Summary, holm, interval, lift, split_p, summarise
+from playwise.stats.ab_tests import SequentialTest, Summary, holm, interval, lift, split_p, summarise
 
-ONCE, DAILY = Looks(0.05, None), Looks(0.05, 5000)
+ONCE, DAILY = SequentialTest(0.05, None), SequentialTest(0.05, 5000)
 
 
 def rate(returned, players):

@@ -73,7 +73,7 @@ class Service:
         self.database.write(refits.request, "request", replica.clock())
         number = self.database.write(refits.claim, "test", replica.clock(), None)["id"]
         refit(self.database, number, replica.settings, cold=cold, seed=0, clock=replica.clock)
-        replica.shelf.refresh()
+        replica.model_loader.refresh()
         return self.database.read(refits.read, number)
 
     def log_in(self, key=None):

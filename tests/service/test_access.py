@@ -11,7 +11,7 @@ import jwt
 from benchmarks.crash import query
 from benchmarks.replicas_rig import until
 from playwise.service.app import ROUTERS, openapi_document
-from playwise.service.errors import Refusal
+from playwise.service.errors import ApiError
 from playwise.service.limits import RateLimiter
 from playwise.service.log_format import JsonFormatter
 from playwise.store import keys
@@ -155,7 +155,7 @@ def test_ten_seconds_worth_may_come_at_once_and_then_the_rate():
     now, admitted = 0.0, []
     limiter = RateLimiter(lambda: now)
     for now in [0.0] * 25 + [1.0] * 5 + [500.0] * 25:
-        with suppress(Refusal):
+        with suppress(ApiError):
             limiter.admit("caller", 2)
             admitted.append(now)
     assert Counter(admitted) == {0: 20, 1: 2, 500: 20}

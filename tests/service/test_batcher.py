@@ -16,7 +16,7 @@ def through_a_desk(answer, count):
         return answer(requests)
 
     async def ask():
-        counter = batcher.Desk(offer_all)
+        counter = batcher.Batcher(offer_all)
         first = counter.offer(0)
         await asyncio.to_thread(started.wait)
         others = [counter.offer(number + 1) for number in range(count)]

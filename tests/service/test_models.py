@@ -26,11 +26,11 @@ def test_a_refit_reaches_every_replica_and_the_previous_model_can_be_restored(st
     for quest, players in (("q5", "bc"), ("q9", "def")):
         one.record(*(event(player, quest) for player in players))
         one.refit()
-        other.replica.shelf.refresh()
+        other.replica.model_loader.refresh()
         served.append((other.picks(k=1), other.ask()["model_version"]))
     assert [picks for picks, _ in served] == [["q5"], ["q9"]]
     one.call("POST", f"/v1/models/{served[0][1]}/restore")
-    other.replica.shelf.refresh()
+    other.replica.model_loader.refresh()
     assert (other.picks(k=1), other.ask()["model_version"]) == served[0]
 
 

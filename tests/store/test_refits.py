@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.crash import query
 from playwise.engine.events import Event
-from playwise.engine.fitting import Recipe
+from playwise.engine.fitting import ModelSpec
 from playwise.engine.live_loop import Engine
 from playwise.engine.memory_storage import MemoryStorage
 from playwise.store import models, refits, state
@@ -16,7 +16,7 @@ from playwise.store.database import Conflict, Missing
 from playwise.store.schema import to_micros
 from tests.store.databases import START
 
-EVERY, RECIPE = timedelta(hours=3), Recipe.of("popular")
+EVERY, RECIPE = timedelta(hours=3), ModelSpec.of("popular")
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from polars.testing import assert_frame_equal
 from benchmarks.crash import query
 from playwise import PlaywiseError
 from playwise.engine.events import Event
-from playwise.engine.fitting import Recipe
+from playwise.engine.fitting import ModelSpec
 from playwise.engine.live_loop import Engine
 from playwise.engine.memory_storage import MemoryStorage
 from playwise.engine.offers import OfferRequest
@@ -56,7 +56,7 @@ def attempt(event_id, player="a", quest="c", minute=0, **more):
 
 
 def started(storage, clock, id="test", **more):
-    engine = Engine(storage, Recipe.of("popular"), clock=clock)
+    engine = Engine(storage, ModelSpec.of("popular"), clock=clock)
     arms = [{"name": name, "model": "random"} for name in "ABC"]
     engine.start(Experiment.of({"id": id, "arms": arms} | more))
     return engine
@@ -188,7 +188,7 @@ def test_the_catalog_keeps_its_order_and_types(storage):
 def test_players_who_race_join_once_and_in_turn(db, storage, clock):
     engine = started(storage, clock)
     with Database.open(db) as other, ThreadPoolExecutor(8) as pool:
-        engines = (engine, Engine(SqlStorage(other), Recipe.of("popular"), clock=clock))
+        engines = (engine, Engine(SqlStorage(other), ModelSpec.of("popular"), clock=clock))
         arms = list(pool.map(lambda turn: engines[turn % 2].assign(f"p{turn // 2}").arm, range(122)))
     assert arms[::2] == arms[1::2]
     assert Counter(arms[::2]) == Counter(storage.assignments("test")["arm"]) == {"A": 21, "B": 20, "C": 20}

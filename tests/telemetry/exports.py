@@ -166,13 +166,13 @@ def as_csv(records, **dialect):
     return text.getvalue()
 
 
-MAKERS = {"gameanalytics": gameanalytics, "ga4": ga4, "unity": unity, "playfab": playfab}
+VENDORS = {"gameanalytics": gameanalytics, "ga4": ga4, "unity": unity, "playfab": playfab}
 USUAL_FILES = {"gameanalytics": "jsonl", "ga4": "jsonl", "unity": "csv", "playfab": "csv"}
 
 
-def text_of(maker, events):
-    records = list(map(MAKERS[maker], events))
-    return as_csv(records) if USUAL_FILES[maker] == "csv" else as_lines(records)
+def text_of(vendor, events):
+    records = list(map(VENDORS[vendor], events))
+    return as_csv(records) if USUAL_FILES[vendor] == "csv" else as_lines(records)
 
 
 def sample_events():

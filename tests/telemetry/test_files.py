@@ -18,7 +18,7 @@ import playwise
 from playwise.core.errors import PlaywiseError
 from playwise.sources.io import limits
 from playwise.sources.telemetry import batch, text_blocks
-from tests.telemetry.exports import MAKERS, as_csv, as_lines, at, text_of
+from tests.telemetry.exports import VENDORS, as_csv, as_lines, at, text_of
 
 EVENTS = [
     event
@@ -80,24 +80,24 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("maker", MAKERS)
-def test_every_form_gives_the_same(maker, form, read):
-    plays = read(FORMS[form](list(map(MAKERS[maker], EVENTS))))
+@pytest.mark.parametrize("vendor", VENDORS)
+def test_every_form_gives_the_same(vendor, form, read):
+    plays = read(FORMS[form](list(map(VENDORS[vendor], EVENTS))))
     assert (attempts(plays), plays.skipped) == (EXPECTED, {})
     assert plays.events == {"attempt": 4, "activity": 4, "start, ended": 4}
 
 
 @settings(max_examples=12, **REUSING)
 @given(
-    st.sampled_from(list(MAKERS)),
+    st.sampled_from(list(VENDORS)),
     st.sampled_from(["lines", "array", "indented envelope", "csv"]),
     st.integers(900, 2500),
     st.permutations(EVENTS + EVENTS[1:3]),
 )
-def test_neither_order_nor_blocks_nor_redelivery_matter(read, monkeypatch, maker, form, size, events):
+def test_neither_order_nor_blocks_nor_redelivery_matter(read, monkeypatch, vendor, form, size, events):
     monkeypatch.setattr(text_blocks, "BLOCK_BYTES", size)
     monkeypatch.setattr(batch, "_EVENTS", 3)
-    plays = read(FORMS[form](list(map(MAKERS[maker], events))))
+    plays = read(FORMS[form](list(map(VENDORS[vendor], events))))
     assert (attempts(plays), plays.skipped) == (EXPECTED, {"repeated event": 2})
 
 
@@ -143,7 +143,7 @@ def test_a_bad_event_stops_the_run_or_is_counted(
     size, form, change, reason, cause, read, refusal, monkeypatch
 ):
     monkeypatch.setattr(text_blocks, "BLOCK_BYTES", size)
-    records = list(map(MAKERS["unity"], EVENTS))
+    records = list(map(VENDORS["unity"], EVENTS))
     text = form([*records[:11], records[11] | change])
     line = form(records[:11]).count("\n") + 1
     assert f"events, row {line}: {cause}" in refusal(read, gzip.compress(text.encode()))
@@ -160,7 +160,7 @@ def test_damage(read, refusal, file, tmp_path):
         "malformed row": 1
     }
     assert "damaged or cut short" in refusal(read, gzip.compress(text.encode())[:-20], skip=True)
-    assert "row 1: not valid JSON" in refusal(read, FORMS["array"](list(map(MAKERS["ga4"], EVENTS)))[:-1])
+    assert "row 1: not valid JSON" in refusal(read, FORMS["array"](list(map(VENDORS["ga4"], EVENTS)))[:-1])
     assert "row 13: the line is longer than 4 MiB" in refusal(read, text + "x" * (limits.LINE_BYTES + 1))
     file(text, "folder/a.json")
     file("[" + text[:400], "folder/part-1")
@@ -188,9 +188,9 @@ def slots(value):
 
 
 @settings(max_examples=25, **REUSING)
-@given(st.sampled_from(list(MAKERS)), st.lists(st.tuples(st.integers(0, 999), JSON), max_size=4))
-def test_whatever_an_event_holds_it_is_accounted_for(read, maker, changes):
-    records = json.loads(json.dumps(list(map(MAKERS[maker], EVENTS[:6]))))
+@given(st.sampled_from(list(VENDORS)), st.lists(st.tuples(st.integers(0, 999), JSON), max_size=4))
+def test_whatever_an_event_holds_it_is_accounted_for(read, vendor, changes):
+    records = json.loads(json.dumps(list(map(VENDORS[vendor], EVENTS[:6]))))
     for record in records:
         if "EVENT_JSON" in record:
             record["EVENT_JSON"] = json.loads(record["EVENT_JSON"])
@@ -206,12 +206,12 @@ def test_whatever_an_event_holds_it_is_accounted_for(read, maker, changes):
 
 @settings(max_examples=25, **REUSING)
 @given(
-    st.sampled_from(list(MAKERS)),
+    st.sampled_from(list(VENDORS)),
     st.sampled_from(["lines", "indented envelope", "csv"]),
     st.lists(st.tuples(st.integers(0, 9999), st.integers(0, 30), st.binary(max_size=3)), max_size=3),
 )
-def test_any_damage_gives_a_log_or_a_refusal(read, maker, form, edits):
-    data = FORMS[form](list(map(MAKERS[maker], EVENTS[:6]))).encode()
+def test_any_damage_gives_a_log_or_a_refusal(read, vendor, form, edits):
+    data = FORMS[form](list(map(VENDORS[vendor], EVENTS[:6]))).encode()
     for position, length, new in edits:
         position %= len(data)
         data = data[:position] + new + data[position + length :]

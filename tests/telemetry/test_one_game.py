@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import playwise
-from tests.telemetry.exports import MAKERS, USUAL_FILES, events_of, text_of
+from tests.telemetry.exports import USUAL_FILES, VENDORS, events_of, text_of
 
 ATTEMPT = ["player_id", "quest_id", "time", "outcome", "player_level", "arm", "accuracy", "completion_time"]
 
@@ -51,13 +51,13 @@ def expected(game, tmp_path_factory):
     return found
 
 
-@pytest.mark.parametrize("maker", MAKERS)
-def test_an_export_gives_what_the_plain_log_gives(maker, game, expected, tmp_path, file):
+@pytest.mark.parametrize("vendor", VENDORS)
+def test_an_export_gives_what_the_plain_log_gives(vendor, game, expected, tmp_path, file):
     events, random = events_of(game), Random(0)
     shards = [[], [], [], []]
     for event in events + random.sample(events, 50):
         random.choice(shards).append(event)
-    texts, suffix = [text_of(maker, shard).encode() for shard in shards], USUAL_FILES[maker]
+    texts, suffix = [text_of(vendor, shard).encode() for shard in shards], USUAL_FILES[vendor]
     file(texts[0], f"export/day=2/events.{suffix}")
     file(gzip.compress(texts[1]), f"export/day=1/events.{suffix}.gz")
     file(gzip.compress(texts[2]), "export/day=1/hour=7/events.gz")

@@ -13,7 +13,7 @@ import playwise
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.plays import read_plays
 from playwise.sources.tables.start_pairing import Step, paired, paired_rows
-from tests.telemetry.exports import MAKERS, NOON, at, ga4, text_of
+from tests.telemetry.exports import NOON, VENDORS, at, ga4, text_of
 
 LATER = at(9000, "login", player="bob")
 
@@ -35,7 +35,7 @@ def stored(db, folder):
     return pl.read_parquet(folder / "plays.parquet").filter(type="attempt")
 
 
-@pytest.mark.parametrize("form", ["plain", *MAKERS])
+@pytest.mark.parametrize("form", ["plain", *VENDORS])
 def test_starts_give_durations_and_abandons(form, read):
     events = [
         at(0, "start", "cave"),

@@ -9,8 +9,8 @@ import pytest
 
 import playwise
 from tests.telemetry.exports import (
-    MAKERS,
     NOON,
+    VENDORS,
     as_csv,
     as_lines,
     at,
@@ -125,10 +125,10 @@ def test_parameters_become_a_logs_other_columns(read, caplog):
     assert "mixes games or environments" in caplog.text
 
 
-@pytest.mark.parametrize("maker", ["ga4", "unity", "playfab"])
-def test_a_games_own_names_are_asked_for_one_by_one(maker, file, cli, tmp_path):
+@pytest.mark.parametrize("vendor", ["ga4", "unity", "playfab"])
+def test_a_games_own_names_are_asked_for_one_by_one(vendor, file, cli, tmp_path):
     events = [at(0, "begin", map="cave"), at(9, "over", map="cave", how="tied"), at(20, "begin", map="cave")]
-    fit = ["fit", file(text_of(maker, events)), "--out", tmp_path / "model", "--model", "popular"]
+    fit = ["fit", file(text_of(vendor, events)), "--out", tmp_path / "model", "--model", "popular"]
     for told, setting in [
         ("begin (2), over (1)", "telemetry.end_events=over"),
         ("map, how", "telemetry.quest_parameter=map"),
@@ -164,9 +164,9 @@ def test_one_events_level_never_stands_in_for_its_quest(read, refusal):
     assert 'row 2: the event "level_end" names no "level_name"' in refusal(read, text_of("ga4", events))
 
 
-@pytest.mark.parametrize("maker", MAKERS)
-def test_an_export_of_logins_is_read_when_the_user_says_so(maker, read, refusal):
-    text = text_of(maker, [at(0, "login")])
+@pytest.mark.parametrize("vendor", VENDORS)
+def test_an_export_of_logins_is_read_when_the_user_says_so(vendor, read, refusal):
+    text = text_of(vendor, [at(0, "login")])
     assert "telemetry.end_events=" in refusal(read, text)
     assert read(text, telemetry__end_events="").events == {"activity": 1}
 

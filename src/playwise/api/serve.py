@@ -4,7 +4,7 @@ from os import PathLike
 
 from playwise.config.settings import Config, Overrides, load_settings
 from playwise.core.errors import PlaywiseError
-from playwise.engine.fitting import Recipe
+from playwise.engine.fitting import ModelSpec
 from playwise.service.server import listening, run
 from playwise.store.database import Database
 
@@ -39,6 +39,6 @@ def serve(
             "Several workers need Linux or macOS.", "Run several servers on one database instead."
         )
     # A slip in the model's name or a taken port should leave no database behind.
-    Recipe.of(chosen.service.model)
+    ModelSpec.of(chosen.service.model)
     with listening(host, port) as listener, Database.open(db) as database:
         run(database, chosen, listener, seed, workers, on_ready)

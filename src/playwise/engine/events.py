@@ -75,7 +75,7 @@ def plays_frame(events: Sequence[Event]) -> pl.DataFrame:
     )
 
 
-class Trail(NamedTuple):
+class EventHistory(NamedTuple):
     """What a request needs of one player's events: a column for each field, in order of arrival."""
 
     types: Sequence[str] = ()
@@ -87,16 +87,16 @@ class Trail(NamedTuple):
     aspects: Sequence[Mapping[str, float]] = ()
 
     @classmethod
-    def of(cls, events: Iterable[Event]) -> "Trail":
+    def of(cls, events: Iterable[Event]) -> "EventHistory":
         rows = ((e.type, e.quest_id, to_micros(e.time), e.outcome, e.player_level, e.aspects) for e in events)
         return cls(*zip(*rows, strict=True))
 
 
-def history_of(trail: Trail, recommender: Recommender) -> Attempts:
+def history_of(trail: EventHistory, recommender: Recommender) -> Attempts:
     """It equals `Recommender.histories`, whose data frames cost more than a whole request should."""
     if trail.types.count("attempt") < len(trail.types):
         is_attempt = [kind == "attempt" for kind in trail.types]
-        trail = Trail._make(list(compress(column, is_attempt)) for column in trail)
+        trail = EventHistory._make(list(compress(column, is_attempt)) for column in trail)
     log, count = recommender.log, len(trail.types)
     codes = _OUTCOME_CODES | {None: UNKNOWN if log.has_outcomes else COMPLETE}
     aspects = np.array([values.get(name, math.nan) for values in trail.aspects for name in log.aspects])

@@ -33,7 +33,7 @@ _STAND_IN = "popular"
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ModelSpec:
     """A model and its settings. Arms with the same recipe share one fit."""
 
     model: str
@@ -98,7 +98,7 @@ class Refit:
         return {key: str(error) or type(error).__name__ for key, error in self.errors.items()}
 
 
-def fit_recipes(recipes: Iterable[Recipe], snapshot: Snapshot, earlier: Mapping[str, Fitted]) -> Refit:
+def fit_recipes(recipes: Iterable[ModelSpec], snapshot: Snapshot, earlier: Mapping[str, Fitted]) -> Refit:
     """Fit each recipe, starting from its `earlier` fit. One model's fault does not stop the others."""
     log, catalog = prepare(in_order(snapshot.plays), snapshot.catalog, _roles_so_far(snapshot))
     shared, result = Training(log, catalog, QuestSettings(), snapshot.seed), Refit({}, {}, {})
@@ -128,7 +128,7 @@ def fit_recipes(recipes: Iterable[Recipe], snapshot: Snapshot, earlier: Mapping[
     return result
 
 
-def from_catalog_alone(recipe: Recipe, snapshot: Snapshot) -> Fitted:
+def from_catalog_alone(recipe: ModelSpec, snapshot: Snapshot) -> Fitted:
     """What serves a recipe until its first refit. The snapshot has no plays."""
     training = Training(
         *prepare(in_order(snapshot.plays), snapshot.catalog, InputSettings()), recipe.settings, snapshot.seed

@@ -10,9 +10,9 @@ from playwise.core.clock import to_micros
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.engine.catalog_filters import passing
 from playwise.engine.events import Event, history_of, plays_frame
-from playwise.engine.fitting import Fitted, Recipe, Refit, Snapshot, fit_recipes, from_catalog_alone
+from playwise.engine.fitting import Fitted, ModelSpec, Refit, Snapshot, fit_recipes, from_catalog_alone
 from playwise.engine.offers import Draft, Offer, OfferRequest, fill, in_game_order, level_of, new_offer_id
-from playwise.engine.storage import Storage, Visit
+from playwise.engine.storage import PlayerContext, Storage
 from playwise.experiments.assignment import PASSTHROUGH, Arm, Assignment, Experiment, arm_for, in_traffic
 from playwise.experiments.reporting import report_on_experiment
 from playwise.experiments.result import Report
@@ -26,7 +26,7 @@ class Engine:
     def __init__(
         self,
         storage: Storage,
-        default: Recipe,
+        default: ModelSpec,
         *,
         roles: InputSettings | None = None,
         seed: int = 0,
@@ -41,7 +41,7 @@ class Engine:
         """By recipe key."""
         self._roles, self._seed, self._clock, self._new_id = roles or InputSettings(), seed, clock, new_id
         self._chances = chances
-        self._arm_recipes: dict[tuple[str, str], Recipe] = {}
+        self._arm_recipes: dict[tuple[str, str], ModelSpec] = {}
         self._served: dict[str, tuple[Fitted | None, Fitted]] = {}
 
     def record(self, events: Sequence[Event]) -> int:
@@ -113,7 +113,7 @@ class Engine:
                 return [error if isinstance(each, Offer) and each.offer_id else each for each in results]
         return results
 
-    def _draft(self, request: OfferRequest, visit: Visit) -> Draft:
+    def _draft(self, request: OfferRequest, visit: PlayerContext) -> Draft:
         player_id, stored = request.player_id, not (request.preview or visit.erased)
         if request.where and stored and visit.assignment is None:
             # A request that is refused for its filters must enrol nobody.
@@ -150,7 +150,7 @@ class Engine:
         )
         return Draft(offer, recommender, asked)
 
-    def recipes(self) -> list[Recipe]:
+    def recipes(self) -> list[ModelSpec]:
         """What is in use: the default, and the arms of the running experiments."""
         running = [experiment for experiment in self.storage.experiments() if experiment.running]
         arms = [self._recipe(experiment.id, arm) for experiment in running for arm in experiment.arms]
@@ -167,7 +167,7 @@ class Engine:
         self.serve({each.key: models[each.key] for each in recipes if each.key in models}, self.default)
         return refit
 
-    def serve(self, models: Mapping[str, Fitted], default: Recipe) -> None:
+    def serve(self, models: Mapping[str, Fitted], default: ModelSpec) -> None:
         """Swap in fits, by recipe key. A request in between finds a fit for either default."""
         self.models = self.models | dict(models)
         self.default = default
@@ -195,17 +195,17 @@ class Engine:
                     f'Arm "{arm.name}" is a passthrough, which has no settings.', "Remove them."
                 )
             return arm
-        recipe = Recipe.of(arm.model, arm.settings, base=self.default.settings)
+        recipe = ModelSpec.of(arm.model, arm.settings, base=self.default.settings)
         return arm.model_copy(update={"settings": recipe.plain_settings})
 
-    def _recipe(self, experiment_id: str, arm: Arm) -> Recipe:
+    def _recipe(self, experiment_id: str, arm: Arm) -> ModelSpec:
         if arm.model == PASSTHROUGH:
             return self.default  # For its catalog.
         if (key := (experiment_id, arm.name)) not in self._arm_recipes:
-            self._arm_recipes[key] = Recipe.of(arm.model, arm.settings)
+            self._arm_recipes[key] = ModelSpec.of(arm.model, arm.settings)
         return self._arm_recipes[key]
 
-    def _assign(self, player_id: str, visit: Visit) -> Assignment | None:
+    def _assign(self, player_id: str, visit: PlayerContext) -> Assignment | None:
         if visit.assignment is not None:
             return visit.assignment
         experiment = next((each for each in visit.experiments if _admits(each, player_id, visit)), None)
@@ -215,7 +215,7 @@ class Engine:
             experiment.id, player_id, self._clock(), lambda count: arm_for(experiment, player_id, count).name
         )
 
-    def _serving(self, recipe: Recipe, revision: int) -> Fitted:
+    def _serving(self, recipe: ModelSpec, revision: int) -> Fitted:
         """The recipe's fit with today's catalog. It is kept apart from `models`, so as to undo no swap."""
         fitted = self.models.get(recipe.key)
         if fitted is not None and fitted.catalog_revision >= revision:
@@ -243,7 +243,7 @@ class Engine:
         )
 
 
-def _admits(experiment: Experiment, player_id: str, visit: Visit) -> bool:
+def _admits(experiment: Experiment, player_id: str, visit: PlayerContext) -> bool:
     start = experiment.started_at
     if start is None or not experiment.running or not in_traffic(experiment, player_id):
         return False

@@ -7,9 +7,9 @@ from datetime import datetime
 
 import polars as pl
 
-from playwise.engine.events import Event, Trail, plays_frame
+from playwise.engine.events import Event, EventHistory, plays_frame
 from playwise.engine.offers import Offer
-from playwise.engine.storage import Visit
+from playwise.engine.storage import PlayerContext
 from playwise.experiments.assignment import Assignment, Experiment, assignments_frame
 
 
@@ -38,12 +38,12 @@ class MemoryStorage:
                     self._not_in_frame.append(event)
             return len(self._received) - before
 
-    def visits(self, player_ids: Sequence[str]) -> list[Visit]:
+    def visits(self, player_ids: Sequence[str]) -> list[PlayerContext]:
         with self._lock:
             return [
-                Visit(
+                PlayerContext(
                     assignment=self.assignment(player_id),
-                    trail=Trail.of(self.events(player_id)),
+                    trail=EventHistory.of(self.events(player_id)),
                     experiments=self.experiments(),
                     catalog_revision=self._revision,
                 )

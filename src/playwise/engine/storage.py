@@ -7,18 +7,18 @@ from typing import Protocol
 
 import polars as pl
 
-from playwise.engine.events import Event, Trail
+from playwise.engine.events import Event, EventHistory
 from playwise.engine.offers import Offer
 from playwise.experiments.assignment import Assignment, Experiment
 
 
 @dataclass(slots=True, kw_only=True)
-class Visit:
+class PlayerContext:
     """All that a request needs to know, which a database can give in few round trips."""
 
     assignment: Assignment | None
     """The player's place in a running experiment."""
-    trail: Trail
+    trail: EventHistory
     experiments: Sequence[Experiment]
     catalog_revision: int
     erased: bool = False
@@ -31,7 +31,7 @@ class Storage(Protocol):
     def add_events(self, events: Sequence[Event], received_at: datetime) -> int:
         """Keep those whose `event_id` is new, and say how many that was."""
 
-    def visits(self, player_ids: Sequence[str]) -> list[Visit]: ...
+    def visits(self, player_ids: Sequence[str]) -> list[PlayerContext]: ...
 
     def plays(self) -> pl.DataFrame:
         """Every event in order of arrival, as `events.plays_frame` gives them."""

@@ -15,7 +15,7 @@ from playwise.experiments.settings import ReportSettings
 from playwise.experiments.verdict import Evidence, judge, withheld
 from playwise.sources.bad_rows import shown
 from playwise.sources.tables.fields import find_column, words
-from playwise.stats.ab_tests import Looks, Summary, holm, interval, lift, split_p, summarise
+from playwise.stats.ab_tests import SequentialTest, Summary, holm, interval, lift, split_p, summarise
 
 EVERYONE = "all"
 _MOST_ARMS = 100
@@ -25,7 +25,7 @@ _CONTROL_WORDS = {"control", "ctrl", "baseline", "holdout", "passthrough"}
 def compare(
     players: Players, control: str | None, settings: ReportSettings, *, fixed_horizon: bool
 ) -> Report:
-    looks = Looks(settings.alpha, None if fixed_horizon else settings.planned_players)
+    looks = SequentialTest(settings.alpha, None if fixed_horizon else settings.planned_players)
     metrics, primary = _metrics(players, settings)
     caveats = list(players.caveats)
     rows = _rows_by_arm(players, settings.weights)
@@ -134,7 +134,7 @@ def _figures(
     summaries: Mapping[str, Mapping[str, Summary]],
     metrics: tuple[Metric, ...],
     control: str | None,
-    looks: Looks,
+    looks: SequentialTest,
 ) -> dict[str, dict[str, Figures]]:
     figures: dict[str, dict[str, Figures]] = {arm: {} for arm in summaries}
     tested, baseline = {}, None if control is None else summaries.get(control)

@@ -6,7 +6,7 @@ from typing import Any
 
 from playwise.core.errors import PlaywiseError
 from playwise.experiments.settings import ReportSettings
-from playwise.stats.ab_tests import Looks
+from playwise.stats.ab_tests import SequentialTest
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,11 +72,14 @@ def plan_test(
     comparisons = (arms - 1) * metrics
     variance = 2 * sum((1 - rate) / rate for rate in (baseline, target))
 
-    def size(looks: Looks) -> Size:
+    def size(looks: SequentialTest) -> Size:
         each = math.ceil(looks.players_needed(math.log1p(lift), variance, power, comparisons) / 2)
         return Size(each, each * arms, None if inflow is None else math.ceil(each * arms / inflow))
 
-    once, daily = size(Looks(settings.alpha, None)), size(Looks(settings.alpha, settings.planned_players))
+    once, daily = (
+        size(SequentialTest(settings.alpha, None)),
+        size(SequentialTest(settings.alpha, settings.planned_players)),
+    )
     return Plan(baseline, lift, target, settings.alpha, power, arms, comparisons, inflow, once, daily)
 
 

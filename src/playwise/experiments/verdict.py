@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from playwise.experiments.result import ArmResult, Caveat, Figures, Metric, Status, Verdict
-from playwise.stats.ab_tests import Looks, Summary, log_variance
+from playwise.stats.ab_tests import SequentialTest, Summary, log_variance
 
 _FEWEST_PLAYERS = 30
 """In an arm. The tests are asymptotic, and with fewer their p-values promise too much."""
@@ -20,7 +20,7 @@ class Evidence:
     summaries: Mapping[str, Mapping[str, Summary]]
     metrics: Sequence[Metric]
     primary: Metric
-    looks: Looks
+    looks: SequentialTest
     lift_worth_finding: float | None
 
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import jwt
 from starlette.concurrency import run_in_threadpool
 
-from playwise.service.errors import Refusal
+from playwise.service.errors import ApiError
 from playwise.store import keys
 from playwise.store.database import Database
 
@@ -26,10 +26,10 @@ class Caller(NamedTuple):
 
     def require_player(self, player_id: str) -> None:
         if self.player_id not in (None, player_id):
-            raise Refusal(403, "forbidden", "This token is for another player.", field="player_id")
+            raise ApiError(403, "forbidden", "This token is for another player.", field="player_id")
 
 
-class Doorkeeper:
+class Authenticator:
     def __init__(self, database: Database, secret: str, clock: Callable[[], datetime]) -> None:
         self._database, self._secret, self._clock = database, secret, clock
         self._trusted: dict[bytes | str, tuple[keys.Key, float]] = {}
@@ -77,5 +77,5 @@ class Doorkeeper:
             )
 
 
-def _unauthorized(message: str, code: str = "unauthorized") -> Refusal:
-    return Refusal(401, code, message, field="Authorization", headers={"WWW-Authenticate": "Bearer"})
+def _unauthorized(message: str, code: str = "unauthorized") -> ApiError:
+    return ApiError(401, code, message, field="Authorization", headers={"WWW-Authenticate": "Bearer"})

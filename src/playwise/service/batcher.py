@@ -16,7 +16,7 @@ _BATCH = 32
 _PATIENCE_SECONDS = 5.0
 
 
-class Desk:
+class Batcher:
     """Only the event loop's thread uses it. Nobody waits for a batch to fill."""
 
     def __init__(self, offer_all: Callable[[Sequence[OfferRequest]], Sequence[Offer | Exception]]) -> None:

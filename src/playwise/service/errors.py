@@ -35,7 +35,7 @@ class Detail(TypedDict):
     message: str
 
 
-class Refusal(Exception):
+class ApiError(Exception):
     def __init__(
         self,
         status: int,
@@ -55,18 +55,18 @@ class Refusal(Exception):
         return json_response({"error": error}, self.status, self.headers)
 
 
-EXPECTED = (Refusal, PlaywiseError, RequestValidationError, HTTPException)
+EXPECTED = (ApiError, PlaywiseError, RequestValidationError, HTTPException)
 
 
 def json_response(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(to_json(content, inf_nan_mode="null"), status, headers, "application/json")
 
 
-def bad_rows(details: Sequence[Detail], status: int = 422, code: str = "invalid") -> Refusal:
+def bad_rows(details: Sequence[Detail], status: int = 422, code: str = "invalid") -> ApiError:
     first = details[0]
     place = first["field"] if first["index"] is None else f"Row {first['index']}, {first['field']}"
     more = f" There are {len(details) - 1:,} more faults." if len(details) > 1 else ""
-    return Refusal(status, code, f"{place}: {first['message']}{more} Nothing was stored.", details)
+    return ApiError(status, code, f"{place}: {first['message']}{more} Nothing was stored.", details)
 
 
 @contextmanager
@@ -82,25 +82,25 @@ def blaming(field: str, index: int | None = None) -> Iterator[None]:
         raise refusal from error
 
 
-def as_refusal(error: Exception) -> Refusal:
+def as_refusal(error: Exception) -> ApiError:
     """`error` is one of `EXPECTED`."""
-    if isinstance(error, Refusal):
+    if isinstance(error, ApiError):
         return error
     if isinstance(error, Unavailable):
         # The cause may name the database's host, which is for the log and not for a player.
         logger.error("%s", error.cause)
         message = "The database cannot be used just now. Send the same request again shortly."
-        return Refusal(503, "unavailable", message, headers={"Retry-After": str(RETRY_SECONDS)})
+        return ApiError(503, "unavailable", message, headers={"Retry-After": str(RETRY_SECONDS)})
     if isinstance(error, PlaywiseError):
         status, code = {Missing: (404, "not_found"), Conflict: (409, "conflict")}.get(
             type(error), (422, "invalid")
         )
-        return Refusal(status, code, f"{error.cause} {error.remedy}")
+        return ApiError(status, code, f"{error.cause} {error.remedy}")
     if isinstance(error, RequestValidationError):
         return bad_rows(list(map(_detail, error.errors())))
     assert isinstance(error, HTTPException)
     status = HTTPStatus(error.status_code)
-    return Refusal(
+    return ApiError(
         status,
         status.name.lower(),
         f"{status.phrase}. /openapi.json lists the routes.",

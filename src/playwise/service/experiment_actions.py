@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from playwise.engine.fitting import Recipe
+from playwise.engine.fitting import ModelSpec
 from playwise.experiments.assignment import Experiment
 from playwise.experiments.result import Report
-from playwise.service.errors import Refusal, blaming
+from playwise.service.errors import ApiError, blaming
 from playwise.service.replica import Replica
 from playwise.service.schemas.requests import ExperimentPlan
 from playwise.store import experiments, models, refits
@@ -15,18 +15,18 @@ def find(replica: Replica, experiment_id: str) -> Experiment:
     for experiment in replica.storage.experiments():
         if experiment.id == experiment_id:
             return experiment
-    raise Refusal(404, "not_found", f'There is no experiment "{experiment_id}".', field="id")
+    raise ApiError(404, "not_found", f'There is no experiment "{experiment_id}".', field="id")
 
 
 def start(replica: Replica, plan: ExperimentPlan) -> Experiment:
     """Its models are fitted at once. Until then, a new one is served from the catalog alone."""
     for index, arm in enumerate(plan.arms):
         with blaming("model", index):
-            Recipe.of(arm.model)
+            ModelSpec.of(arm.model)
         with blaming("settings", index):
-            Recipe.of(arm.model, arm.settings)
+            ModelSpec.of(arm.model, arm.settings)
     if any(known.id == plan.id for known in replica.storage.experiments()):
-        raise Refusal(
+        raise ApiError(
             409, "conflict", f'There is already an experiment "{plan.id}". Choose another id.', field="id"
         )
     with blaming("arms" if plan.control in (None, *(arm.name for arm in plan.arms)) else "control"):
@@ -41,7 +41,7 @@ def stop(replica: Replica, experiment_id: str) -> Experiment:
 
 def reweigh(replica: Replica, experiment_id: str, weights: dict[str, float]) -> Experiment:
     if not find(replica, experiment_id).running:
-        raise Refusal(409, "conflict", "The experiment has stopped, so nobody will join it.", field="id")
+        raise ApiError(409, "conflict", "The experiment has stopped, so nobody will join it.", field="id")
     with blaming("weights"):
         return replica.engine.reweigh(experiment_id, weights)
 
@@ -51,16 +51,16 @@ def promote(replica: Replica, experiment_id: str, arm_name: str) -> Experiment:
     experiment = find(replica, experiment_id)
     with blaming("arm"):
         arm = experiment.arm(arm_name)
-        recipe = Recipe.of(arm.model, arm.settings)
+        recipe = ModelSpec.of(arm.model, arm.settings)
     set_promoted(replica, recipe)
     return stop(replica, experiment_id)
 
 
-def set_promoted(replica: Replica, recipe: Recipe | None) -> None:
+def set_promoted(replica: Replica, recipe: ModelSpec | None) -> None:
     """With None, the default is the settings' again."""
     document = recipe and models.recipe_document(recipe)
     replica.database.write(models.set_default, "promoted", document, replica.clock())
-    replica.shelf.refresh()
+    replica.model_loader.refresh()
 
 
 def report(replica: Replica, experiment_id: str, *, fixed_horizon: bool = False) -> Report:

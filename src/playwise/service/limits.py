@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Hashable
 
-from playwise.service.errors import Refusal
+from playwise.service.errors import ApiError
 
 BODY_BYTES = 8 * 2**20
 SMALL_BODY_BYTES = 64 * 2**10
@@ -35,7 +35,7 @@ class RateLimiter:
         now = self._clock()
         full_at = max(self._full_at.get(caller, now), now) + 1 / rate
         if (wait := full_at - now - max(_BURST_SECONDS, 1 / rate)) > 1e-6:
-            raise Refusal(
+            raise ApiError(
                 429,
                 "rate_limited",
                 f"More than {rate:g} requests a second. Wait, or send events in batches.",

@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.parser import text_string_to_metric_families
 
-from playwise.service.shared_cache import Commons
+from playwise.service.shared_cache import SharedCache
 from playwise.store import models, refits
 from playwise.store.database import Database, Unavailable
 
@@ -14,8 +14,8 @@ _SECONDS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
 
 class Metrics:
-    def __init__(self, database: Database, commons: Commons | None) -> None:
-        self._database, self._commons = database, commons
+    def __init__(self, database: Database, shared_cache: SharedCache | None) -> None:
+        self._database, self._commons = database, shared_cache
         self._registry = registry = CollectorRegistry()
         self.requests = Counter(
             "playwise_requests", "Requests.", ["method", "route", "status"], registry=registry
@@ -39,9 +39,11 @@ class Metrics:
         yield from self._of_workers(self._commons) if self._commons else self._registry.collect()
         yield from self._of_database()
 
-    def _of_workers(self, commons: Commons) -> Iterable[Metric]:
+    def _of_workers(self, shared_cache: SharedCache) -> Iterable[Metric]:
         families: dict[str, Metric] = {}
-        posted = commons.counters() | {str(commons.worker): generate_latest(self._registry).decode()}
+        posted = shared_cache.counters() | {
+            str(shared_cache.worker): generate_latest(self._registry).decode()
+        }
         for worker, text in posted.items():
             for family in text_string_to_metric_families(text):
                 joined = families.setdefault(

@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from playwise.service import limits
 from playwise.service.auth import Access, Caller
-from playwise.service.errors import Refusal
+from playwise.service.errors import ApiError
 from playwise.service.replica import Replica
 from playwise.service.schemas.responses import ErrorReply
 
@@ -62,9 +62,9 @@ async def read_body(request: Request, limit: int) -> bytes:
                 body += chunk
                 if len(body) > limit:
                     message = f"The body is over {limit:,} bytes. Send less at once."
-                    raise Refusal(413, "too_large", message, field="body")
+                    raise ApiError(413, "too_large", message, field="body")
     except (TimeoutError, ClientDisconnect):
-        raise Refusal(408, "timeout", "The body did not arrive whole in time.", field="body") from None
+        raise ApiError(408, "timeout", "The body did not arrive whole in time.", field="body") from None
     return bytes(body)
 
 
@@ -80,14 +80,14 @@ class _ReadRequest(Request):
             # Unlike Python's own parser, this refuses NaN, half a surrogate pair and deep nesting.
             self._json = from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False) if body else None
         except ValueError as error:
-            raise Refusal(
+            raise ApiError(
                 400, "malformed", f"The body is not JSON in UTF-8: {error}.", field="body"
             ) from None
 
 
 async def _admitted(request: Request, allowed: tuple[Access, ...]) -> Request:
     replica = replica_of(request)
-    caller = request.scope["caller"] = await replica.doorkeeper.caller(
+    caller = request.scope["caller"] = await replica.authenticator.caller(
         request.headers.get("authorization", "")
     )
     settings = replica.settings.service
@@ -97,6 +97,6 @@ async def _admitted(request: Request, allowed: tuple[Access, ...]) -> Request:
         replica.rates.admit(("player", caller.player_id), settings.player_rate)
     if caller.role not in allowed:
         who = " or ".join(_WHO[role] for role in allowed)
-        raise Refusal(403, "forbidden", f"This route needs {who}.", field="Authorization")
+        raise ApiError(403, "forbidden", f"This route needs {who}.", field="Authorization")
     limit = limits.BODY_BYTES if caller.player_id is None else limits.SMALL_BODY_BYTES
     return _ReadRequest(request, await read_body(request, limit))

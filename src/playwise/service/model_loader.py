@@ -7,16 +7,16 @@ from typing import Any
 from playwise.engine.fitting import Fitted
 from playwise.engine.live_loop import Engine
 from playwise.quests.queries import Request
-from playwise.service.shared_cache import Commons
+from playwise.service.shared_cache import SharedCache
 from playwise.store import models, state
 from playwise.store.database import Database, Unavailable
 
 logger = logging.getLogger(__name__)
 
 
-class Shelf:
-    def __init__(self, database: Database, engine: Engine, commons: Commons | None) -> None:
-        self._database, self._engine, self._commons = database, engine, commons
+class ModelLoader:
+    def __init__(self, database: Database, engine: Engine, shared_cache: SharedCache | None) -> None:
+        self._database, self._engine, self._commons = database, engine, shared_cache
         self._revision = -1
         self._lock = threading.Lock()
         self.simulated = False

@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 
 from playwise.config.settings import Settings
 from playwise.core.errors import PlaywiseError
-from playwise.engine.fitting import Fitted, Recipe, fit_recipes
+from playwise.engine.fitting import Fitted, ModelSpec, fit_recipes
 from playwise.engine.live_loop import Engine
 from playwise.service import subprocesses
 from playwise.service.log_format import json_logs
@@ -68,7 +68,7 @@ def refit(
     database.write(refits.finish, number, status, " ".join(notes) or None, clock())
 
 
-def _earlier(database: Database, recipes: Sequence[Recipe], erasures: int) -> dict[str, Fitted]:
+def _earlier(database: Database, recipes: Sequence[ModelSpec], erasures: int) -> dict[str, Fitted]:
     """A fit from before an erasure is no start, since what it learned from that player would live on."""
     found = {}
     for fit in database.read(models.kept, ["serving"]):

@@ -12,16 +12,16 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection
 
 from playwise.config.settings import Settings
-from playwise.engine.fitting import Recipe
+from playwise.engine.fitting import ModelSpec
 from playwise.engine.live_loop import Engine
-from playwise.service.auth import Doorkeeper
-from playwise.service.batcher import Desk
+from playwise.service.auth import Authenticator
+from playwise.service.batcher import Batcher
 from playwise.service.coaching import Coach
 from playwise.service.limits import RateLimiter
 from playwise.service.metrics import Metrics
-from playwise.service.model_loader import Shelf
+from playwise.service.model_loader import ModelLoader
 from playwise.service.refit_scheduler import Refitter
-from playwise.service.shared_cache import Commons
+from playwise.service.shared_cache import SharedCache
 from playwise.store import models, state
 from playwise.store.database import Database, Unavailable
 from playwise.store.schema import to_micros
@@ -41,39 +41,39 @@ class Replica:
         *,
         name: str,
         seed: int = 0,
-        commons: Commons | None = None,
+        shared_cache: SharedCache | None = None,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
     ) -> None:
         """`name` is the same after a restart, and differs from that of every other running replica.
 
-        With `commons` it is one of a server's workers. The first of them speaks for all.
+        With `shared_cache` it is one of a server's workers. The first of them speaks for all.
         """
-        self._leads = commons is None or commons.worker == 0
+        self._leads = shared_cache is None or shared_cache.worker == 0
         self.database, self.settings, self.clock = database, settings, clock
-        configured = Recipe.of(settings.service.model, base=settings)
+        configured = ModelSpec.of(settings.service.model, base=settings)
         if self._leads:
             database.write(_join, configured, clock())
         self.storage = SqlStorage(database, abandon_after=settings.service.abandon_after, clock=clock)
         self.engine = Engine(self.storage, configured, roles=settings.input, seed=seed, clock=clock)
-        self.desk = Desk(self.engine.offer_all)
-        self.doorkeeper = Doorkeeper(database, database.read(state.document, "token_secret"), clock)
+        self.batcher = Batcher(self.engine.offer_all)
+        self.authenticator = Authenticator(database, database.read(state.document, "token_secret"), clock)
         self.rates = RateLimiter()
-        self.shelf = Shelf(database, self.engine, commons)
+        self.model_loader = ModelLoader(database, self.engine, shared_cache)
         self.refitter = Refitter(database, settings, name, seed, clock)
         self.coach = Coach(database, settings, seed, clock)
-        self.metrics = Metrics(database, commons)
+        self.metrics = Metrics(database, shared_cache)
         self.analysing = threading.RLock()
         """Reports and pages take turns: each may read the whole log, and Matplotlib's style is global."""
         self.page_turns = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_PAGES_AT_ONCE))
         """By audience. Slow pages queue here, and leave the threads to the game's requests."""
         self.stopping = threading.Event()
-        self.shelf.refresh()
+        self.model_loader.refresh()
 
     @contextmanager
     def running(self, *more: Callable[[], None]) -> Iterator[None]:
         """Follow the database's models, run refits and do `more`, each in a thread of its own."""
         chores = [
-            self.shelf.refresh,
+            self.model_loader.refresh,
             self.metrics.share,
             *more,
             *([self.refitter.tick, self.database.checkpoint] if self._leads else []),
@@ -102,7 +102,7 @@ class Replica:
                 trouble = type(error)
 
 
-def _join(connection: Connection, configured: Recipe, now: datetime) -> None:
+def _join(connection: Connection, configured: ModelSpec, now: datetime) -> None:
     models.set_default(connection, "configured", models.recipe_document(configured), now)
     state.settle_document(connection, "first_start", to_micros(now))
     state.settle_document(connection, "token_secret", secrets.token_hex(32))

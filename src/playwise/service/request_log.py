@@ -7,7 +7,7 @@ import time
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from playwise.service.errors import Refusal
+from playwise.service.errors import ApiError
 from playwise.service.metrics import Metrics
 
 logger = logging.getLogger(__name__)
@@ -40,14 +40,14 @@ class Observer:
         try:
             # The router would take "p1" followed by a line break for "p1".
             if _CONTROL.search(scope["path"]):
-                refusal = Refusal(422, "invalid", "The path holds a control character.", field="path")
+                refusal = ApiError(422, "invalid", "The path holds a control character.", field="path")
                 await refusal.response()(scope, receive, reply)
             else:
                 await self._app(scope, receive, reply)
         except Exception:
             logger.exception("A request failed.", extra={"fields": {"request_id": request_id}})
             if not status:
-                failure = Refusal(
+                failure = ApiError(
                     500, "internal", f"This is a bug in Playwise. The log has it as {request_id}."
                 )
                 await failure.response()(scope, receive, reply)

@@ -19,8 +19,8 @@ from playwise.config.settings import Settings
 from playwise.core.errors import PlaywiseError
 from playwise.service.app import create_app
 from playwise.service.replica import Replica
-from playwise.service.shared_cache import Commons
-from playwise.service.supervisor import Crew
+from playwise.service.shared_cache import SharedCache
+from playwise.service.supervisor import Supervisor
 from playwise.store import keys
 from playwise.store.database import Database
 
@@ -72,18 +72,18 @@ def run(
     # No other process of this machine can have the address, so a refit under this name is a dead one's.
     name = f"{socket.gethostname()} {url}"
     with TemporaryDirectory(prefix="playwise-workers-") if workers > 1 else nullcontext() as folder:
-        commons = Commons(Path(folder), 0) if folder else None
-        replica = Replica(database, settings, name=name, seed=seed, commons=commons)
+        shared_cache = SharedCache(Path(folder), 0) if folder else None
+        replica = Replica(database, settings, name=name, seed=seed, shared_cache=shared_cache)
         new_key = _settle_admin_key(replica, can_show=on_ready is not None)
         job = {"url": database.url.render_as_string(hide_password=False), "name": name, "seed": seed}
-        crew = Crew(
+        supervisor = Supervisor(
             listener,
             workers,
-            job | {"settings": settings.model_dump(mode="json"), "commons": folder},
+            job | {"settings": settings.model_dump(mode="json"), "shared_cache": folder},
             replica.stopping,
         )
-        with serving(replica) as server, crew.working(_DRAIN_SECONDS), replica.running(crew.tick):
-            server.on_stop.append(crew.dismiss)
+        with serving(replica) as server, supervisor.working(_DRAIN_SECONDS), replica.running(supervisor.tick):
+            server.on_stop.append(supervisor.dismiss)
             logger.info("Serving %s from %s.", url, database)
             if on_ready is not None:
                 on_ready(url, new_key)

@@ -14,11 +14,11 @@ from playwise.store.database import Database
 
 
 @dataclass(frozen=True, slots=True)
-class Commons:
+class SharedCache:
     folder: Path
     worker: int
 
-    def load(self, database: Database, fit: models.Kept) -> Fitted:
+    def load(self, database: Database, fit: models.ModelVersion) -> Fitted:
         """The first worker to ask fetches the model. All map the same files, and so hold it once."""
         place = self._place(fit)
         with self._turn():
@@ -34,7 +34,7 @@ class Commons:
                 shutil.rmtree(place)
                 raise
 
-    def keep_only(self, fits: Iterable[models.Kept]) -> None:
+    def keep_only(self, fits: Iterable[models.ModelVersion]) -> None:
         """A worker that still serves a deleted model keeps its memory until it swaps."""
         wanted = set(map(self._place, fits))
         with self._turn():
@@ -52,7 +52,7 @@ class Commons:
             file.name.partition("-")[2]: file.read_text() for file in sorted(self.folder.glob("counters-*"))
         }
 
-    def _place(self, fit: models.Kept) -> Path:
+    def _place(self, fit: models.ModelVersion) -> Path:
         return self.folder / f"model-{hashlib.sha256(fit.version.encode()).hexdigest()[:16]}"
 
     @contextmanager

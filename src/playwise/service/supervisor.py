@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 _RESTART_SECONDS = 5
 
 
-class Crew:
+class Supervisor:
     def __init__(
         self, listener: socket.socket, size: int, job: Mapping[str, Any], stopping: threading.Event
     ) -> None:

@@ -9,17 +9,17 @@ from playwise.service import subprocesses
 from playwise.service.log_format import json_logs
 from playwise.service.replica import Replica
 from playwise.service.server import serving
-from playwise.service.shared_cache import Commons
+from playwise.service.shared_cache import SharedCache
 from playwise.store.database import Database
 
 
 def main() -> None:
     job = subprocesses.read_job()
-    commons = Commons(Path(job["commons"]), job["worker"])
-    subprocesses.exit_with_parent(lambda: shutil.rmtree(commons.folder, ignore_errors=True))
+    shared_cache = SharedCache(Path(job["shared_cache"]), job["worker"])
+    subprocesses.exit_with_parent(lambda: shutil.rmtree(shared_cache.folder, ignore_errors=True))
     with json_logs(), Database.open(job["url"], create=False) as database:
         settings = Settings.model_validate(job["settings"])
-        replica = Replica(database, settings, name=job["name"], seed=job["seed"], commons=commons)
+        replica = Replica(database, settings, name=job["name"], seed=job["seed"], shared_cache=shared_cache)
         with serving(replica) as server, replica.running():
             server.run([socket.socket(fileno=job["socket"])])
 

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from playwise.core.progress import Progress, silent
 from playwise.engine.events import Event
-from playwise.engine.fitting import Recipe
+from playwise.engine.fitting import ModelSpec
 from playwise.engine.live_loop import Engine
 from playwise.engine.memory_storage import MemoryStorage
 from playwise.engine.offers import OfferRequest
@@ -45,7 +45,7 @@ class Game:
         self._event_ids, offer_ids = map("e{}".format, count(1)), map("o{}".format, count(1))
         self.engine = Engine(
             storage or MemoryStorage(),
-            Recipe.of("random", base=models),
+            ModelSpec.of("random", base=models),
             roles=InputSettings(aspects=ASPECTS),
             seed=seed,
             chances=False,  # No simulated player reads them.

@@ -39,7 +39,7 @@ def summarise(values: Floats, denominators: Floats | None = None) -> Summary:
 
 
 @dataclass(frozen=True, slots=True)
-class Looks:
+class SequentialTest:
     """How often a test is looked at, which decides how far from zero a gap must be.
 
     Daily looks use the asymptotic confidence sequence of Waudby-Smith et al. (arXiv 2103.06476).
@@ -82,7 +82,9 @@ class Looks:
         return (twice_log + math.log(1 + twice_log)) / planned_players
 
 
-def interval(summary: Summary, looks: Looks, *, share: bool) -> tuple[float, float] | tuple[None, None]:
+def interval(
+    summary: Summary, looks: SequentialTest, *, share: bool
+) -> tuple[float, float] | tuple[None, None]:
     """Around one arm's mean. A `share` lies between 0 and 1."""
     players, mean, variance = summary.players, summary.mean, summary.variance
     if mean is None or not (share or variance):
@@ -115,7 +117,7 @@ def log_variance(summary: Summary) -> float | None:
     return summary.variance / (summary.players * summary.mean**2)
 
 
-def lift(control: Summary, arm: Summary, looks: Looks) -> Lift | None:
+def lift(control: Summary, arm: Summary, looks: SequentialTest) -> Lift | None:
     """Tested on the ratio's logarithm, since the ratio itself is too skewed at low rates."""
     if control.mean is None or arm.mean is None or min(control.mean, arm.mean) <= 0:
         return None

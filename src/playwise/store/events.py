@@ -13,7 +13,7 @@ import polars as pl
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from playwise.engine.events import Event, Trail, plays_frame
+from playwise.engine.events import Event, EventHistory, plays_frame
 from playwise.sources.tables import start_pairing
 from playwise.sources.tables.reader import EXTRA
 from playwise.store.frames import read_frame
@@ -65,18 +65,18 @@ def add(
     return insert_owned(connection, events, _COLUMNS, rows)
 
 
-def trails(connection: Connection, players: Mapping[int, str], overdue: datetime) -> dict[int, Trail]:
+def trails(connection: Connection, players: Mapping[int, str], overdue: datetime) -> dict[int, EventHistory]:
     """By key, for those of these players who have events: what a request needs of their `history`."""
     found = {}
     for player, rows in groupby(connection.execute(_TRAILS, {"players": list(players)}).all(), itemgetter(0)):
         _, *columns, texts = zip(*rows, strict=True)
         if "start" in columns[0]:
-            found[player] = Trail.of(
+            found[player] = EventHistory.of(
                 event for event, _ in history(connection, player, players[player], overdue)
             )
         else:
             aspects = msgspec.json.decode(f"[{','.join([text or '{}' for text in texts])}]")
-            found[player] = Trail._make((*columns, aspects))
+            found[player] = EventHistory._make((*columns, aspects))
     return found
 
 

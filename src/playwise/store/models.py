@@ -17,7 +17,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from playwise.engine.fitting import Fitted, Recipe
+from playwise.engine.fitting import Fitted, ModelSpec
 from playwise.quests import model_folder
 from playwise.store import refits, state
 from playwise.store.database import Conflict, Database, Missing
@@ -30,10 +30,10 @@ _REST = 6
 
 
 @dataclass(frozen=True, slots=True)
-class Kept:
+class ModelVersion:
     version: str
     status: str
-    recipe: Recipe
+    recipe: ModelSpec
     summary: dict[str, Any]
     fitted_at: datetime
     catalog_revision: int
@@ -41,16 +41,16 @@ class Kept:
     """How many there had been when its data was read."""
 
 
-def recipe_document(recipe: Recipe) -> dict[str, Any]:
+def recipe_document(recipe: ModelSpec) -> dict[str, Any]:
     """Recipes are stored whole and not by key, since a release that adds a setting changes every key."""
     return {"model": recipe.model, "settings": recipe.plain_settings}
 
 
-def recipe_from(document: Mapping[str, Any]) -> Recipe:
-    return Recipe.of(document["model"], document["settings"])
+def recipe_from(document: Mapping[str, Any]) -> ModelSpec:
+    return ModelSpec.of(document["model"], document["settings"])
 
 
-def default_recipe(connection: Connection) -> Recipe:
+def default_recipe(connection: Connection) -> ModelSpec:
     """A promoted arm's, or else what the replica that started last was configured with."""
     return recipe_from(state.document(connection, "promoted") or state.document(connection, "configured"))
 
@@ -69,13 +69,13 @@ def set_default(connection: Connection, name: state.Document, document: object, 
         refits.request(connection, "new default", now)
 
 
-def kept(connection: Connection, statuses: Collection[str] = ("serving", "previous")) -> list[Kept]:
+def kept(connection: Connection, statuses: Collection[str] = ("serving", "previous")) -> list[ModelVersion]:
     """The newest first."""
     query = (
         sa.select(fits).where(fits.c.status.in_(statuses)).order_by(fits.c.fitted_at.desc(), fits.c.version)
     )
     return [
-        Kept(
+        ModelVersion(
             row.version,
             row.status,
             recipe_from(json.loads(row.recipe)),
@@ -89,7 +89,7 @@ def kept(connection: Connection, statuses: Collection[str] = ("serving", "previo
 
 
 def stage(
-    database: Database, refit: int, recipe: Recipe, fitted: Fitted, erasures: int, now: datetime
+    database: Database, refit: int, recipe: ModelSpec, fitted: Fitted, erasures: int, now: datetime
 ) -> None:
     recommender = fitted.recommender
     summary = {
@@ -167,13 +167,13 @@ def restore(connection: Connection, version: str) -> None:
             _mark(connection, fit, "serving" if fit is wanted else "previous")
 
 
-def load(database: Database, fit: Kept) -> Fitted:
+def load(database: Database, fit: ModelVersion) -> Fitted:
     with TemporaryDirectory(prefix="playwise-") as folder:
         download(database, fit, Path(folder))
         return Fitted(fit.version, model_folder.load(folder)[0], fit.catalog_revision)
 
 
-def download(database: Database, fit: Kept, folder: Path) -> None:
+def download(database: Database, fit: ModelVersion, folder: Path) -> None:
     own = fit_files.c.version == fit.version
     names = sa.select(*fit_files.c["path", "part"]).where(own).order_by(fit_files.c.part)
     data = sa.select(fit_files.c.data).where(
@@ -200,5 +200,5 @@ def _require_turn(connection: Connection, refit: int) -> None:
         raise Conflict(f"Refit {refit} was given up for lost.", "A later one takes its place.")
 
 
-def _mark(connection: Connection, fit: Kept, status: str) -> None:
+def _mark(connection: Connection, fit: ModelVersion, status: str) -> None:
     connection.execute(fits.update().where(fits.c.version == fit.version).values(status=status))

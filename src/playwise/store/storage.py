@@ -9,9 +9,9 @@ import polars as pl
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from playwise.engine.events import Event, Trail
+from playwise.engine.events import Event, EventHistory
 from playwise.engine.offers import Offer
-from playwise.engine.storage import Visit
+from playwise.engine.storage import PlayerContext
 from playwise.experiments.assignment import Assignment, Experiment
 from playwise.store import events, experiments, offers, quests, state
 from playwise.store.database import Database
@@ -52,7 +52,7 @@ class SqlStorage:
     def add_events(self, batch: Sequence[Event], received_at: datetime) -> int:
         return self.database.write(events.add, batch, received_at)["accepted"]
 
-    def visits(self, player_ids: Sequence[str]) -> list[Visit]:
+    def visits(self, player_ids: Sequence[str]) -> list[PlayerContext]:
         digests = list(map(digest, player_ids))
         with self.database.connect() as connection:
             rows = connection.execute(_VISITS, {"digests": digests}).all()
@@ -61,9 +61,9 @@ class SqlStorage:
             trails = events.trails(connection, present, self.overdue) if present else {}
             catalog, running = rows[0][0], self._experiments_at(connection, rows[0][1])
         return [
-            Visit(
+            PlayerContext(
                 assignment=experiments.assignment_of(player_id, *place) if place[0] else None,
-                trail=trails.get(key) or Trail(),
+                trail=trails.get(key) or EventHistory(),
                 experiments=running,
                 catalog_revision=catalog,
                 erased=key is not None and name is None,

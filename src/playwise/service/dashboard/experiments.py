@@ -9,14 +9,14 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
-from playwise.engine.fitting import AUTO, Recipe
+from playwise.engine.fitting import AUTO, ModelSpec
 from playwise.experiments.assignment import PASSTHROUGH
 from playwise.quests.models import MODELS
 from playwise.reports.retention import retention_page
 from playwise.service import experiment_actions
 from playwise.service.dashboard.rendering import framed, see, show
 from playwise.service.dashboard.session import form_of, pages_for
-from playwise.service.errors import Refusal, as_refusal
+from playwise.service.errors import ApiError, as_refusal
 from playwise.service.middleware import replica_of
 from playwise.service.schemas.requests import ExperimentPlan
 
@@ -36,7 +36,7 @@ def start(request: Request) -> Response:
     form = form_of(request)
     try:
         experiment = experiment_actions.start(replica_of(request), _plan(form))
-    except Refusal as refusal:
+    except ApiError as refusal:
         return _listing(request, form, refusal)
     return see("/dashboard/experiment", id=experiment.id)
 
@@ -45,7 +45,7 @@ def start(request: Request) -> Response:
 def experiment(request: Request, id: str) -> Response:
     replica = replica_of(request)
     found = experiment_actions.find(replica, id)
-    usual = dict(_dotted(Recipe.of(AUTO).plain_settings))
+    usual = dict(_dotted(ModelSpec.of(AUTO).plain_settings))
     return show(
         request,
         "experiment.html",
@@ -78,7 +78,7 @@ def promote(request: Request) -> Response:
     return see("/dashboard")
 
 
-def _listing(request: Request, form: Mapping[str, str], refusal: Refusal | None = None) -> Response:
+def _listing(request: Request, form: Mapping[str, str], refusal: ApiError | None = None) -> Response:
     replica = replica_of(request)
     return show(
         request,
@@ -109,7 +109,7 @@ def _plan(form: Mapping[str, str]) -> ExperimentPlan:
         message = (
             "Weights and traffic are numbers, and settings look like: flow.target = 0.8, flow.variety = 2"
         )
-        raise Refusal(422, "invalid", message) from None
+        raise ApiError(422, "invalid", message) from None
     try:
         return ExperimentPlan.model_validate(
             {

@@ -10,7 +10,7 @@ from playwise.reports.health import health_section
 from playwise.service import experiment_actions
 from playwise.service.dashboard.rendering import see, show
 from playwise.service.dashboard.session import COOKIE, LOGIN, form_of, pages_for
-from playwise.service.errors import Refusal
+from playwise.service.errors import ApiError
 from playwise.service.middleware import replica_of
 from playwise.store import experiments, keys, models, offers, players, refits, traffic
 from playwise.store.schema import to_time
@@ -31,9 +31,15 @@ def overview(request: Request) -> Response:
             "refits": refits.latest(connection, 8),
             "last": refits.last_ended(connection),
         }
-    shelf, every = replica.shelf, replica.settings.service.refit_hours
+    model_loader, every = replica.model_loader, replica.settings.service.refit_hours
     return show(
-        request, "overview.html", 200, **facts, **shelf.listing(), unloadable=shelf.unloadable, every=every
+        request,
+        "overview.html",
+        200,
+        **facts,
+        **model_loader.listing(),
+        unloadable=model_loader.unloadable,
+        every=every,
     )
 
 
@@ -48,7 +54,7 @@ def refit(request: Request) -> Response:
 def restore(request: Request) -> Response:
     replica = replica_of(request)
     replica.database.write(models.restore, form_of(request)["version"])
-    replica.shelf.refresh()
+    replica.model_loader.refresh()
     return see("/dashboard")
 
 
@@ -99,7 +105,7 @@ def player(request: Request, id: str = "", page: Annotated[int, Query(ge=0, le=1
 def erase(request: Request) -> Response:
     form = form_of(request)
     if not form["id"] or form["again"] != form["id"]:
-        raise Refusal(422, "invalid", "The id that was typed is not this player's. Nobody was erased.")
+        raise ApiError(422, "invalid", "The id that was typed is not this player's. Nobody was erased.")
     players.erase_now(replica_of(request).database, form["id"])
     return see("/dashboard/players")
 

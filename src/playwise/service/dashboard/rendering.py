@@ -41,7 +41,7 @@ def framed(request: Request, page: str, status: int = 200) -> HTMLResponse:
 
 def _render(request: Request, template: str, values: dict[str, Any]) -> str:
     common = {
-        "simulated": replica_of(request).shelf.simulated,
+        "simulated": replica_of(request).model_loader.simulated,
         "csrf": request.scope.get("csrf", ""),
         "link": link,
     }

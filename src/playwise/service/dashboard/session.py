@@ -13,7 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from playwise.service import limits
 from playwise.service.auth import Caller
 from playwise.service.dashboard.rendering import see, show
-from playwise.service.errors import EXPECTED, Refusal, as_refusal
+from playwise.service.errors import EXPECTED, ApiError, as_refusal
 from playwise.service.middleware import Handler, read_body, replica_of
 from playwise.store import keys
 
@@ -37,7 +37,7 @@ def pages_for(audience: Audience) -> APIRouter:
                         return await route(request)
                 except EXPECTED as error:
                     refusal = as_refusal(error)
-                    page = show(request, "refusal.html", refusal.status, refusal=refusal)
+                    page = show(request, "error.html", refusal.status, refusal=refusal)
                     page.headers.update(refusal.headers or {})
                     return page
 
@@ -76,7 +76,7 @@ async def _admitted(request: Request, audience: Audience) -> bool:
         proven = cookie and hmac.compare_digest(form["csrf"].encode(), proof(cookie).encode())
         # The header also stops a neighbouring host, which could have planted a cookie of its own.
         if not proven or request.headers.get("sec-fetch-site", "same-origin") != "same-origin":
-            raise Refusal(
+            raise ApiError(
                 403, "forbidden", "The form is out of date or came from another site. Open its page again."
             )
     return True

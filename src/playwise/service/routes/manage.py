@@ -80,7 +80,7 @@ async def refit(request: Request, response: Response, body: requests.RefitWish |
             response.status_code = 202
             return found
         await asyncio.sleep(_POLL_SECONDS)
-    await run_in_threadpool(replica.shelf.refresh)
+    await run_in_threadpool(replica.model_loader.refresh)
     return found
 
 
@@ -94,7 +94,7 @@ def get_refit(request: Request, id: Annotated[int, Path(ge=1, le=2**53)]) -> Any
 @for_models.get("/models", response_model=responses.Models)
 def list_models(request: Request) -> Any:
     """The serving and the previous fit of each model in use."""
-    return replica_of(request).shelf.listing()
+    return replica_of(request).model_loader.listing()
 
 
 @for_models.post("/models/{version}/restore", response_model=responses.Models)
@@ -103,15 +103,15 @@ def restore_model(request: Request, version: PathId) -> Any:
     replica = replica_of(request)
     with blaming("version"):
         replica.database.write(models.restore, version)
-    replica.shelf.refresh()
-    return replica.shelf.listing()
+    replica.model_loader.refresh()
+    return replica.model_loader.listing()
 
 
 @for_models.delete("/models/promoted", response_model=responses.Models)
 def undo_promotion(request: Request) -> Any:
     """Make the default the one in the settings again."""
     experiment_actions.set_promoted(replica_of(request), None)
-    return replica_of(request).shelf.listing()
+    return replica_of(request).model_loader.listing()
 
 
 @for_keys.post("/keys", response_model=responses.NewKey, status_code=201)
@@ -136,5 +136,5 @@ def revoke_key(request: Request, id: PathId) -> Any:
     replica = replica_of(request)
     with blaming("id"):
         revoked = replica.database.write(keys.revoke, id, replica.clock())
-    replica.doorkeeper.forget()
+    replica.authenticator.forget()
     return revoked

@@ -7,7 +7,7 @@ from fastapi import Request, Response
 
 from playwise.engine.catalog_filters import BadCondition, Condition
 from playwise.engine.offers import OfferRequest
-from playwise.service.errors import Detail, Refusal, bad_rows, json_response
+from playwise.service.errors import ApiError, Detail, bad_rows, json_response
 from playwise.service.middleware import caller_of, replica_of, router_for
 from playwise.service.replica import Replica
 from playwise.service.routes.paging import PathId
@@ -48,7 +48,7 @@ async def recommend(request: Request, body: requests.Ask) -> Response:
         preview=body.preview,
     )
     try:
-        offer = await replica.desk.offer(asked)
+        offer = await replica.batcher.offer(asked)
     except BadCondition as error:
         message = f"{error.cause} {error.remedy}"
         raise bad_rows(
@@ -76,7 +76,7 @@ def put_quests(request: Request, body: requests.Quests) -> Any:
 @for_servers.post("/tokens", response_model=responses.Token)
 async def make_token(request: Request, body: requests.TokenWish) -> Any:
     """A token with which one player's browser or device can call the service for that player alone."""
-    token, until = replica_of(request).doorkeeper.token(
+    token, until = replica_of(request).authenticator.token(
         caller_of(request).key_id, body.player_id, body.seconds
     )
     return {"token": token, "player_id": body.player_id, "expires_at": until}
@@ -88,7 +88,7 @@ def get_player(request: Request, id: PathId) -> Any:
     replica = replica_of(request)
     caller_of(request).require_player(id)
     if not replica.database.read(players.is_known, id):
-        raise Refusal(404, "not_found", "No player has this id.", field="id")
+        raise ApiError(404, "not_found", "No player has this id.", field="id")
     [visit] = replica.storage.visits([id])
     ended = zip(visit.trail.types, visit.trail.outcomes, strict=True)
     outcomes = Counter(outcome or "unknown" for kind, outcome in ended if kind == "attempt")

@@ -39,7 +39,7 @@ def list_teams(request: Request, q: Search = "", cursor: Cursor = "", limit: Lim
     """The rosters that have played enough matches together."""
     replica = replica_of(request)
     shown, following = page(replica.coach.league().teams(q), lambda team: team.id, cursor, limit)
-    return {"teams": plain(shown), "next_cursor": following, "simulated": replica.shelf.simulated}
+    return {"teams": plain(shown), "next_cursor": following, "simulated": replica.model_loader.simulated}
 
 
 @for_servers.get("/teams/{id}/advice", response_model=responses.Advice)
@@ -48,4 +48,4 @@ def get_advice(request: Request, id: PathId) -> Any:
     replica = replica_of(request)
     with blaming("id"):
         _, team = replica.coach.league().team(id)
-    return plain(team) | {"simulated": replica.shelf.simulated}
+    return plain(team) | {"simulated": replica.model_loader.simulated}

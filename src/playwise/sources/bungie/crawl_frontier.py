@@ -7,7 +7,7 @@ from playwise.sources.bungie.matches import Match
 from playwise.sources.bungie.schemas import Account
 
 
-class Acquaintances:
+class CrawlFrontier:
     """The teammates and opponents in the matches so far."""
 
     def __init__(self, visited: Iterable[str]) -> None:

@@ -14,7 +14,7 @@ from playwise.core.progress import Progress, silent
 from playwise.sources.bungie import endpoints, modes
 from playwise.sources.bungie.cache import Folder
 from playwise.sources.bungie.client import RESUME, Client, Refused, Unavailable
-from playwise.sources.bungie.crawl_frontier import Acquaintances
+from playwise.sources.bungie.crawl_frontier import CrawlFrontier
 from playwise.sources.bungie.endpoints import Played
 from playwise.sources.bungie.manifest import load_manifest
 from playwise.sources.bungie.matches import Match
@@ -216,7 +216,7 @@ class Fetch:
         folder, state, budget = self._folder, self._folder.state, self._wanted.widen
         stage = "Widening to teammates and opponents"
         self._download(map(str, state.widened[:budget]), stage)
-        others = Acquaintances([*named, *map(str, state.visited)])
+        others = CrawlFrontier([*named, *map(str, state.visited)])
         known = {*own, *folder.ids, *state.widened}
         fresh = sorted(folder.ids)
         # Histories that add nothing spend no reports, so the budget bounds the players too.

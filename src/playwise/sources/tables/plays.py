@@ -53,11 +53,11 @@ def read_plays(
     options = replace(options, columns=columns)
     exports, tables = sorted_out(sources, options)
     parts = [_plain(tables, fields, options, others)] if tables else []
-    for maker in dict.fromkeys(export.maker.name for export in exports):
-        own = [export for export in exports if export.maker.name == maker]
+    for vendor in dict.fromkeys(export.vendor.name for export in exports):
+        own = [export for export in exports if export.vendor.name == vendor]
         table, events = read_exports(own, fields, options, others=others, identified=to_store)
         parts.append(
-            Plays(table.frame.drop("abandoned", *_COUNTS), table.mapping, table.skipped, maker, events)
+            Plays(table.frame.drop("abandoned", *_COUNTS), table.mapping, table.skipped, vendor, events)
         )
     plays = parts[0] if len(parts) == 1 else _joined(parts)
     frame, abandoned, starts = from_starts(plays.frame, options.abandon_after)
@@ -104,12 +104,12 @@ def _joined(parts: list[Plays]) -> Plays:
     )
 
 
-def _note_abandons(starts: Counter[str], maker: str | None) -> None:
+def _note_abandons(starts: Counter[str], vendor: str | None) -> None:
     if not (abandoned := starts[ABANDONED]):
         return
     told = f"{abandoned:,} of the {starts.total():,} starts never end, and count as abandons."
     if abandoned > starts[ENDED]:
-        events = ", and that telemetry.fail_events and the like name every end" if maker else ""
+        events = ", and that telemetry.fail_events and the like name every end" if vendor else ""
         log.warning("%s Check that starts and ends name the quest alike%s.", told, events)
     else:
         log.info("%s", told)

@@ -34,11 +34,11 @@ from playwise.sources.telemetry.batch import Batch, Wanted
 from playwise.sources.telemetry.json_events import json_batch, json_lines, keys_in
 from playwise.sources.telemetry.table_events import delimited_sheets, sheet_batch, typed_keys, typed_lines
 from playwise.sources.telemetry.text_blocks import cuttable, head
-from playwise.sources.telemetry.vendors import MAKERS, Maker
+from playwise.sources.telemetry.vendors import VENDORS, Vendor
 
 log = logging.getLogger(__name__)
 
-_KNOWN = frozenset(key(name) for maker in MAKERS for name in (*maker.signs, *maker.times))
+_KNOWN = frozenset(key(name) for vendor in VENDORS for name in (*vendor.signs, *vendor.times))
 _NOT_LETTERS = bytes(byte for byte in range(256) if not bytes([byte]).isalpha())
 _HINTS = (b"eventparams", b"eventjson", b"fullnamename", b"datacategory", b"clientts", b"arrivalts")
 _PAPERWORK = re.compile(r"manifest|schema|metadata", re.IGNORECASE)
@@ -50,7 +50,7 @@ class Export:
     """One file or frame of events."""
 
     name: str
-    maker: Maker
+    vendor: Vendor
     batches: Callable[[Wanted], Iterator[Batch]]
 
 
@@ -118,7 +118,7 @@ def _in_frame(frame: Any, options: ReadOptions) -> Export | None:
         return _typed(FRAME, frame.lazy())
     headers = {key(str(name)) for name in getattr(frame, "columns", ())}
     if not is_pandas(frame) or not any(
-        all({key(sign), key(sign.partition(".")[0])} & headers for sign in maker.signs) for maker in MAKERS
+        all({key(sign), key(sign.partition(".")[0])} & headers for sign in vendor.signs) for vendor in VENDORS
     ):
         return None
     # pandas holds nested events as Python's objects, which it can write out itself.
@@ -206,6 +206,6 @@ def _export(
             yield from batches(wanted)
 
     keys = set(map(key, columns))
-    maker = next((maker for maker in MAKERS if keys.issuperset(map(key, maker.signs))), None)
+    vendor = next((vendor for vendor in VENDORS if keys.issuperset(map(key, vendor.signs))), None)
     # Whoever added a column of quests has made a play log of it.
-    return Export(name, maker, guarded) if maker and "questid" not in keys else None
+    return Export(name, vendor, guarded) if vendor and "questid" not in keys else None

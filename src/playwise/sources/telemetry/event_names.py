@@ -9,7 +9,7 @@ from playwise.sources.options import ReadOptions
 from playwise.sources.tables.fields import key
 from playwise.sources.telemetry.batch import Wanted
 from playwise.sources.telemetry.settings import ROLES
-from playwise.sources.telemetry.vendors import Maker
+from playwise.sources.telemetry.vendors import Vendor
 
 ROLE = pl.Enum([*ROLES, "other"])
 ENDS = ("end", "complete", "fail", "abandon")
@@ -32,7 +32,7 @@ _USUAL_PARAMETERS = {
 
 
 class Vocabulary:
-    def __init__(self, maker: Maker, options: ReadOptions) -> None:
+    def __init__(self, vendor: Vendor, options: ReadOptions) -> None:
         settings = options.telemetry
         given = {"quest_id": settings.quest_parameter, "outcome": settings.outcome_parameter}
         self.named = {name: source for name, source in given.items() if source is not None}
@@ -40,24 +40,24 @@ class Vocabulary:
         self.named |= options.columns
         self.taken = dict(self.named)
         """`named`, and the usual parameters once they have been seen."""
-        self.maker = maker
-        self.fields = {name: value for name, value in maker.fields.items() if name not in self.named}
+        self.vendor = vendor
+        self.fields = {name: value for name, value in vendor.fields.items() if name not in self.named}
         """The maker's own, where the user has named no other."""
         if "player_id" in self.named:
             self.fields.pop("device", None)
         if "arm" in self.named:
             self.fields.pop("experiment_id", None)
-        self.times = maker.times if "time" not in self.named else (self.named["time"],)
-        usual = {role: names for role, names in maker.usual_events.items() if role not in settings.named()}
+        self.times = vendor.times if "time" not in self.named else (self.named["time"],)
+        usual = {role: names for role, names in vendor.usual_events.items() if role not in settings.named()}
         self._roles = {
             key(name): role for each in (usual, settings.named()) for role in each for name in each[role]
         }
 
     def wanted(self) -> Wanted:
-        maker, named = self.maker, filter(None, self.named.values())
-        read = (name for each in (maker.event, *maker.fields.values()) for name in each.meta.root_names())
-        values = dict.fromkeys((*read, *maker.times, *maker.extras, *named))
-        unparsed = (maker.carrier, *filter(None, [maker.properties]))
+        vendor, named = self.vendor, filter(None, self.named.values())
+        read = (name for each in (vendor.event, *vendor.fields.values()) for name in each.meta.root_names())
+        values = dict.fromkeys((*read, *vendor.times, *vendor.extras, *named))
+        unparsed = (vendor.carrier, *filter(None, [vendor.properties]))
         return Wanted(tuple(name for name in values if key(name) not in map(key, unparsed)), unparsed)
 
     def roles(self, events: pl.Series) -> pl.Series:

@@ -47,7 +47,7 @@ class EventReader:
         self, words: Vocabulary, fields: Mapping[str, Field], options: ReadOptions, *, others: bool
     ) -> None:
         self._words, self._fields, self._settings, self._others = words, fields, options.settings, others
-        self._wanted, self._maker = words.wanted(), words.maker
+        self._wanted, self._maker = words.wanted(), words.vendor
 
     def read(self, batch: Batch) -> Events:
         faults = Faults(batch.place)

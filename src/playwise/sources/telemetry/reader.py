@@ -22,7 +22,7 @@ from playwise.sources.telemetry.detection import Export
 from playwise.sources.telemetry.event_names import OF_ANY_EVENT, OF_STEPS, Vocabulary
 from playwise.sources.telemetry.events import EventReader, Events
 from playwise.sources.telemetry.parameters import typed
-from playwise.sources.telemetry.summary import Tally
+from playwise.sources.telemetry.summary import ExportSummary
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +41,8 @@ def read_exports(
     """The log with its starts not yet paired, and the other events by what became of them."""
     by_name = {field.name: field for field in fields}
     check_mapped_fields(options.columns, [by_name[n] for n in (*OF_ANY_EVENT, *OF_STEPS)], "telemetry export")
-    words = Vocabulary(exports[0].maker, options)
-    reader, tally = EventReader(words, by_name, options, others=others), Tally(words, options)
+    words = Vocabulary(exports[0].vendor, options)
+    reader, tally = EventReader(words, by_name, options, others=others), ExportSummary(words, options)
     activity, parts, spelled = Activity(options.session_gap), [], dict[str, str]()
     with _without_cycle_search():
         for batch in gathered(_batches(exports, words, options)):
@@ -51,7 +51,7 @@ def read_exports(
             parts.append(_compact(events, spelled))
             del batch, events
             gc.collect(0)
-    tally.check(exports[0].name if len(exports) == 1 else f"The {words.maker.name} export")
+    tally.check(exports[0].name if len(exports) == 1 else f"The {words.vendor.name} export")
 
     delivered = pl.concat(parts, how="diagonal").sort("time", maintain_order=True)
     parts.clear()
@@ -75,7 +75,7 @@ def read_exports(
         *(typed(rows[name]) for name in spelled.values()),
     )
     mapping = tally.mapping()
-    log.info("Read as %s: %s.", words.maker.name, ", ".join(f'{f} is "{c}"' for f, c in mapping.items()))
+    log.info("Read as %s: %s.", words.vendor.name, ", ".join(f'{f} is "{c}"' for f, c in mapping.items()))
     if skipped:
         counts = ", ".join(f"{reason}: {count:,}" for reason, count in skipped.items())
         log.warning("Skipped %s of the export's events (%s).", f"{skipped.total():,}", counts)
@@ -98,7 +98,7 @@ def _without_cycle_search() -> Iterator[None]:
 
 
 def _batches(exports: Sequence[Export], words: Vocabulary, options: ReadOptions) -> Iterator[Batch]:
-    stage, wanted, events = f"Reading {words.maker.name} events", words.wanted(), 0
+    stage, wanted, events = f"Reading {words.vendor.name} events", words.wanted(), 0
     for export in exports:
         for batch in export.batches(wanted):
             options.progress(stage, events := events + batch.count, None)

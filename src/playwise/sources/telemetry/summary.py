@@ -20,7 +20,7 @@ _MOST_NAMES = 10_000
 """Some games put an id in the event's name. Only the commonest are kept for messages."""
 
 
-class Tally:
+class ExportSummary:
     def __init__(self, words: Vocabulary, options: ReadOptions) -> None:
         self._words, self._options = words, options
         self.skipped, self.unused, self.activity = Counter[str](), Counter[str](), 0

@@ -18,7 +18,7 @@ _USUAL_EVENTS = {
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Maker:
+class Vendor:
     name: str
     signs: tuple[str, ...]
     """The columns by which its export is told. A dot leads into a nested object."""
@@ -105,10 +105,10 @@ def _pairs(data: Any) -> dict[str, Any]:
     return found
 
 
-def _gameanalytics() -> Maker:
+def _gameanalytics() -> Vendor:
     category, parts = pl.col("data.category").str.to_lowercase(), pl.col("data.event_id").str.splitn(":", 2)
     head, tail = parts.struct[0], parts.struct[1]
-    return Maker(
+    return Vendor(
         name="GameAnalytics",
         signs=("data.category", "data.user_id"),
         event=pl.when(category == "progression")
@@ -132,8 +132,8 @@ def _gameanalytics() -> Maker:
     )
 
 
-def _google() -> Maker:
-    return Maker(
+def _google() -> Vendor:
+    return Vendor(
         name="Google Analytics 4",
         signs=("event_name", "event_params"),
         event=pl.col("event_name"),
@@ -159,10 +159,10 @@ def _google() -> Maker:
     )
 
 
-def _unity() -> Maker:
+def _unity() -> Vendor:
     game = pl.coalesce("GAME_NAME", "UNITY_APPLICATION_NAME")
     environment = pl.coalesce("ENVIRONMENT_NAME", "UNITY_ENVIRONMENT_NAME")
-    return Maker(
+    return Vendor(
         name="Unity Analytics",
         signs=("EVENT_NAME", "EVENT_JSON"),
         event=pl.col("EVENT_NAME"),
@@ -182,11 +182,11 @@ def _unity() -> Maker:
     )
 
 
-def _microsoft() -> Maker:
+def _microsoft() -> Vendor:
     # Older events name the master account and newer ones the title's, and only the first is in both.
     account = pl.coalesce("EntityLineage_master_player_account", "EntityLineage_title_player_account")
     players = ["player", "master_player_account", "title_player_account"]
-    return Maker(
+    return Vendor(
         name="PlayFab",
         signs=("FullName_Name", "EventData"),
         event=pl.col("FullName_Name"),
@@ -210,4 +210,4 @@ def _microsoft() -> Maker:
     )
 
 
-MAKERS = (_gameanalytics(), _google(), _unity(), _microsoft())
+VENDORS = (_gameanalytics(), _google(), _unity(), _microsoft())
