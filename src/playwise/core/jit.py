@@ -21,7 +21,7 @@ def compiled(function: F) -> F:
     return _compiled(function, nogil=True, fastmath={"contract"})
 
 
-def brief(function: F) -> F:
+def compiled_with_gil(function: F) -> F:
     """For a step of one request. It keeps the GIL, since winning it back would take longer than the step."""
     return _compiled(function, fastmath={"contract", "reassoc"}, error_model="numpy")
 
@@ -33,7 +33,7 @@ def _compiled(function: F, **options: Any) -> F:
         return numba.njit(**options)(function)
 
 
-@brief
+@compiled_with_gil
 def hash_table(keys: int) -> Ints:
     """Empty slots for up to so many keys. Unlike an array by quest, it costs the same in any catalog."""
     size = 64
@@ -45,7 +45,7 @@ def hash_table(keys: int) -> Ints:
     return table
 
 
-@brief
+@compiled_with_gil
 def slot_of(table: Ints, key: int) -> int:
     """The slot that holds `key`, or else the empty one where it belongs."""
     last = np.uint64(len(table) - 1)

@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints
-from playwise.core.jit import brief, hash_table, slot_of
+from playwise.core.jit import compiled_with_gil, hash_table, slot_of
 from playwise.quests.data.attempts import ABANDON, COMPLETE, FAIL
 
 _SETBACK, _COMPLETION = 1, 2
@@ -16,7 +16,7 @@ Seen: TypeAlias = tuple[Ints, Ints]
 """A hash table of the quests that a player has tried, and how their tries at each have ended."""
 
 
-@brief
+@compiled_with_gil
 def moments(
     starts: Ints, quest: Ints, outcome: Ints, level: Floats, centres: Floats, spreads: Floats
 ) -> tuple[Floats, Seen]:
@@ -44,7 +44,7 @@ def moments(
     return result, (table, endings)
 
 
-@brief
+@compiled_with_gil
 def skill(challenge: Floats, says: Ints, grid: Floats, spread: float, memory: float) -> tuple[float, float]:
     """The mean and variance of a skill. An attempt `says` 1 for yes, -1 for no, or 0 if it has no bearing."""
     density, odds = np.empty(len(grid), np.float64), np.empty((2, len(grid)), np.float64)
@@ -68,7 +68,7 @@ def skill(challenge: Floats, says: Ints, grid: Floats, spread: float, memory: fl
     return first / total, second / total - first * first / (total * total)
 
 
-@brief
+@compiled_with_gil
 def chances(quests: Ints, ease: Floats, weights: Floats, seen: Seen, slope: float, offset: float) -> Floats:
     """The logistic function of `slope` x (a quest's ease, given the player's tries at it) + `offset`."""
     (table, endings), result = seen, np.empty(len(quests), np.float64)

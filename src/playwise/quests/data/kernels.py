@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints, Mask
-from playwise.core.jit import EMPTY, brief, hash_table, slot_of
+from playwise.core.jit import EMPTY, compiled_with_gil, hash_table, slot_of
 
 FREE, WITHDRAWN, CONDITIONAL = range(3)
 _COMPLETED, _BLOCKED = 1, 2
@@ -16,7 +16,7 @@ Marks: TypeAlias = tuple[Ints, Ints]
 """A hash table of quests, and what is known of the quest in each slot."""
 
 
-@brief
+@compiled_with_gil
 def marked(
     quest: Ints, completed: Mask, time: Floats, waits: Floats, excluded: Ints, now: float, repeat: bool
 ) -> Marks:
@@ -37,7 +37,7 @@ def marked(
     return table, marks
 
 
-@brief
+@compiled_with_gil
 def allowed(quests: Ints, rules: Rules, known: Marks, now: float, level: float) -> Mask:
     (standing, opens, closes, min_level, starts, required), (table, marks) = rules, known
     result = np.empty(len(quests), np.bool_)
@@ -53,7 +53,7 @@ def allowed(quests: Ints, rules: Rules, known: Marks, now: float, level: float) 
     return result
 
 
-@brief
+@compiled_with_gil
 def spread_over(size: int, draws: Floats) -> Ints:
     """A position in each of `len(draws)` equal stretches of `size`, where a draw from 0 to 1 puts it."""
     places = np.empty(len(draws), np.int32)
@@ -63,7 +63,7 @@ def spread_over(size: int, draws: Floats) -> Ints:
     return places
 
 
-@brief
+@compiled_with_gil
 def taste(codes: Ints, size: int, quests: Ints, keep: float) -> Floats:
     """Per trait, the share of `quests` that have it, each weighing `keep` times the next; then a 0."""
     shares, weight, total = np.zeros(size + 1, np.float64), 1.0, 0.0
@@ -78,7 +78,7 @@ def taste(codes: Ints, size: int, quests: Ints, keep: float) -> Floats:
     return shares
 
 
-@brief
+@compiled_with_gil
 def match(codes: Ints, shares: Floats, quests: Ints) -> Floats:
     """The mean of `shares` over each quest's traits."""
     result = np.empty(len(quests), np.float64)

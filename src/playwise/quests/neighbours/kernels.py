@@ -3,7 +3,7 @@
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints
-from playwise.core.jit import EMPTY, brief, hash_table, slot_of
+from playwise.core.jit import EMPTY, compiled_with_gil, hash_table, slot_of
 from playwise.quests.data.attempts import COMPLETE
 
 NOISE = 1e-5
@@ -11,7 +11,7 @@ NOISE = 1e-5
 _PANEL = 512
 
 
-@brief
+@compiled_with_gil
 def column(
     attempts: tuple[Ints, Ints, Floats, Floats], known: int, places: Ints, low: Floats, high: Floats
 ) -> tuple[Ints, Floats]:
@@ -45,7 +45,7 @@ def column(
     return quests[:found], values[:found]
 
 
-@brief
+@compiled_with_gil
 def mix_rows(matrix: Floats, rows: Ints, weights: Floats, out: Floats) -> None:
     """Add `weights.T @ matrix[rows]` to `out`."""
     for at in range(len(rows)):
@@ -56,7 +56,7 @@ def mix_rows(matrix: Floats, rows: Ints, weights: Floats, out: Floats) -> None:
                 target[k] += weight * row[k]
 
 
-@brief
+@compiled_with_gil
 def product(left: Floats, right: Floats) -> Floats:
     """`left @ right` for a few rows, reading `right` once.
 
@@ -83,7 +83,7 @@ def product(left: Floats, right: Floats) -> Floats:
     return out
 
 
-@brief
+@compiled_with_gil
 def normalize_pulls(pulls: Floats, b: Floats, weights: Floats) -> Floats:
     """Scale each slice's `W_c' W_c b` by its weight over the length of `W_c b`, and give the index's key."""
     key = np.zeros(len(b), np.float32)
@@ -98,7 +98,7 @@ def normalize_pulls(pulls: Floats, b: Floats, weights: Floats) -> Floats:
     return key
 
 
-@brief
+@compiled_with_gil
 def cosines(pulls: Floats, b: Floats, scales: Floats, players: Ints) -> Floats:
     """For each of `players`, the sum over the slices of `pulls[c] @ b[player] * scales[player, c]`."""
     result, last = np.zeros(len(players) + 3, np.float32), len(players) - 1
@@ -120,7 +120,7 @@ def cosines(pulls: Floats, b: Floats, scales: Floats, players: Ints) -> Floats:
     return result[: len(players)]
 
 
-@brief
+@compiled_with_gil
 def overlaps(
     by_quest: tuple[Ints, Ints, Floats], everyone: int, quests: Ints, values: Floats
 ) -> tuple[Ints, Floats]:
@@ -139,7 +139,7 @@ def overlaps(
     return table, sums
 
 
-@brief
+@compiled_with_gil
 def ballots(starts: Ints, quest: Ints, played: Ints, nearest: Ints, count: int) -> tuple[Ints, Ints, Ints]:
     """Of `nearest`, the places of the first `count` who have played something not in `played`.
 
@@ -168,7 +168,7 @@ def ballots(starts: Ints, quest: Ints, played: Ints, nearest: Ints, count: int) 
     return voters[:found], keys, sources
 
 
-@brief
+@compiled_with_gil
 def tally(
     keys: Ints, sources: Ints, similarity: Floats, shares: Floats, worth: tuple[float, float, float]
 ) -> tuple[Ints, Floats, Ints, Ints]:

@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints, Mask
-from playwise.core.jit import brief, hash_table, slot_of
+from playwise.core.jit import compiled_with_gil, hash_table, slot_of
 from playwise.quests.data.kernels import match, taste
 
 LANES = 32
@@ -17,7 +17,7 @@ Shares: TypeAlias = tuple[Ints, Floats]
 """Each quest's row, and (rows, sources). Row 0 is all zero, and stands for every quest that is not listed."""
 
 
-@brief
+@compiled_with_gil
 def add_rows(
     matrix: tuple[Ints, Ints, Floats],
     wanted: tuple[Ints, Ints, Floats],
@@ -50,7 +50,7 @@ def add_rows(
     return found[:count], sums
 
 
-@brief
+@compiled_with_gil
 def _number(quests: Ints, place: Ints, found: Ints, count: int) -> int:
     """Give the next numbers to those without one. It has no branch, since half of them would be missed."""
     for at in range(len(quests)):
@@ -62,7 +62,7 @@ def _number(quests: Ints, place: Ints, found: Ints, count: int) -> int:
     return count
 
 
-@brief
+@compiled_with_gil
 def leaders(scores: Floats, allowed: Mask, count: int) -> Mask:
     """Marks the allowed rows that are among the `count` highest positive ones of any column."""
     width = scores.shape[1]
@@ -88,7 +88,7 @@ def leaders(scores: Floats, allowed: Mask, count: int) -> Mask:
     return marked
 
 
-@brief
+@compiled_with_gil
 def appeal(
     quests: Ints, codes: Ints, liking: Floats, difficulty: Floats, usual: float, spread: float
 ) -> Floats:
@@ -100,7 +100,7 @@ def appeal(
     return result
 
 
-@brief
+@compiled_with_gil
 def signal_features(
     quests: Ints, shares: Shares, about: Floats, trust: Floats, out: Floats
 ) -> tuple[Floats, float]:
@@ -133,7 +133,7 @@ def signal_features(
     return mixture, first
 
 
-@brief
+@compiled_with_gil
 def place_features(
     quests: Ints, recent: Ints, difficulty: Floats, by_id: Ints, usual: float, level: float, out: Floats
 ) -> None:
@@ -150,7 +150,7 @@ def place_features(
             out[5, at] = max(-30, min(30, np.int64(quest) - recent[-1]))
 
 
-@brief
+@compiled_with_gil
 def own_features(quests: Ints, played: Ints, outcome: Ints, out: Floats) -> None:
     """Fill three rows: how often the player has tried each quest, how long ago, and how that ended."""
     table = hash_table(4 * len(played))
@@ -165,7 +165,7 @@ def own_features(quests: Ints, played: Ints, outcome: Ints, out: Floats) -> None
             out[1, at], out[2, at] = len(played) - 1 - latest[slot], outcome[latest[slot]]
 
 
-@brief
+@compiled_with_gil
 def sum_trees(features: Floats, starts: Ints, splits: Ints, thresholds: Floats, leaves: Floats) -> Floats:
     """The trees' sum for each column of `features`, by QuickScorer (Lucchese et al. 2015).
 
@@ -191,7 +191,7 @@ def sum_trees(features: Floats, starts: Ints, splits: Ints, thresholds: Floats, 
     return total
 
 
-@brief
+@compiled_with_gil
 def fill(
     quests: Ints,
     worth: Floats,
