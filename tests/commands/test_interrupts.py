@@ -130,7 +130,7 @@ def test_the_previous_file_stays_and_a_second_press_spares_the_clean_up(cli, mon
 
 
 def test_a_simulation_leaves_all_its_files_or_none(cli, monkeypatch):
-    monkeypatch.setattr("playwise.api.simulate.retention_page", lambda report: "A simulated page.")
+    monkeypatch.setattr("playwise.workflows.simulation.retention_page", lambda report: "A simulated page.")
     command = ("simulate", "--out", "game", "--players", 1, "--model", "random", "--model", "random")
     left = set()
     for _ in at_every_step(cli, *command, "--set", "report.days=1", steps=["replace"]):

@@ -1,10 +1,9 @@
-from datetime import UTC, datetime
+"""`playwise.export_data`"""
+
 from os import PathLike
-from pathlib import Path
 
 from playwise.config.settings import Config, Overrides, load_settings
-from playwise.store import archive
-from playwise.store.database import Database
+from playwise.workflows.export import export_database
 
 
 def export_data(
@@ -14,10 +13,14 @@ def export_data(
     config: Config = None,
     settings: Overrides = None,
 ) -> dict[str, int]:
-    """Write all the game's data in the service's database to the new folder `out`, and count its rows.
+    """Write all the game's data in the service's database to a folder, and count each table's rows.
 
-    It is of one moment, and the service can run meanwhile. `import_data` reads the folder back.
+    It is a snapshot of one moment, and the service can run meanwhile. `import_data` reads the folder back.
+
+    Args:
+        out: A new or empty folder.
+        db: A SQLite file or a PostgreSQL URL. By default $PLAYWISE_DB, or else playwise.db.
+        config: A TOML file of settings.
+        settings: Settings by dotted key, which override the file's.
     """
-    now, chosen = datetime.now(UTC), load_settings(config, settings)
-    with Database.open(db, create=False) as database, database.snapshot() as connection:
-        return archive.save(connection, Path(out), now, now - chosen.service.abandon_after)
+    return export_database(load_settings(config, settings), db=db, out=out)

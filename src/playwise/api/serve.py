@@ -1,14 +1,10 @@
-import os
+"""`playwise.serve`"""
+
 from collections.abc import Callable
 from os import PathLike
 
 from playwise.config.settings import Config, Overrides, load_settings
-from playwise.core.errors import PlaywiseError
-from playwise.engine.fitting import ModelSpec
-from playwise.service.server import listening, run
-from playwise.store.database import Database
-
-_MOST_WORKERS = 256
+from playwise.service.server import run_server
 
 
 def serve(
@@ -24,21 +20,23 @@ def serve(
 ) -> None:
     """Run the service until the process gets SIGINT or SIGTERM.
 
-    `db` is a SQLite file or a PostgreSQL URL: by default $PLAYWISE_DB, or else playwise.db.
-    `workers` is the number of processes, which share each model's memory.
-    `on_ready` is called with the service's URL, and with a new admin key where the database had none.
-    Without `on_ready` no key is made, since nobody would see it: set $PLAYWISE_ADMIN_KEY instead.
+    Args:
+        db: A SQLite file or a PostgreSQL URL. By default $PLAYWISE_DB, or else playwise.db.
+        host: The address to listen on.
+        port: The port to listen on; 0 takes any free one.
+        workers: The number of processes, which share each model's memory.
+        config: A TOML file of settings.
+        settings: Settings by dotted key, which override the file's.
+        seed: Seeds the fits, the random picks and the coach.
+        on_ready: Called with the service's URL, and with a new admin key where the database had none.
+            Without it no key is made, since nobody would see it: set $PLAYWISE_ADMIN_KEY instead.
     """
-    chosen = load_settings(config, settings)
-    if not 1 <= workers <= _MOST_WORKERS:
-        raise PlaywiseError(
-            f"{workers} workers cannot serve.", f"Ask for 1 to {_MOST_WORKERS}: one for each core."
-        )
-    if workers > 1 and os.name != "posix":
-        raise PlaywiseError(
-            "Several workers need Linux or macOS.", "Run several servers on one database instead."
-        )
-    # A slip in the model's name or a taken port should leave no database behind.
-    ModelSpec.of(chosen.service.model)
-    with listening(host, port) as listener, Database.open(db) as database:
-        run(database, chosen, listener, seed, workers, on_ready)
+    run_server(
+        load_settings(config, settings),
+        db=db,
+        host=host,
+        port=port,
+        workers=workers,
+        seed=seed,
+        on_ready=on_ready,
+    )

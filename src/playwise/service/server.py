@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from playwise.config.settings import Settings
 from playwise.core.errors import PlaywiseError
+from playwise.engine.fitting import ModelSpec
 from playwise.service.app import create_app
 from playwise.service.replica import Replica
 from playwise.service.shared_cache import SharedCache
@@ -26,6 +27,7 @@ from playwise.store.database import Database
 
 logger = logging.getLogger(__name__)
 
+_MAX_WORKERS = 256
 _DRAIN_SECONDS = 20
 _IDLE_SECONDS = 75
 """Longer than load balancers keep a connection, so that it is never closed under a request."""
@@ -59,7 +61,32 @@ def listening(host: str, port: int) -> Iterator[socket.socket]:
         yield listener
 
 
-def run(
+def run_server(
+    settings: Settings,
+    *,
+    db: str | os.PathLike[str] | None,
+    host: str,
+    port: int,
+    workers: int,
+    seed: int,
+    on_ready: Callable[[str, str | None], object] | None,
+) -> None:
+    """Serve until SIGINT or SIGTERM. The parameters are those of `playwise.serve`."""
+    if not 1 <= workers <= _MAX_WORKERS:
+        raise PlaywiseError(
+            f"{workers} workers cannot serve.", f"Ask for 1 to {_MAX_WORKERS}: one for each core."
+        )
+    if workers > 1 and os.name != "posix":
+        raise PlaywiseError(
+            "Several workers need Linux or macOS.", "Run several servers on one database instead."
+        )
+    # The model's name and the port are checked first, so that a mistake leaves no new database behind.
+    ModelSpec.of(settings.service.model)
+    with listening(host, port) as listener, Database.open(db) as database:
+        _run(database, settings, listener, seed, workers, on_ready)
+
+
+def _run(
     database: Database,
     settings: Settings,
     listener: socket.socket,

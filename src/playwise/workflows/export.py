@@ -1,0 +1,17 @@
+"""Exports a snapshot of the service's database to a folder."""
+
+from datetime import UTC, datetime
+from os import PathLike
+from pathlib import Path
+
+from playwise.config.settings import Settings
+from playwise.store import archive
+from playwise.store.database import Database
+
+
+def export_database(
+    settings: Settings, *, db: str | PathLike[str] | None, out: str | PathLike[str]
+) -> dict[str, int]:
+    now = datetime.now(UTC)
+    with Database.open(db, create=False) as database, database.snapshot() as connection:
+        return archive.save(connection, Path(out), now, now - settings.service.abandon_after)
