@@ -89,7 +89,7 @@ def call(address, folder, ranks):
     with connected(address) as client, threadpool_limits(1, "blas"):
         meter = Meter(client)
         split = placed(client, folder, settings)
-        attempts = split.census.attempts
+        attempts = split.summary.attempts
         meter.note("reading")
         counts = size_gb(count_signals(split).values())
         meter.note("counting")

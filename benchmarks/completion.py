@@ -12,7 +12,7 @@ from sklearn.preprocessing import OneHotEncoder
 import playwise
 from benchmarks.measure import SHARED_DATA, timed
 from benchmarks.next_quest import LOGS
-from playwise.quests.evaluation.calibration import calibration_error, surprise
+from playwise.quests.evaluation.calibration import calibration_error, log_losses
 from playwise.quests.evaluation.estimates import mean_over_attempts
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.plays import read_plays
@@ -37,7 +37,7 @@ def rasch(train, test):
     seen, asked = (codes.transform(rows[PAIR].to_numpy()) for rows in (train, test))
     known, truth = (rows.select(COMPLETED).to_series().to_numpy() for rows in (train, test))
     fits = (LogisticRegression(C=c, solver="liblinear").fit(seen, known) for c in (1, 2, 4, 8))
-    return min((fit.predict_proba(asked)[:, 1] for fit in fits), key=lambda p: surprise(p, truth).mean())
+    return min((fit.predict_proba(asked)[:, 1] for fit in fits), key=lambda p: log_losses(p, truth).mean())
 
 
 def main():
@@ -53,7 +53,7 @@ def main():
         ("The quest's mean", quest_mean),
     ):
         chance, seconds = timed(lambda method=method: method(train, test))
-        loss = mean_over_attempts(surprise(chance, completed), player, (0, np.inf))
+        loss = mean_over_attempts(log_losses(chance, completed), player, (0, np.inf))
         error, auc = calibration_error(chance, completed), roc_auc_score(completed, chance)
         interval = f"{loss.value:.3f} ({loss.low:.3f} to {loss.high:.3f})"
         print(f"| {name} | {interval} | {error:.3f} | {auc:.3f} | {seconds:.1f} |")

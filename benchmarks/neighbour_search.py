@@ -33,7 +33,7 @@ def compare(model: str, fitted: playwise.Model) -> list[Figure]:
         return everyone[best(everyone, NEIGHBOURS)]
 
     def look_up(point):
-        return next(search.rings(point, 2 * NEIGHBOURS))[1]
+        return next(search.nearest(point, 2 * NEIGHBOURS))[1]
 
     with threadpool_limits(1):
         scan(points[0]), look_up(points[0])

@@ -12,9 +12,9 @@ from benchmarks.measure import SHARED_DATA, timed
 from benchmarks.peers import peers
 from playwise.config.settings import load_settings
 from playwise.quests.data.attempts import in_order
-from playwise.quests.evaluation.compare import lead
+from playwise.quests.evaluation.compare import paired_difference
 from playwise.quests.evaluation.estimates import mean_over_players
-from playwise.quests.evaluation.replay import gains, questions, replay
+from playwise.quests.evaluation.replay import held_out_attempts, ndcg_of, replay
 from playwise.quests.evaluation.splits import split_attempts
 from playwise.quests.models.protocol import Training, prepare
 from playwise.quests.recommender import Recommender
@@ -40,20 +40,20 @@ def setting(name, kind):
         in_order(read_plays(reduced(name), ReadOptions()).frame), kind, settings.evaluate, 0
     )
     training = Training(*prepare(split.training, None, settings.input), settings)
-    return training, questions(split, training)
+    return training, held_out_attempts(split, training)
 
 
 def results(training, asked, models, with_peers):
     """Yield each model's name, its NDCG on every question, and its fit time."""
     for name in models:
         recommender, seconds = timed(lambda name=name: Recommender.fitted(name, training))
-        yield name, gains(replay(recommender, asked)[0], asked), seconds
+        yield name, ndcg_of(replay(recommender, asked)[0], asked), seconds
     host = Recommender.fitted("popular", training)
     for name, trials in peers() if with_peers else ():
         tried = []
         for make, arguments in trials:
             scorer, seconds = timed(lambda make=make, arguments=arguments: make(training, *arguments))
-            ndcg = gains(replay(replace(host, ranker=replace(host.ranker, scorer=scorer)), asked)[0], asked)
+            ndcg = ndcg_of(replay(replace(host, ranker=replace(host.ranker, scorer=scorer)), asked)[0], asked)
             tried.append((f"{name} {arguments or ''}".strip(), ndcg, seconds))
         yield max(tried, key=lambda trial: mean_over_players(trial[1], asked.player).value)
 
@@ -73,7 +73,7 @@ def main():
             first = None
             for model, ndcg, seconds in results(training, asked, models, not options.model):
                 first = ndcg if first is None else first
-                own, gap = mean_over_players(ndcg, asked.player), lead(first, ndcg, asked.player)
+                own, gap = mean_over_players(ndcg, asked.player), paired_difference(first, ndcg, asked.player)
                 level = f"{own.value:.3f} ({own.low:.3f} to {own.high:.3f})"
                 ahead = "" if ndcg is first else f"{gap.value:+.3f} ({gap.low:+.3f} to {gap.high:+.3f})"
                 print(

@@ -11,7 +11,7 @@ import playwise.cluster.memory_sizes  # noqa: F401
 from playwise.core.blocks import Local
 from playwise.quests.data.split_training import SplitTraining
 from playwise.quests.models.blend import count_tables, counting, holdout
-from playwise.quests.models.blend.training_examples import rehearse
+from playwise.quests.models.blend.training_examples import training_examples
 from playwise.stats.quantiles import Ordering
 from tests.cluster.logs import game
 from tests.quests.games import recommender
@@ -40,15 +40,15 @@ def test_a_context_is_cut_only_once_it_is_added_up(monkeypatch):
     monkeypatch.setattr(count_tables, "_LONGEST_ROW", 1)
     plays = ([0, 0, 0, 2, 2], [1, 1, 1, 2, 2])
     counts = Local(*(count_tables.Counts.of(np.full(5, 7), np.array(quests), 3) for quests in plays))
-    table = count_tables.Table.counting(count_tables.Kind.NEXT, counts)
+    table = count_tables.CountTable.counting(count_tables.ContextKind.NEXT, counts)
     assert (table.quests.tolist(), table.totals.tolist()) == ([2], [10])
-    assert table.shares == pytest.approx([4 / (10 + count_tables.DOUBT)])
+    assert table.shares == pytest.approx([4 / (10 + count_tables.SMOOTHING)])
 
 
 def test_rehearsal(trainings, monkeypatch):
-    monkeypatch.setattr(holdout, "_PER_REHEARSAL", 101)
+    monkeypatch.setattr(holdout, "_EXAMPLES_PER_HOLDOUT", 101)
     monkeypatch.setattr(counting, "_NEIGHBOUR_POOL", 40)
-    one, several = (rehearse(replace(each, settings=warm(each.settings))) for each in trainings)
+    one, several = (training_examples(replace(each, settings=warm(each.settings))) for each in trainings)
     assert len(one) > 30
     assert [choice.player for choice in several] == [choice.player for choice in one]
     same = [np.allclose(a.features, b.features, 1e-4, 1e-6, True) for a, b in zip(one, several, strict=True)]

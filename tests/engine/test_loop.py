@@ -226,7 +226,7 @@ def test_an_arms_settings_are_frozen_at_its_start():
     game.engine.default = ModelSpec.of("tensor", {"similarity.neighbours": 7})
     game.start(arms=("random", {"name": "small", "model": "tensor", "settings": {"tensor.ranks": [3, 2]}}))
     replica = Engine(game.storage, ModelSpec.of("popular", {"similarity.neighbours": 9}))
-    settings = replica.recipes()[-1].settings
+    settings = replica.specs()[-1].settings
     assert (settings.similarity.neighbours, settings.tensor.ranks) == (7, (3, 2))
 
 

@@ -9,8 +9,8 @@ import scipy.sparse as sp
 import playwise
 from playwise.quests.data.kernels import spread_over
 from playwise.quests.models.blend import counting
-from playwise.quests.models.blend.kernels import add_rows, leaders
-from playwise.quests.models.blend.tree_inference import Forest
+from playwise.quests.models.blend.kernels import add_rows, top_rows
+from playwise.quests.models.blend.tree_inference import TreeEnsemble
 from playwise.quests.queries import Request
 from playwise.quests.recommender import Recommender
 from playwise.sources.options import ReadOptions
@@ -77,25 +77,25 @@ def test_a_tiny_log_gets_the_rule_of_thumb_and_true_reasons():
 def test_the_signals_by_hand():
     fitted = recommender(log_of(a="x x y z", b="x y", c="x z", d="w x z"), "blend")
     query = fitted.query(Request(player_id="d", history=fitted.log.history("d")[:2]))
-    opinions = fitted.ranker.scorer.signals.opinions(query)
+    signal_scores = fitted.ranker.scorer.signals.scores_for(query)
     y, z = fitted.catalog.positions("yz")
-    assert [opinions.of(y, "next"), opinions.of(z, "next")] == pytest.approx([2 / 6, 2 / 6])
-    assert [opinions.of(y, "after_pair"), opinions.of(z, "after_pair")] == pytest.approx([0, 1 / 3])
-    assert opinions.of(z, "soon") == pytest.approx((2 + 0.5**0.5) / (6 + 0.5**0.5))
+    assert [signal_scores.of(y, "next"), signal_scores.of(z, "next")] == pytest.approx([2 / 6, 2 / 6])
+    assert [signal_scores.of(y, "after_pair"), signal_scores.of(z, "after_pair")] == pytest.approx([0, 1 / 3])
+    assert signal_scores.of(z, "soon") == pytest.approx((2 + 0.5**0.5) / (6 + 0.5**0.5))
     # Columns w, x, y, z. EASE's weights for z are the ridge regression of z on the others.
     played = np.array([[0, 1, 1, 1], [0, 1, 1, 0], [0, 1, 0, 1], [1, 1, 0, 1]])
     others = played[:, :3]
     weights = np.linalg.solve(others.T @ others + 200 * np.eye(3), others.T @ played[:, 3])
-    assert opinions.of(z, "ease") == pytest.approx(weights[:2].sum(), rel=1e-4)
+    assert signal_scores.of(z, "ease") == pytest.approx(weights[:2].sum(), rel=1e-4)
 
 
 def test_ease_covers_only_the_most_played_quests(monkeypatch):
     monkeypatch.setattr(counting, "_EASE_QUESTS", 2)
     fitted = recommender(log_of(a="x y z", b="x y", c="x"), "blend")
-    opinions = fitted.ranker.scorer.signals.opinions(
+    signal_scores = fitted.ranker.scorer.signals.scores_for(
         fitted.query(Request(player_id="c", history=fitted.log.history("c")))
     )
-    assert [opinions.of(quest, "ease") > 0 for quest in fitted.catalog.positions("yz")] == [True, False]
+    assert [signal_scores.of(quest, "ease") > 0 for quest in fitted.catalog.positions("yz")] == [True, False]
 
 
 @pytest.mark.parametrize("model", ["blend", "flow"])
@@ -141,7 +141,7 @@ def test_the_kernels_match_numpy():
     tops = [
         row for column in (sums * allowed[:, None]).T for row in np.argsort(-column)[:4] if column[row] > 0
     ]
-    assert set(np.flatnonzero(leaders(sums, allowed, 4))) == set(tops)
+    assert set(np.flatnonzero(top_rows(sums, allowed, 4))) == set(tops)
 
 
 @pytest.mark.parametrize("leaves", [2, 31])
@@ -154,17 +154,17 @@ def test_the_forest_gives_lightgbms_scores(leaves):
     booster = lightgbm.train({"num_leaves": leaves, "verbosity": -1}, lightgbm.Dataset(features, target), 25)
     # Features that were never missing, and values on the thresholds themselves.
     features[:100, 2:] = np.nan
-    forest = Forest(np.frombuffer(booster.model_to_string().encode(), np.uint8))
-    for row, (feature, threshold) in enumerate(zip(forest.splits[:, 0], forest.thresholds, strict=True)):
+    trees = TreeEnsemble(np.frombuffer(booster.model_to_string().encode(), np.uint8))
+    for row, (feature, threshold) in enumerate(zip(trees.splits[:, 0], trees.thresholds, strict=True)):
         if abs(threshold) > 1e-30:  # LightGBM takes a feature within 1e-35 of zero for zero.
             features[100 + 2 * row : 102 + 2 * row, feature] = threshold, np.nextafter(threshold, np.inf)
-    assert forest.corrections(features.T.copy()) == pytest.approx(booster.predict(features, raw_score=True))
+    assert trees.corrections(features.T.copy()) == pytest.approx(booster.predict(features, raw_score=True))
 
 
 def test_a_tree_of_one_leaf_adds_its_value():
     booster = lightgbm.train({"verbosity": -1}, lightgbm.Dataset(np.zeros((50, 1)), np.full(50, 3.0)), 1)
-    forest = Forest(np.frombuffer(booster.model_to_string().encode(), np.uint8))
-    assert forest.corrections(np.zeros((1, 2), np.float32)).tolist() == [3, 3]
+    trees = TreeEnsemble(np.frombuffer(booster.model_to_string().encode(), np.uint8))
+    assert trees.corrections(np.zeros((1, 2), np.float32)).tolist() == [3, 3]
 
 
 def test_a_sample_of_the_catalog_is_distinct_and_gives_every_quest_its_chance():

@@ -7,8 +7,8 @@ from sklearn.linear_model import LogisticRegression
 import playwise
 from playwise.quests.completion.chance import _evidence, _from_earlier, _from_others, _posterior, _terms
 from playwise.quests.completion.effects import Trials, fit_effects
-from playwise.quests.completion.forecast import Outlook
-from playwise.quests.completion.inputs import Scales
+from playwise.quests.completion.forecast import PlayerForecast
+from playwise.quests.completion.inputs import Standardizer
 from playwise.quests.data.attempts import COMPLETE
 from playwise.quests.evaluation.calibration import calibration_error
 from tests.quests.games import log_of, planted_game, recommender
@@ -57,7 +57,7 @@ def test_the_effects_are_those_of_a_ridge_regression():
     player, quest = (LOG[column].to_numpy() for column in ("player_id", "quest_id"))
     trials = Trials(player, quest, np.zeros((len(LOG), 1)), LOG["outcome"].to_numpy())
     fitted = recommender(LOG, "popular")
-    effects = fit_effects(trials, Scales.of(fitted.log, fitted.catalog).quests(fitted.catalog))
+    effects = fit_effects(trials, Standardizer.of(fitted.log, fitted.catalog).quests(fitted.catalog))
     design = np.hstack([np.eye(500)[player] * effects.skill_spread, np.eye(60)[quest] * effects.ease_spread])
     peer = LogisticRegression(C=1, tol=1e-8, max_iter=500).fit(design, trials.result)
     assert effects.skill == pytest.approx(peer.coef_[0, :500] * effects.skill_spread, abs=0.03)
@@ -133,7 +133,9 @@ def test_an_attempts_own_aspects_never_predict_its_outcome(model):
 def test_an_attempt_is_described_by_what_came_before_it():
     log = log_of(a="x! x x y?", b="x y").with_columns(player_level=pl.Series([2, 3, None, 5, 0, 4]))
     plays = recommender(log, "popular").log
-    described, _ = Scales(np.array([0, 0, 1.0]), np.array([1, 1, 2.0])).past(plays.attempts, plays.starts)
+    described, _ = Standardizer(np.array([0, 0, 1.0]), np.array([1, 1, 2.0])).past(
+        plays.attempts, plays.starts
+    )
     assert described[:, :2].tolist() == [[0, 0], [1, 0], [1, 1], [0, 0], [0, 0], [0, 0]]
     assert described[:, 2] == pytest.approx(np.log([1, 2, 3, 4, 1, 2]))
     assert described[:, 3] == pytest.approx((np.array([1, 2, 3, 5, 0, 0]) - 1) / 2)
@@ -150,8 +152,8 @@ def test_a_chance_when_asked_is_the_one_that_the_fit_calibrated():
     skill = _posterior(_from_earlier(evidence, plays.player, float(chance.memory)), chance.skill_spread)
     for row, expected in enumerate(expit(_terms(skill, challenge) @ chance.calibration)):
         before = plays.attempts[plays.starts[plays.player[row]] : row]
-        outlook = Outlook(fitted.forecast, before, before.last_level or 1)
-        assert outlook.complete(plays.attempts.quest[[row]]) == pytest.approx([expected])
+        player_forecast = PlayerForecast(fitted.forecast, before, before.last_level or 1)
+        assert player_forecast.complete(plays.attempts.quest[[row]]) == pytest.approx([expected])
 
 
 def test_evidence_is_summed_within_each_player():

@@ -149,7 +149,7 @@ def test_a_player_who_has_done_everything_gets_nothing_and_a_note(model, caplog)
 
 
 def test_nothing_dense_in_quests_and_players_is_built(name, monkeypatch):
-    monkeypatch.setattr(holdout, "_PER_REHEARSAL", 100)  # Tracing memory is slow.
+    monkeypatch.setattr(holdout, "_EXAMPLES_PER_HOLDOUT", 100)  # Tracing memory is slow.
     size, rng = 12_000, np.random.default_rng(0)
     log = pl.DataFrame(
         {

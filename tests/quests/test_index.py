@@ -32,7 +32,7 @@ def test_the_index_finds_nine_in_ten_neighbours_and_scores_them_exactly(model):
     found = 0
     for point in scorer.search.locate([column_of(log.history(each), scorer.slicing, 96) for each in SOME]):
         exact = scorer.search.space.similarities(point)
-        players, similarity = next(scorer.search.rings(point, 200))
+        players, similarity = next(scorer.search.nearest(point, 200))
         assert len(players) < len(exact) / 2
         assert similarity == pytest.approx(exact[players], abs=1e-5)
         found += len(set(players) & set(exact.argsort()[-100:]))
@@ -48,8 +48,10 @@ def test_a_player_gets_the_same_bits_alone_and_among_others(model):
 def test_a_saved_index_is_used_by_its_own_version_of_faiss_alone(model, tmp_path, monkeypatch):
     model.save(tmp_path)
     stages = []
-    build = index.Index._build
-    monkeypatch.setattr(index.Index, "_build", lambda *arguments: stages.append("build") or build(*arguments))
+    build = index.IndexedSearch._build
+    monkeypatch.setattr(
+        index.IndexedSearch, "_build", lambda *arguments: stages.append("build") or build(*arguments)
+    )
     expected = playwise.recommend(model, SOME)
     assert (playwise.recommend(tmp_path, SOME).equals(expected), stages) == (True, [])
     monkeypatch.setattr(faiss, "__version__", "99.0.0")
@@ -71,4 +73,4 @@ def test_a_player_whom_the_factors_cannot_place_has_no_neighbours(model):
     scorer = model._recommender.ranker.scorer
     nowhere = np.zeros(1, np.int32), np.zeros((1, len(scorer.slicing.weights)), np.float32)
     [point] = scorer.search.locate([nowhere])
-    assert {len(players) for players, _ in scorer.search.rings(point, 200)} == {0}
+    assert {len(players) for players, _ in scorer.search.nearest(point, 200)} == {0}

@@ -101,7 +101,7 @@ def test_an_erased_player_is_in_no_kept_model_after_the_next_refit(start, monkey
     monkeypatch.setattr(popular, "learn", lambda data, old: starts.append(bool(old)) or learn(data, old))
 
     def holding():
-        kept = service.database.read(models.kept)
+        kept = service.database.read(models.versions)
         return ["p3" in models.load(service.database, fit).recommender.log.players for fit in kept]
 
     service.crowd()

@@ -16,7 +16,7 @@ from playwise.store.database import Conflict, Missing
 from playwise.store.schema import to_micros
 from tests.store.databases import START
 
-EVERY, RECIPE = timedelta(hours=3), ModelSpec.of("popular")
+EVERY, SPEC = timedelta(hours=3), ModelSpec.of("popular")
 
 
 @pytest.fixture
@@ -27,9 +27,9 @@ def claim(database, clock):
 
 @pytest.fixture(scope="module")
 def fitted():
-    engine = Engine(MemoryStorage(), RECIPE)
+    engine = Engine(MemoryStorage(), SPEC)
     engine.record([Event(event_id=str(n), player_id=f"p{n % 3}", quest_id=f"q{n % 5}") for n in range(12)])
-    return engine.refit().models[RECIPE.key]
+    return engine.refit().models[SPEC.key]
 
 
 @pytest.fixture
@@ -38,10 +38,10 @@ def publish(database, clock, claim, fitted):
         clock.advance(hours=3)
         number = claim()["id"]
         if not failed:
-            models.stage(database, number, RECIPE, replace(fitted, version=version), erasures, clock())
-        database.write(models.publish, number, [RECIPE.key], failed, erasures)
+            models.stage(database, number, SPEC, replace(fitted, version=version), erasures, clock())
+        database.write(models.publish, number, [SPEC.key], failed, erasures)
         database.write(refits.finish, number, "done", None, clock())
-        return {fit.version: fit.status for fit in database.read(models.kept)}
+        return {fit.version: fit.status for fit in database.read(models.versions)}
 
     return one_refit
 
@@ -72,7 +72,7 @@ def test_one_replica_gets_the_refit_and_later_requests_share_the_next(database, 
 def test_a_lapsed_lease_is_taken_over_once_and_its_holder_cannot_publish(database, clock, claim, fitted):
     clock.advance(hours=3)
     lost = claim()["id"]
-    models.stage(database, lost, RECIPE, fitted, 0, clock())
+    models.stage(database, lost, SPEC, fitted, 0, clock())
     clock.advance(seconds=25)
     assert database.write(refits.renew, lost, clock())
     clock.advance(seconds=25)
@@ -82,8 +82,8 @@ def test_a_lapsed_lease_is_taken_over_once_and_its_holder_cannot_publish(databas
     assert database.read(refits.read, lost)["status"] == "failed"
     assert not database.write(refits.renew, lost, clock())
     with pytest.raises(Conflict):
-        database.write(models.publish, lost, [RECIPE.key], (), 0)
-    assert database.read(models.kept, ["staged", "serving"]) == []
+        database.write(models.publish, lost, [SPEC.key], (), 0)
+    assert database.read(models.versions, ["staged", "serving"]) == []
     assert claim("two") is None, "A replica that restarts gives its own refit up, but retries no retry."
     assert [refit["status"] for refit in database.read(refits.latest, 9)] == ["failed", "failed"]
 
@@ -91,7 +91,7 @@ def test_a_lapsed_lease_is_taken_over_once_and_its_holder_cannot_publish(databas
 def test_a_model_travels_whole_in_parts(db, database, publish, fitted, monkeypatch):
     monkeypatch.setattr(models, "_PART_BYTES", 500)
     publish("v1")
-    loaded = models.load(database, database.read(models.kept)[0]).recommender
+    loaded = models.load(database, database.read(models.versions)[0]).recommender
     assert query(db, "SELECT max(part) FROM fit_files")[0][0] > 1
     assert loaded.log.players == ["p0", "p1", "p2"]
     assert loaded.catalog.frame.equals(fitted.recommender.catalog.frame)
@@ -111,5 +111,5 @@ def test_one_previous_model_is_kept_and_can_be_restored(db, database, publish):
 def test_fits_from_before_an_erasure_go_unless_one_must_serve_on(publish):
     publish("v1")
     publish("v2")
-    assert publish("v3", erasures=1, failed=[RECIPE.key]) == {"v2": "serving"}
+    assert publish("v3", erasures=1, failed=[SPEC.key]) == {"v2": "serving"}
     assert publish("v4", erasures=1) == {"v4": "serving"}

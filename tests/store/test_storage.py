@@ -111,8 +111,8 @@ def test_events_come_back_as_from_memory(storage, monkeypatch):
     for player in ("007", "7", "a/b'; --", "😀", "nobody"):
         assert [event for event, _ in storage.history(player)] == list(memory.events(player))
     asked = ["007", "nobody", "7", "a/b'; --", "😀", "7"]
-    for stored, kept in zip(storage.visits(asked), memory.visits(asked), strict=True):
-        assert list(map(list, stored.trail)) == list(map(list, kept.trail))
+    for stored, kept in zip(storage.player_contexts(asked), memory.player_contexts(asked), strict=True):
+        assert list(map(list, stored.history)) == list(map(list, kept.history))
 
 
 def test_an_empty_log_has_its_columns(storage):
@@ -152,7 +152,9 @@ def test_a_start_that_never_ends_is_an_abandon_until_its_end_arrives(storage, cl
     def abandons():
         in_log = storage.plays().filter(outcome="abandon")["event_id"].to_list()
         assert [e.event_id for p in "ab" for e, _ in storage.history(p) if e.outcome == "abandon"] == in_log
-        assert sum(visit.trail.outcomes.count("abandon") for visit in storage.visits("ab")) == len(in_log)
+        assert sum(
+            context.history.outcomes.count("abandon") for context in storage.player_contexts("ab")
+        ) == len(in_log)
         return [event_id.removesuffix("#abandon") for event_id in in_log]
 
     batch = [
@@ -182,7 +184,7 @@ def test_the_catalog_keeps_its_order_and_types(storage):
     assert storage.catalog_revision() == 1
     storage.put_quests(QUESTS[0].with_columns(name=pl.lit("Bond")))
     assert storage.catalog()["name"].to_list() == ["Bond", None, None]
-    assert storage.visits(["a"])[0].catalog_revision == 2
+    assert storage.player_contexts(["a"])[0].catalog_revision == 2
 
 
 def test_players_who_race_join_once_and_in_turn(db, storage, clock):

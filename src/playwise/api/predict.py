@@ -52,6 +52,11 @@ def predict(
     groups = asked.with_row_index().group_by("player_id").agg("index")
     for done, (player_id, rows) in enumerate(groups.iter_rows()):
         (progress or silent)("Predicting", done, len(groups))
-        if outlook := recommender.outlook(Request(player_id=player_id, history=histories[player_id])):
-            complete[rows], abandon[rows] = outlook.complete(quests[rows]), outlook.abandon(quests[rows])
+        if player_forecast := recommender.player_forecast(
+            Request(player_id=player_id, history=histories[player_id])
+        ):
+            complete[rows], abandon[rows] = (
+                player_forecast.complete(quests[rows]),
+                player_forecast.abandon(quests[rows]),
+            )
     return asked.with_columns(p_complete=complete, p_abandon=abandon).fill_nan(None)

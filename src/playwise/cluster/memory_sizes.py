@@ -8,7 +8,7 @@ import polars as pl
 from dask.sizeof import sizeof
 
 from playwise.quests.data.attempts import Attempts, PlayLog
-from playwise.quests.models.blend.count_tables import Counts, Table
+from playwise.quests.models.blend.count_tables import Counts, CountTable
 from playwise.sources.tables.plays import Plays
 
 _register: Callable[[tuple[type, ...], Callable[[Any], int]], object] = sizeof.register
@@ -23,4 +23,4 @@ def declare_sizes(*dataclasses: type) -> None:
 
 
 _register((pl.DataFrame, pl.Series), lambda table: int(table.estimated_size()))
-declare_sizes(Attempts, Counts, PlayLog, Plays, Table)
+declare_sizes(Attempts, Counts, PlayLog, Plays, CountTable)

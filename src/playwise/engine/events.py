@@ -92,25 +92,25 @@ class EventHistory(NamedTuple):
         return cls(*zip(*rows, strict=True))
 
 
-def history_of(trail: EventHistory, recommender: Recommender) -> Attempts:
+def history_of(events: EventHistory, recommender: Recommender) -> Attempts:
     """It equals `Recommender.histories`, whose data frames cost more than a whole request should."""
-    if trail.types.count("attempt") < len(trail.types):
-        is_attempt = [kind == "attempt" for kind in trail.types]
-        trail = EventHistory._make(list(compress(column, is_attempt)) for column in trail)
-    log, count = recommender.log, len(trail.types)
+    if events.types.count("attempt") < len(events.types):
+        is_attempt = [kind == "attempt" for kind in events.types]
+        events = EventHistory._make(list(compress(column, is_attempt)) for column in events)
+    log, count = recommender.log, len(events.types)
     codes = _OUTCOME_CODES | {None: UNKNOWN if log.has_outcomes else COMPLETE}
-    aspects = np.array([values.get(name, math.nan) for values in trail.aspects for name in log.aspects])
+    aspects = np.array([values.get(name, math.nan) for values in events.aspects for name in log.aspects])
     history = Attempts(
-        quest=recommender.catalog.positions(trail.quest_ids),
-        outcome=np.array([codes[outcome] for outcome in trail.outcomes], np.int8),
-        time=np.array(trail.times, float) / 1e6,
-        level=np.array(trail.levels, np.float32),
+        quest=recommender.catalog.positions(events.quest_ids),
+        outcome=np.array([codes[outcome] for outcome in events.outcomes], np.int8),
+        time=np.array(events.times, float) / 1e6,
+        level=np.array(events.levels, np.float32),
         aspects=np.minimum(np.maximum(aspects, -1e30), 1e30)
         .astype(np.float32)
         .reshape(count, len(log.aspects)),
     )
     time = history.time
-    if None in trail.times:
+    if None in events.times:
         latest_above = np.fmax(np.fmax.accumulate(time), np.fmin.reduce(time))
         time = np.where(np.isnan(time), latest_above, time)
     order = time.argsort(kind="stable")

@@ -61,7 +61,7 @@ class ModelSpec:
 
 
 @dataclass(frozen=True, slots=True)
-class Fitted:
+class ServingModel:
     version: str
     """What offers record: the recipe's key, the time of the fit, and the model where it is another."""
     recommender: Recommender
@@ -87,7 +87,7 @@ class Snapshot:
 class Refit:
     """Each by recipe key."""
 
-    models: dict[str, Fitted]
+    models: dict[str, ServingModel]
     waiting: dict[str, str]
     """What the data lacks for a model. Its earlier fit serves on, or else a stand-in."""
     errors: dict[str, Exception]
@@ -98,16 +98,16 @@ class Refit:
         return {key: str(error) or type(error).__name__ for key, error in self.errors.items()}
 
 
-def fit_recipes(recipes: Iterable[ModelSpec], snapshot: Snapshot, earlier: Mapping[str, Fitted]) -> Refit:
+def fit_specs(specs: Iterable[ModelSpec], snapshot: Snapshot, earlier: Mapping[str, ServingModel]) -> Refit:
     """Fit each recipe, starting from its `earlier` fit. One model's fault does not stop the others."""
     log, catalog = prepare(in_order(snapshot.plays), snapshot.catalog, _roles_so_far(snapshot))
     shared, result = Training(log, catalog, QuestSettings(), snapshot.seed), Refit({}, {}, {})
-    for key, recipe in {recipe.key: recipe for recipe in recipes}.items():
-        name = default_model(log) if recipe.model == AUTO else recipe.model
+    for key, spec in {spec.key: spec for spec in specs}.items():
+        name = default_model(log) if spec.model == AUTO else spec.model
         name = _STAND_IN if name == PASSTHROUGH else name  # It needs a fit only for its catalog.
         before = earlier[key].recommender if key in earlier else None
         try:
-            training = replace(shared, settings=recipe.settings)
+            training = replace(shared, settings=spec.settings)
             # The chances depend on no setting, so they are worked out once.
             forecast = shared.forecast if snapshot.chances or name == "flow" else {}
             try:
@@ -123,17 +123,19 @@ def fit_recipes(recipes: Iterable[ModelSpec], snapshot: Snapshot, earlier: Mappi
             result.errors[key] = error
             continue
         version = f"{key}-{snapshot.time.astimezone(UTC):%Y%m%dT%H%M%S.%f}"[:-3]
-        version += "" if recommender.name == recipe.model else f"-{recommender.name}"
-        result.models[key] = Fitted(version, recommender, snapshot.catalog_revision)
+        version += "" if recommender.name == spec.model else f"-{recommender.name}"
+        result.models[key] = ServingModel(version, recommender, snapshot.catalog_revision)
     return result
 
 
-def from_catalog_alone(recipe: ModelSpec, snapshot: Snapshot) -> Fitted:
+def from_catalog_alone(spec: ModelSpec, snapshot: Snapshot) -> ServingModel:
     """What serves a recipe until its first refit. The snapshot has no plays."""
     training = Training(
-        *prepare(in_order(snapshot.plays), snapshot.catalog, InputSettings()), recipe.settings, snapshot.seed
+        *prepare(in_order(snapshot.plays), snapshot.catalog, InputSettings()), spec.settings, snapshot.seed
     )
-    return Fitted(f"{recipe.key}-catalog", Recommender.fitted(_STAND_IN, training), snapshot.catalog_revision)
+    return ServingModel(
+        f"{spec.key}-catalog", Recommender.fitted(_STAND_IN, training), snapshot.catalog_revision
+    )
 
 
 def _roles_so_far(snapshot: Snapshot) -> InputSettings:

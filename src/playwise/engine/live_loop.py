@@ -10,7 +10,7 @@ from playwise.core.clock import to_micros
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.engine.catalog_filters import passing
 from playwise.engine.events import Event, history_of, plays_frame
-from playwise.engine.fitting import Fitted, ModelSpec, Refit, Snapshot, fit_recipes, from_catalog_alone
+from playwise.engine.fitting import ModelSpec, Refit, ServingModel, Snapshot, fit_specs, from_catalog_alone
 from playwise.engine.offers import Draft, Offer, OfferRequest, fill, in_game_order, level_of, new_offer_id
 from playwise.engine.storage import PlayerContext, Storage
 from playwise.experiments.assignment import PASSTHROUGH, Arm, Assignment, Experiment, arm_for, in_traffic
@@ -37,12 +37,12 @@ class Engine:
         self.storage = storage
         self.default = default
         """Serves the players who are in no experiment. It may be replaced at any time."""
-        self.models: dict[str, Fitted] = {}
+        self.models: dict[str, ServingModel] = {}
         """By recipe key."""
         self._roles, self._seed, self._clock, self._new_id = roles or InputSettings(), seed, clock, new_id
         self._chances = chances
-        self._arm_recipes: dict[tuple[str, str], ModelSpec] = {}
-        self._served: dict[str, tuple[Fitted | None, Fitted]] = {}
+        self._arm_specs: dict[tuple[str, str], ModelSpec] = {}
+        self._served: dict[str, tuple[ServingModel | None, ServingModel]] = {}
 
     def record(self, events: Sequence[Event]) -> int:
         """Store the events, and say how many were new. A player's next offer reflects them."""
@@ -78,7 +78,7 @@ class Engine:
 
     def assign(self, player_id: str) -> Assignment | None:
         """The player's arm. Without one, they join the oldest running experiment that will have them."""
-        return self._assign(player_id, self.storage.visits([player_id])[0])
+        return self._assign(player_id, self.storage.player_contexts([player_id])[0])
 
     def offer(self, request: OfferRequest) -> Offer:
         """Rank quests with the player's arm and whole history, and record what was offered."""
@@ -91,11 +91,11 @@ class Engine:
         """What `offer` gives or raises for each. They share the reads and one write, and no fault."""
         results: list[Offer | Exception] = []
         waiting: dict[Recommender, dict[int, Draft]] = {}
-        for request, visit in zip(
-            requests, self.storage.visits([r.player_id for r in requests]), strict=True
+        for request, context in zip(
+            requests, self.storage.player_contexts([r.player_id for r in requests]), strict=True
         ):
             try:
-                draft = self._draft(request, visit)
+                draft = self._draft(request, context)
                 if draft.offer.model_version == PASSTHROUGH:
                     draft.offer.picks = tuple(in_game_order(draft.recommender, draft.asked))
                 else:
@@ -113,20 +113,20 @@ class Engine:
                 return [error if isinstance(each, Offer) and each.offer_id else each for each in results]
         return results
 
-    def _draft(self, request: OfferRequest, visit: PlayerContext) -> Draft:
-        player_id, stored = request.player_id, not (request.preview or visit.erased)
-        if request.where and stored and visit.assignment is None:
+    def _draft(self, request: OfferRequest, context: PlayerContext) -> Draft:
+        player_id, stored = request.player_id, not (request.preview or context.erased)
+        if request.where and stored and context.assignment is None:
             # A request that is refused for its filters must enrol nobody.
-            passing(self._serving(self.default, visit.catalog_revision).recommender.catalog, request.where)
-        assignment = self._assign(player_id, visit) if stored else visit.assignment
-        recipe, arm = self.default, None
+            passing(self._serving(self.default, context.catalog_revision).recommender.catalog, request.where)
+        assignment = self._assign(player_id, context) if stored else context.assignment
+        spec, arm = self.default, None
         if assignment is not None:
-            known = (each for each in visit.experiments if each.id == assignment.experiment_id)
+            known = (each for each in context.experiments if each.id == assignment.experiment_id)
             arm = (next(known, None) or self.experiment(assignment.experiment_id)).arm(assignment.arm)
-            recipe = self._recipe(assignment.experiment_id, arm)
-        fitted, now = self._serving(recipe, visit.catalog_revision), self._clock()
+            spec = self._spec(assignment.experiment_id, arm)
+        fitted, now = self._serving(spec, context.catalog_revision), self._clock()
         recommender = fitted.recommender
-        history = history_of(visit.trail, recommender)
+        history = history_of(context.history, recommender)
         asked = Request(
             player_id=player_id,
             history=history,
@@ -144,30 +144,30 @@ class Engine:
             request=request,
             experiment_id=assignment.experiment_id if assignment else None,
             arm=arm.name if arm else None,
-            model_version=PASSTHROUGH if (arm or recipe).model == PASSTHROUGH else fitted.version,
+            model_version=PASSTHROUGH if (arm or spec).model == PASSTHROUGH else fitted.version,
             picks=(),
             exposes=assignment is not None and assignment.exposed_at is None,
         )
         return Draft(offer, recommender, asked)
 
-    def recipes(self) -> list[ModelSpec]:
+    def specs(self) -> list[ModelSpec]:
         """What is in use: the default, and the arms of the running experiments."""
         running = [experiment for experiment in self.storage.experiments() if experiment.running]
-        arms = [self._recipe(experiment.id, arm) for experiment in running for arm in experiment.arms]
-        return list({recipe.key: recipe for recipe in (self.default, *arms)}.values())
+        arms = [self._spec(experiment.id, arm) for experiment in running for arm in experiment.arms]
+        return list({spec.key: spec for spec in (self.default, *arms)}.values())
 
     def snapshot(self) -> Snapshot:
         return self._snapshot(self.storage.plays())
 
     def refit(self) -> Refit:
         """Fit what is in use, from the earlier fits, and swap. Offers go on meanwhile and lose no event."""
-        recipes = self.recipes()
-        refit = fit_recipes(recipes, self.snapshot(), self.models)
+        specs = self.specs()
+        refit = fit_specs(specs, self.snapshot(), self.models)
         models = self.models | refit.models
-        self.serve({each.key: models[each.key] for each in recipes if each.key in models}, self.default)
+        self.serve({each.key: models[each.key] for each in specs if each.key in models}, self.default)
         return refit
 
-    def serve(self, models: Mapping[str, Fitted], default: ModelSpec) -> None:
+    def serve(self, models: Mapping[str, ServingModel], default: ModelSpec) -> None:
         """Swap in fits, by recipe key. A request in between finds a fit for either default."""
         self.models = self.models | dict(models)
         self.default = default
@@ -195,39 +195,39 @@ class Engine:
                     f'Arm "{arm.name}" is a passthrough, which has no settings.', "Remove them."
                 )
             return arm
-        recipe = ModelSpec.of(arm.model, arm.settings, base=self.default.settings)
-        return arm.model_copy(update={"settings": recipe.plain_settings})
+        spec = ModelSpec.of(arm.model, arm.settings, base=self.default.settings)
+        return arm.model_copy(update={"settings": spec.plain_settings})
 
-    def _recipe(self, experiment_id: str, arm: Arm) -> ModelSpec:
+    def _spec(self, experiment_id: str, arm: Arm) -> ModelSpec:
         if arm.model == PASSTHROUGH:
             return self.default  # For its catalog.
-        if (key := (experiment_id, arm.name)) not in self._arm_recipes:
-            self._arm_recipes[key] = ModelSpec.of(arm.model, arm.settings)
-        return self._arm_recipes[key]
+        if (key := (experiment_id, arm.name)) not in self._arm_specs:
+            self._arm_specs[key] = ModelSpec.of(arm.model, arm.settings)
+        return self._arm_specs[key]
 
-    def _assign(self, player_id: str, visit: PlayerContext) -> Assignment | None:
-        if visit.assignment is not None:
-            return visit.assignment
-        experiment = next((each for each in visit.experiments if _admits(each, player_id, visit)), None)
+    def _assign(self, player_id: str, context: PlayerContext) -> Assignment | None:
+        if context.assignment is not None:
+            return context.assignment
+        experiment = next((each for each in context.experiments if _admits(each, player_id, context)), None)
         if experiment is None:
             return None
         return self.storage.enrol(
             experiment.id, player_id, self._clock(), lambda count: arm_for(experiment, player_id, count).name
         )
 
-    def _serving(self, recipe: ModelSpec, revision: int) -> Fitted:
+    def _serving(self, spec: ModelSpec, revision: int) -> ServingModel:
         """The recipe's fit with today's catalog. It is kept apart from `models`, so as to undo no swap."""
-        fitted = self.models.get(recipe.key)
+        fitted = self.models.get(spec.key)
         if fitted is not None and fitted.catalog_revision >= revision:
             return fitted
-        source, served = self._served.get(recipe.key, (None, None))
+        source, served = self._served.get(spec.key, (None, None))
         if served is None or source is not fitted or served.catalog_revision < revision:
             if fitted is None:
-                served = from_catalog_alone(recipe, self._snapshot(plays_frame([])))
+                served = from_catalog_alone(spec, self._snapshot(plays_frame([])))
             else:
                 recommender = _with_catalog(fitted.recommender, self.storage.catalog())
                 served = replace(fitted, recommender=recommender, catalog_revision=revision)
-            self._served[recipe.key] = fitted, served
+            self._served[spec.key] = fitted, served
         return served
 
     def _snapshot(self, plays: pl.DataFrame) -> Snapshot:
@@ -243,14 +243,14 @@ class Engine:
         )
 
 
-def _admits(experiment: Experiment, player_id: str, visit: PlayerContext) -> bool:
+def _admits(experiment: Experiment, player_id: str, context: PlayerContext) -> bool:
     start = experiment.started_at
     if start is None or not experiment.running or not in_traffic(experiment, player_id):
         return False
     # An event without a time is taken for older play, such as an import's.
     first = to_micros(start)
     return experiment.audience == "all" or all(
-        time is not None and time >= first for time in visit.trail.times
+        time is not None and time >= first for time in context.history.times
     )
 
 

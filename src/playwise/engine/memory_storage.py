@@ -38,12 +38,12 @@ class MemoryStorage:
                     self._not_in_frame.append(event)
             return len(self._received) - before
 
-    def visits(self, player_ids: Sequence[str]) -> list[PlayerContext]:
+    def player_contexts(self, player_ids: Sequence[str]) -> list[PlayerContext]:
         with self._lock:
             return [
                 PlayerContext(
                     assignment=self.assignment(player_id),
-                    trail=EventHistory.of(self.events(player_id)),
+                    history=EventHistory.of(self.events(player_id)),
                     experiments=self.experiments(),
                     catalog_revision=self._revision,
                 )

@@ -18,7 +18,7 @@ class PlayerContext:
 
     assignment: Assignment | None
     """The player's place in a running experiment."""
-    trail: EventHistory
+    history: EventHistory
     experiments: Sequence[Experiment]
     catalog_revision: int
     erased: bool = False
@@ -31,7 +31,7 @@ class Storage(Protocol):
     def add_events(self, events: Sequence[Event], received_at: datetime) -> int:
         """Keep those whose `event_id` is new, and say how many that was."""
 
-    def visits(self, player_ids: Sequence[str]) -> list[PlayerContext]: ...
+    def player_contexts(self, player_ids: Sequence[str]) -> list[PlayerContext]: ...
 
     def plays(self) -> pl.DataFrame:
         """Every event in order of arrival, as `events.plays_frame` gives them."""

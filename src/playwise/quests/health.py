@@ -7,7 +7,7 @@ from scipy.special import bdtrc, expit, ndtri
 from playwise.core.arrays import Floats, sums
 from playwise.quests.completion.effects import Trials, fit_effects
 from playwise.quests.completion.forecast import has_setbacks
-from playwise.quests.completion.inputs import Scales
+from playwise.quests.completion.inputs import Standardizer
 from playwise.quests.data.attempts import ABANDON, COMPLETE, UNKNOWN, PlayLog
 from playwise.quests.data.catalog import Catalog
 from playwise.stats.descriptive import Z_95, divide
@@ -70,7 +70,7 @@ def _difficulty(log: PlayLog, catalog: Catalog) -> dict[str, Floats | pl.Series]
 
 def _hardness(log: PlayLog, catalog: Catalog) -> tuple[Floats, Floats]:
     """Each quest's log-odds against completion for the same player, and its standard error."""
-    scales, rows = Scales.of(log, catalog), log.attempts.outcome != UNKNOWN
+    scales, rows = Standardizer.of(log, catalog), log.attempts.outcome != UNKNOWN
     quest, result = log.attempts.quest[rows], log.attempts.outcome[rows] == COMPLETE
     trials = Trials(log.player[rows], quest, scales.past(log.attempts, log.starts)[0][rows], result)
     described = scales.quests(catalog)

@@ -11,7 +11,7 @@ from playwise.core.arrays import prefixed, under
 from playwise.core.saved_folder import Saved, load_folder, save_folder
 from playwise.quests.data.attempts import Attempts, PlayLog
 from playwise.quests.data.catalog import Catalog
-from playwise.quests.data.item_features import Vocabulary
+from playwise.quests.data.item_features import TraitVocabulary
 from playwise.quests.models.protocol import Fit, Training
 from playwise.quests.recommender import Recommender
 from playwise.quests.settings import QuestSettings
@@ -59,7 +59,9 @@ def _fit(saved: Saved) -> Fit:
         aspects=tuple(facts["aspects"]),
         has_outcomes=facts["has_outcomes"],
     )
-    vocabulary = Vocabulary(tuple((feature, value) for feature, value in facts["traits"]), facts["bands"])
+    vocabulary = TraitVocabulary(
+        tuple((feature, value) for feature, value in facts["traits"]), facts["bands"]
+    )
     catalog = Catalog(saved.tables["catalog"], vocabulary)
     training = Training(log, catalog, QuestSettings.model_validate(facts["settings"]), facts["seed"])
     return Fit(training, under("learned", arrays), under("prepared", arrays))

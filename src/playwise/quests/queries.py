@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from playwise.core.arrays import Mask
-from playwise.quests.completion.forecast import Forecast, Outlook
+from playwise.quests.completion.forecast import Forecast, PlayerForecast
 from playwise.quests.data.attempts import Attempts
 from playwise.quests.data.catalog import Catalog
 from playwise.quests.models.protocol import Query, Training
@@ -62,7 +62,7 @@ def make_query(
         idle=0.0 if until is None or last is None else until - last,
         allows=allows,
         candidates=candidates,
-        outlook=Outlook(forecast, history, level) if forecast else None,
+        player_forecast=PlayerForecast(forecast, history, level) if forecast else None,
         # A player's draws depend on them alone, not on who else was asked about first.
         rng=np.random.default_rng([request.seed, zlib.crc32(request.player_id.encode()), len(history)]),
     )

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from playwise.quests.completion.forecast import Forecast, Outlook, has_setbacks
+from playwise.quests.completion.forecast import Forecast, PlayerForecast, has_setbacks
 from playwise.quests.data.attempts import PlayLog, in_order
 from playwise.quests.data.catalog import Catalog
 from playwise.quests.models import learns_alike, model_named, popular, random
@@ -101,15 +101,17 @@ class Recommender:
 
     def _picks(self, query: Query, ranked: list[Ranked]) -> list[Pick]:
         quests, ids = np.array([pick.quest for pick in ranked], np.int32), self.catalog.ids
-        chances = query.outlook.complete(quests).tolist() if query.outlook else [None] * len(ranked)
+        chances = (
+            query.player_forecast.complete(quests).tolist() if query.player_forecast else [None] * len(ranked)
+        )
         return [
             Pick(rank, ids[pick.quest], pick.score, chance, pick.source, pick.reason, pick.explore_chance)
             for rank, (pick, chance) in enumerate(zip(ranked, chances, strict=True), 1)
         ]
 
-    def outlook(self, request: Request) -> Outlook | None:
+    def player_forecast(self, request: Request) -> PlayerForecast | None:
         level = current_level(request, self.fit.training)
-        return Outlook(self.forecast, request.history, level) if self.forecast else None
+        return PlayerForecast(self.forecast, request.history, level) if self.forecast else None
 
     def query(self, request: Request) -> Query:
         return make_query(request, self.fit.training, self.catalog, self.forecast)

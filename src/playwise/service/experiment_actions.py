@@ -51,14 +51,14 @@ def promote(replica: Replica, experiment_id: str, arm_name: str) -> Experiment:
     experiment = find(replica, experiment_id)
     with blaming("arm"):
         arm = experiment.arm(arm_name)
-        recipe = ModelSpec.of(arm.model, arm.settings)
-    set_promoted(replica, recipe)
+        spec = ModelSpec.of(arm.model, arm.settings)
+    set_promoted(replica, spec)
     return stop(replica, experiment_id)
 
 
-def set_promoted(replica: Replica, recipe: ModelSpec | None) -> None:
+def set_promoted(replica: Replica, spec: ModelSpec | None) -> None:
     """With None, the default is the settings' again."""
-    document = recipe and models.recipe_document(recipe)
+    document = spec and models.spec_document(spec)
     replica.database.write(models.set_default, "promoted", document, replica.clock())
     replica.model_loader.refresh()
 

@@ -15,7 +15,7 @@ _SECONDS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
 class Metrics:
     def __init__(self, database: Database, shared_cache: SharedCache | None) -> None:
-        self._database, self._commons = database, shared_cache
+        self._database, self._shared_cache = database, shared_cache
         self._registry = registry = CollectorRegistry()
         self.requests = Counter(
             "playwise_requests", "Requests.", ["method", "route", "status"], registry=registry
@@ -32,11 +32,11 @@ class Metrics:
 
     def share(self) -> None:
         """A scrape reaches one worker, which answers for the others from what they have posted."""
-        if self._commons:
-            self._commons.post_counters(generate_latest(self._registry))
+        if self._shared_cache:
+            self._shared_cache.post_counters(generate_latest(self._registry))
 
     def collect(self) -> Iterator[Metric]:
-        yield from self._of_workers(self._commons) if self._commons else self._registry.collect()
+        yield from self._of_workers(self._shared_cache) if self._shared_cache else self._registry.collect()
         yield from self._of_database()
 
     def _of_workers(self, shared_cache: SharedCache) -> Iterable[Metric]:
@@ -58,7 +58,7 @@ class Metrics:
         """What the database knows, which is the same on every replica."""
         try:
             with self._database.connect() as connection:
-                last, serving = refits.last_ended(connection), models.kept(connection, ["serving"])
+                last, serving = refits.last_ended(connection), models.versions(connection, ["serving"])
         except Unavailable:
             yield GaugeMetricFamily("playwise_database_up", "Whether the database answers.", 0)
             return

@@ -4,7 +4,7 @@ import logging
 import threading
 from typing import Any
 
-from playwise.engine.fitting import Fitted
+from playwise.engine.fitting import ServingModel
 from playwise.engine.live_loop import Engine
 from playwise.quests.queries import Request
 from playwise.service.shared_cache import SharedCache
@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 class ModelLoader:
     def __init__(self, database: Database, engine: Engine, shared_cache: SharedCache | None) -> None:
-        self._database, self._engine, self._commons = database, engine, shared_cache
+        self._database, self._engine, self._shared_cache = database, engine, shared_cache
         self._revision = -1
         self._lock = threading.Lock()
         self.simulated = False
@@ -30,17 +30,17 @@ class ModelLoader:
             if (revision := self._database.read(state.revisions).models) == self._revision:
                 return
             with self._database.snapshot() as connection:
-                default, wanted = models.default_recipe(connection), models.kept(connection, ["serving"])
+                default, wanted = models.default_spec(connection), models.versions(connection, ["serving"])
                 self.simulated = bool(state.document(connection, "simulated"))
                 stand_in = models.stand_in_key(connection)
             loaded, unloadable = {}, {}
             for fit in wanted:
-                key = fit.recipe.key
+                key = fit.spec.key
                 if (current := self._engine.models.get(key)) is not None:
                     loaded[key] = current
                 try:
                     if current is None or current.version != fit.version:
-                        loaded[key] = _warmed((self._commons or models).load(self._database, fit))
+                        loaded[key] = _warmed((self._shared_cache or models).load(self._database, fit))
                         logger.info("Serving %s.", fit.version)
                 except (Unavailable, OSError):
                     raise
@@ -50,23 +50,23 @@ class ModelLoader:
             if stand_in in loaded:
                 loaded.setdefault(default.key, loaded[stand_in])
             self._engine.serve(loaded, default)
-            if self._commons:
-                self._commons.keep_only(wanted)
+            if self._shared_cache:
+                self._shared_cache.keep_only(wanted)
             self._revision, self.unloadable = revision, unloadable
 
     def listing(self) -> dict[str, Any]:
         with self._database.snapshot() as connection:
-            default, kept = models.default_recipe(connection), models.kept(connection)
+            default, kept = models.default_spec(connection), models.versions(connection)
             promoted = state.document(connection, "promoted") is not None
         rows = [
             {"version": fit.version, "status": fit.status, "fitted_at": fit.fitted_at, **fit.summary}
-            | {"is_default": fit.recipe.key == default.key}
+            | {"is_default": fit.spec.key == default.key}
             for fit in kept
         ]
         return {"default": default.model, "promoted": promoted, "models": rows}
 
 
-def _warmed(fitted: Fitted) -> Fitted:
+def _warmed(fitted: ServingModel) -> ServingModel:
     """A model's first answer compiles kernels and fills caches, which no player should wait for."""
     recommender, log = fitted.recommender, fitted.recommender.log
     level = recommender.fit.training.settings.ranking.cold_start_level

@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 
 from playwise.config.settings import Settings
 from playwise.core.errors import PlaywiseError
-from playwise.engine.fitting import Fitted, ModelSpec, fit_recipes
+from playwise.engine.fitting import ModelSpec, ServingModel, fit_specs
 from playwise.engine.live_loop import Engine
 from playwise.service import subprocesses
 from playwise.service.log_format import json_logs
@@ -40,25 +40,23 @@ def refit(
     # Read before the log, so that an erasure in between is taken to have come too late for this fit.
     erasures = database.read(state.revisions).erasures
     storage = SqlStorage(database, abandon_after=settings.service.abandon_after, clock=clock)
-    engine = Engine(
-        storage, database.read(models.default_recipe), roles=settings.input, seed=seed, clock=clock
-    )
-    default, recipes, snapshot = engine.default, engine.recipes(), engine.snapshot()
+    engine = Engine(storage, database.read(models.default_spec), roles=settings.input, seed=seed, clock=clock)
+    default, specs, snapshot = engine.default, engine.specs(), engine.snapshot()
     # One device with a wrong clock would move the log's end, and make all other play look long past.
     is_future = (pl.col("time") > snapshot.time + _CLOCK_SLACK).fill_null(False)
     snapshot = replace(snapshot, plays=snapshot.plays.filter(~is_future))
-    result = fit_recipes(recipes, snapshot, {} if cold else _earlier(database, recipes, erasures))
-    for recipe in recipes:
-        if recipe.key in result.models:
-            models.stage(database, number, recipe, result.models[recipe.key], erasures, clock())
+    result = fit_specs(specs, snapshot, {} if cold else _earlier(database, specs, erasures))
+    for spec in specs:
+        if spec.key in result.models:
+            models.stage(database, number, spec, result.models[spec.key], erasures, clock())
     notes = [f"{key} failed: {why}" for key, why in result.failed.items()]
     notes += [f"{key} is waiting for data: {why}" for key, why in result.waiting.items()]
 
     def swap(connection: Connection) -> None:
         state.lock(connection)
         if default.key in result.models:
-            state.put_document(connection, "last_default", models.recipe_document(default))
-        in_use = {recipe.key for recipe in (*recipes, models.default_recipe(connection))}
+            state.put_document(connection, "last_default", models.spec_document(default))
+        in_use = {spec.key for spec in (*specs, models.default_spec(connection))}
         in_use |= set(filter(None, [models.stand_in_key(connection)]))
         models.publish(connection, number, in_use, result.failed, erasures)
 
@@ -68,13 +66,13 @@ def refit(
     database.write(refits.finish, number, status, " ".join(notes) or None, clock())
 
 
-def _earlier(database: Database, recipes: Sequence[ModelSpec], erasures: int) -> dict[str, Fitted]:
+def _earlier(database: Database, specs: Sequence[ModelSpec], erasures: int) -> dict[str, ServingModel]:
     """A fit from before an erasure is no start, since what it learned from that player would live on."""
     found = {}
-    for fit in database.read(models.kept, ["serving"]):
+    for fit in database.read(models.versions, ["serving"]):
         try:
-            if fit.erasures == erasures and fit.recipe.key in {recipe.key for recipe in recipes}:
-                found[fit.recipe.key] = models.load(database, fit)
+            if fit.erasures == erasures and fit.spec.key in {spec.key for spec in specs}:
+                found[fit.spec.key] = models.load(database, fit)
         except PlaywiseError as error:
             logger.warning("Starting cold, since %s cannot be loaded: %s", fit.version, error.cause)
     return found

@@ -103,6 +103,6 @@ class Replica:
 
 
 def _join(connection: Connection, configured: ModelSpec, now: datetime) -> None:
-    models.set_default(connection, "configured", models.recipe_document(configured), now)
+    models.set_default(connection, "configured", models.spec_document(configured), now)
     state.settle_document(connection, "first_start", to_micros(now))
     state.settle_document(connection, "token_secret", secrets.token_hex(32))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from playwise.engine.fitting import Fitted
+from playwise.engine.fitting import ServingModel
 from playwise.quests import model_folder
 from playwise.store import models
 from playwise.store.database import Database
@@ -18,7 +18,7 @@ class SharedCache:
     folder: Path
     worker: int
 
-    def load(self, database: Database, fit: models.ModelVersion) -> Fitted:
+    def load(self, database: Database, fit: models.ModelVersion) -> ServingModel:
         """The first worker to ask fetches the model. All map the same files, and so hold it once."""
         place = self._place(fit)
         with self._turn():
@@ -29,7 +29,9 @@ class SharedCache:
                 models.download(database, fit, arriving)
                 arriving.rename(place)
             try:
-                return Fitted(fit.version, model_folder.load(place, mapped=True)[0], fit.catalog_revision)
+                return ServingModel(
+                    fit.version, model_folder.load(place, mapped=True)[0], fit.catalog_revision
+                )
             except Exception:
                 shutil.rmtree(place)
                 raise

@@ -18,7 +18,7 @@ from playwise.sources.tables import start_pairing
 from playwise.sources.tables.reader import EXTRA
 from playwise.store.frames import read_frame
 from playwise.store.players import insert_owned
-from playwise.store.schema import TRAIL, events, plain_json, to_json, to_micros, to_time
+from playwise.store.schema import HISTORY_COLUMNS, events, plain_json, to_json, to_micros, to_time
 
 MOST_ASPECTS = 64
 """The log has a column for each, so a client that invents names must not be able to fill the memory."""
@@ -40,8 +40,8 @@ _given = attrgetter("player_id", *_AS_GIVEN)
 _OF_PLAYER = (
     sa.select(*events.c[_COLUMNS]).where(events.c.player == sa.bindparam("player")).order_by(events.c.seq)
 )
-_TRAILS = (
-    sa.select(*events.c["player", *TRAIL])
+_HISTORIES = (
+    sa.select(*events.c["player", *HISTORY_COLUMNS])
     .where(events.c.player.in_(sa.bindparam("players", expanding=True)))
     .order_by(events.c.player, events.c.seq)
 )
@@ -65,10 +65,14 @@ def add(
     return insert_owned(connection, events, _COLUMNS, rows)
 
 
-def trails(connection: Connection, players: Mapping[int, str], overdue: datetime) -> dict[int, EventHistory]:
+def histories(
+    connection: Connection, players: Mapping[int, str], overdue: datetime
+) -> dict[int, EventHistory]:
     """By key, for those of these players who have events: what a request needs of their `history`."""
     found = {}
-    for player, rows in groupby(connection.execute(_TRAILS, {"players": list(players)}).all(), itemgetter(0)):
+    for player, rows in groupby(
+        connection.execute(_HISTORIES, {"players": list(players)}).all(), itemgetter(0)
+    ):
         _, *columns, texts = zip(*rows, strict=True)
         if "start" in columns[0]:
             found[player] = EventHistory.of(

@@ -17,7 +17,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from playwise.engine.fitting import Fitted, ModelSpec
+from playwise.engine.fitting import ModelSpec, ServingModel
 from playwise.quests import model_folder
 from playwise.store import refits, state
 from playwise.store.database import Conflict, Database, Missing
@@ -33,7 +33,7 @@ _REST = 6
 class ModelVersion:
     version: str
     status: str
-    recipe: ModelSpec
+    spec: ModelSpec
     summary: dict[str, Any]
     fitted_at: datetime
     catalog_revision: int
@@ -41,18 +41,18 @@ class ModelVersion:
     """How many there had been when its data was read."""
 
 
-def recipe_document(recipe: ModelSpec) -> dict[str, Any]:
+def spec_document(spec: ModelSpec) -> dict[str, Any]:
     """Recipes are stored whole and not by key, since a release that adds a setting changes every key."""
-    return {"model": recipe.model, "settings": recipe.plain_settings}
+    return {"model": spec.model, "settings": spec.plain_settings}
 
 
-def recipe_from(document: Mapping[str, Any]) -> ModelSpec:
+def spec_from(document: Mapping[str, Any]) -> ModelSpec:
     return ModelSpec.of(document["model"], document["settings"])
 
 
-def default_recipe(connection: Connection) -> ModelSpec:
+def default_spec(connection: Connection) -> ModelSpec:
     """A promoted arm's, or else what the replica that started last was configured with."""
-    return recipe_from(state.document(connection, "promoted") or state.document(connection, "configured"))
+    return spec_from(state.document(connection, "promoted") or state.document(connection, "configured"))
 
 
 def set_default(connection: Connection, name: state.Document, document: object, now: datetime) -> None:
@@ -63,13 +63,15 @@ def set_default(connection: Connection, name: state.Document, document: object, 
     state.put_document(connection, name, document)
     state.bump(connection, "models")
     is_first_start = name == "configured" and before is None
-    if not is_first_start and default_recipe(connection).key not in {
-        fit.recipe.key for fit in kept(connection)
+    if not is_first_start and default_spec(connection).key not in {
+        fit.spec.key for fit in versions(connection)
     }:
         refits.request(connection, "new default", now)
 
 
-def kept(connection: Connection, statuses: Collection[str] = ("serving", "previous")) -> list[ModelVersion]:
+def versions(
+    connection: Connection, statuses: Collection[str] = ("serving", "previous")
+) -> list[ModelVersion]:
     """The newest first."""
     query = (
         sa.select(fits).where(fits.c.status.in_(statuses)).order_by(fits.c.fitted_at.desc(), fits.c.version)
@@ -78,7 +80,7 @@ def kept(connection: Connection, statuses: Collection[str] = ("serving", "previo
         ModelVersion(
             row.version,
             row.status,
-            recipe_from(json.loads(row.recipe)),
+            spec_from(json.loads(row.recipe)),
             json.loads(row.summary),
             to_time(row.fitted_at),
             row.catalog_revision,
@@ -89,7 +91,7 @@ def kept(connection: Connection, statuses: Collection[str] = ("serving", "previo
 
 
 def stage(
-    database: Database, refit: int, recipe: ModelSpec, fitted: Fitted, erasures: int, now: datetime
+    database: Database, refit: int, spec: ModelSpec, fitted: ServingModel, erasures: int, now: datetime
 ) -> None:
     recommender = fitted.recommender
     summary = {
@@ -101,7 +103,7 @@ def stage(
     row = {
         "version": fitted.version,
         "status": "staged",
-        "recipe": to_json(recipe_document(recipe)),
+        "recipe": to_json(spec_document(spec)),
         "summary": to_json(summary),
         "fitted_at": to_micros(now),
         "catalog_revision": fitted.catalog_revision,
@@ -119,13 +121,13 @@ def stage(
             name = {"version": fitted.version, "path": file.relative_to(folder).as_posix()}
             with file.open("rb") as opened:
                 for part, data in enumerate(iter(partial(opened.read, _PART_BYTES), b"")):
-                    _gently(database, fit_files.insert().values(**name, part=part, data=data))
+                    _write_and_pause(database, fit_files.insert().values(**name, part=part, data=data))
 
 
 def stand_in_key(connection: Connection) -> str | None:
     """The recipe that was the default at the last swap. It serves until a new default has a fit."""
     document = state.document(connection, "last_default")
-    return document and recipe_from(document).key
+    return document and spec_from(document).key
 
 
 def publish(
@@ -136,9 +138,9 @@ def publish(
     An older fit that may hold an erased player is retired, unless its successor failed and it must serve on.
     """
     _require_turn(connection, refit)
-    staged = {fit.recipe.key: fit for fit in kept(connection, ["staged"])}
-    for fit in kept(connection):
-        key, serving = fit.recipe.key, fit.status == "serving"
+    staged = {fit.spec.key: fit for fit in versions(connection, ["staged"])}
+    for fit in versions(connection):
+        key, serving = fit.spec.key, fit.status == "serving"
         tainted = fit.erasures < erasures and not (serving and key in failed)
         if tainted or key not in in_use or (key in staged and not serving):
             _mark(connection, fit, "retired")
@@ -153,24 +155,24 @@ def delete_retired(database: Database) -> None:
     """Part by part. The end of the refit deletes whatever is left at once."""
     retired = sa.select(*fit_files.c["version", "path", "part"]).join(fits).where(fits.c.status == "retired")
     for row in database.read(lambda connection: connection.execute(retired).all()):
-        _gently(database, fit_files.delete().filter_by(**row._asdict()))
+        _write_and_pause(database, fit_files.delete().filter_by(**row._asdict()))
 
 
 def restore(connection: Connection, version: str) -> None:
     """Serve this kept fit again. The one that it replaces is kept as the previous."""
     state.bump(connection, "models")
-    known = kept(connection)
+    known = versions(connection)
     if (wanted := next((fit for fit in known if fit.version == version), None)) is None:
         raise Missing(f'No model of version "{version}" is kept.', "List the models to see which are.")
     for fit in known:
-        if fit.recipe.key == wanted.recipe.key:
+        if fit.spec.key == wanted.spec.key:
             _mark(connection, fit, "serving" if fit is wanted else "previous")
 
 
-def load(database: Database, fit: ModelVersion) -> Fitted:
+def load(database: Database, fit: ModelVersion) -> ServingModel:
     with TemporaryDirectory(prefix="playwise-") as folder:
         download(database, fit, Path(folder))
-        return Fitted(fit.version, model_folder.load(folder)[0], fit.catalog_revision)
+        return ServingModel(fit.version, model_folder.load(folder)[0], fit.catalog_revision)
 
 
 def download(database: Database, fit: ModelVersion, folder: Path) -> None:
@@ -188,7 +190,7 @@ def download(database: Database, fit: ModelVersion, folder: Path) -> None:
                 opened.write(connection.execute(data, row._asdict()).scalar_one())
 
 
-def _gently(database: Database, statement: sa.Executable) -> None:
+def _write_and_pause(database: Database, statement: sa.Executable) -> None:
     start = time.monotonic()
     database.write(lambda connection: connection.execute(statement))
     time.sleep(min(_REST * (time.monotonic() - start), 0.1))

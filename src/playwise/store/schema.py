@@ -86,7 +86,7 @@ players = Table(
 )
 """The only place for a player's id. An erased player has a digest alone."""
 
-TRAIL = ("type", "quest_id", "time", "outcome", "player_level", "aspects")
+HISTORY_COLUMNS = ("type", "quest_id", "time", "outcome", "player_level", "aspects")
 
 events = Table(
     "events",
@@ -102,7 +102,7 @@ events = Table(
     # In SQLite it holds all that a request reads, on one page in place of one for each event.
     # PostgreSQL limits the size of an index's row.
     Index("events_by_player", "player", "seq").ddl_if("postgresql"),
-    Index("events_as_trails", "player", "seq", *TRAIL).ddl_if("sqlite"),
+    Index("events_as_trails", "player", "seq", *HISTORY_COLUMNS).ddl_if("sqlite"),
     Index("events_by_arrival", "received_at"),
 )
 

@@ -18,7 +18,7 @@ from playwise.store.database import Database
 from playwise.store.players import digest, key_of
 from playwise.store.schema import assignments, players, revisions
 
-_VISITS = sa.select(
+_CONTEXTS = sa.select(
     *revisions.c["catalog", "experiments"], *players.c["digest", "seq", "player_id"], *experiments.PLACE
 ).select_from(
     revisions.outerjoin(players, players.c.digest.in_(sa.bindparam("digests", expanding=True))).outerjoin(
@@ -52,18 +52,18 @@ class SqlStorage:
     def add_events(self, batch: Sequence[Event], received_at: datetime) -> int:
         return self.database.write(events.add, batch, received_at)["accepted"]
 
-    def visits(self, player_ids: Sequence[str]) -> list[PlayerContext]:
+    def player_contexts(self, player_ids: Sequence[str]) -> list[PlayerContext]:
         digests = list(map(digest, player_ids))
         with self.database.connect() as connection:
-            rows = connection.execute(_VISITS, {"digests": digests}).all()
+            rows = connection.execute(_CONTEXTS, {"digests": digests}).all()
             known = {row[2]: row[3:] for row in rows}
             present = {key: name for key, name, *_ in known.values() if name is not None}
-            trails = events.trails(connection, present, self.overdue) if present else {}
+            histories = events.histories(connection, present, self.overdue) if present else {}
             catalog, running = rows[0][0], self._experiments_at(connection, rows[0][1])
         return [
             PlayerContext(
                 assignment=experiments.assignment_of(player_id, *place) if place[0] else None,
-                trail=trails.get(key) or EventHistory(),
+                history=histories.get(key) or EventHistory(),
                 experiments=running,
                 catalog_revision=catalog,
                 erased=key is not None and name is None,

@@ -20,7 +20,7 @@ from playwise.quests.completion.effects import Effects, Trials, fit_effects
 _GRID = np.linspace(-4, 4, 65)  # In spreads of skill.
 _MEMORIES = (0.995, 0.97, 0.9, 0.75)  # What an attempt still weighs after one more.
 _CALIBRATION_TRIALS = 60_000
-_TRUST = 10.0  # The ridge that holds the calibration to the identity when there are few trials.
+_CALIBRATION_RIDGE = 10.0  # The ridge that holds the calibration to the identity when there are few trials.
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class Skill:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Chance:
+class BinaryModel:
     ease: Floats
     """Per quest of the fit."""
     base: Floats
@@ -41,19 +41,19 @@ class Chance:
     calibration: Floats
 
     @classmethod
-    def fit(cls, trials: Trials, described: sp.csr_array, *, is_timed: bool, seed: int) -> Self:
-        effects = fit_effects(trials, described)
-        ease = effects.ease(described)
+    def fit(cls, trials: Trials, quest_features: sp.csr_array, *, is_timed: bool, seed: int) -> Self:
+        effects = fit_effects(trials, quest_features)
+        ease = effects.ease(quest_features)
         rows = _whole_players(trials.player, seed)
         unseen = _ease_without_own_result(trials, effects, ease)[rows]
-        challenge, result = unseen + trials.moments[rows] @ effects.moment_weights, trials.result[rows]
-        evidence = _evidence(challenge, result, effects.skill_spread)
+        offsets, result = unseen + trials.moments[rows] @ effects.moment_weights, trials.result[rows]
+        evidence = _evidence(offsets, result, effects.skill_spread)
         player = trials.player[rows]
 
         def calibrated(memory: float) -> tuple[float, float, Floats]:
             known = _from_earlier(evidence, player, memory) if is_timed else _from_others(evidence, player)
             skill = _posterior(known, effects.skill_spread)
-            loss, weights = _calibrate(_terms(skill, challenge), result)
+            loss, weights = _calibrate(_terms(skill, offsets), result)
             return loss, memory, weights
 
         _, memory, calibration = min(map(calibrated, _MEMORIES if is_timed else (1.0,)), key=lambda c: c[0])
@@ -70,29 +70,32 @@ class Chance:
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def extended(self, described: sp.csr_array) -> Self:
+    def extended(self, quest_features: sp.csr_array) -> Self:
         """With the quests that the catalog has gained, each rated by its row alone."""
-        added = self.base + described[len(self.ease) :] @ self.quest_weights
+        added = self.base + quest_features[len(self.ease) :] @ self.quest_weights
         return type(self)(**self.arrays() | {"ease": np.r_[self.ease, added]})
 
     def of_player(
-        self, quests: Ints, moments: Floats, says: Ints, seen: kernels.Seen, now: tuple[float, float]
+        self, quests: Ints, moments: Floats, labels: Ints, seen: kernels.Seen, now: tuple[float, float]
     ) -> Callable[[Ints], Floats]:
         """A player's chance at any quest, from their past attempts and what each says: 1, -1 or nothing."""
         ease, weights, spread = self.ease, self.moment_weights, float(self.skill_spread)
-        challenge = ease.take(quests) + moments @ weights
-        mean, variance = kernels.skill(challenge, says, _GRID, spread, float(self.memory))
+        offsets = ease.take(quests) + moments @ weights
+        mean, variance = kernels.skill(offsets, labels, _GRID, spread, float(self.memory))
         by_skill, by_challenge, constant = self.calibration.tolist()
-        doubt, shift = _doubt(variance), weights.item(2) * now[0] + weights.item(3) * now[1]
-        slope, offset = by_challenge / doubt, (by_skill * mean + by_challenge * shift) / doubt + constant
+        attenuation, shift = _attenuation(variance), weights.item(2) * now[0] + weights.item(3) * now[1]
+        slope, offset = (
+            by_challenge / attenuation,
+            (by_skill * mean + by_challenge * shift) / attenuation + constant,
+        )
         return lambda asked: kernels.chances(
             asked.astype(np.int32, copy=False), ease, weights, seen, slope, offset
         )
 
 
-def _evidence(challenge: Floats, result: Mask, spread: float) -> Floats:
+def _evidence(offsets: Floats, result: Mask, spread: float) -> Floats:
     """(trials, grid): the log-likelihood of each result at each skill."""
-    return log_expit((challenge[:, None] + spread * _GRID) * np.where(result, 1, -1)[:, None])
+    return log_expit((offsets[:, None] + spread * _GRID) * np.where(result, 1, -1)[:, None])
 
 
 def _posterior(evidence: Floats, spread: float) -> Skill:
@@ -103,15 +106,15 @@ def _posterior(evidence: Floats, spread: float) -> Skill:
     return Skill(spread * mean, spread**2 * (density @ _GRID**2 / total - mean**2))
 
 
-def _terms(skill: Skill, challenge: Floats) -> Floats:
+def _terms(skill: Skill, offsets: Floats) -> Floats:
     """What the calibration weighs."""
-    terms = np.ones((len(challenge), 3))
-    terms[:, 0], terms[:, 1] = skill.mean, challenge
-    terms[:, :2] /= _doubt(skill.variance)[:, None]
+    terms = np.ones((len(offsets), 3))
+    terms[:, 0], terms[:, 1] = skill.mean, offsets
+    terms[:, :2] /= _attenuation(skill.variance)[:, None]
     return terms
 
 
-def _doubt(variance: Floats | float) -> Any:
+def _attenuation(variance: Floats | float) -> Any:
     """What the log-odds are divided by: doubt about the skill pulls them toward even."""
     return (1 + np.pi * variance / 8) ** 0.5
 
@@ -122,8 +125,10 @@ def _calibrate(terms: Floats, result: Mask) -> tuple[float, Floats]:
     weights = np.zeros(3)
     for _ in range(12):
         chance = expit(terms @ weights)
-        gradient = (chance - result) @ terms + _TRUST * (weights - identity)
-        weights -= np.linalg.solve((terms.T * chance * (1 - chance)) @ terms + _TRUST * np.eye(3), gradient)
+        gradient = (chance - result) @ terms + _CALIBRATION_RIDGE * (weights - identity)
+        weights -= np.linalg.solve(
+            (terms.T * chance * (1 - chance)) @ terms + _CALIBRATION_RIDGE * np.eye(3), gradient
+        )
     weights[:2] = weights[:2].clip(0.05)  # Success never lowers a chance, whatever a small log suggests.
     return float(-log_expit(terms @ weights * np.where(result, 1, -1)).mean()), weights
 

@@ -36,25 +36,27 @@ class Effects:
     skill_spread: float
     ease_spread: float
 
-    def ease(self, described: sp.csr_array) -> Floats:
-        return self.base + described @ self.quest_weights + self.own_ease
+    def ease(self, quest_features: sp.csr_array) -> Floats:
+        return self.base + quest_features @ self.quest_weights + self.own_ease
 
 
-def fit_effects(trials: Trials, described: sp.csr_array) -> Effects:
+def fit_effects(trials: Trials, quest_features: sp.csr_array) -> Effects:
     from scipy.optimize import minimize
 
-    players, (quests, traits) = int(trials.player.max()) + 1, described.shape
+    players, (quests, traits) = int(trials.player.max()) + 1, quest_features.shape
     cuts = np.cumsum([1, players, quests, traits])
 
     def log_odds(values: Floats) -> Floats:
         base, skill, own, weights, moment_weights = np.split(values, cuts)
-        ease = base + own + described @ weights
+        ease = base + own + quest_features @ weights
         return skill[trials.player] + ease[trials.quest] + trials.moments @ moment_weights
 
     def gather(per_trial: Floats, power: int) -> Floats:
         """The transpose of `log_odds`; with power 2, of its squared entries."""
         per_quest = sums(trials.quest, per_trial, quests)
-        rows, moments = (described, trials.moments) if power == 1 else (described.power(2), trials.moments**2)
+        rows, moments = (
+            (quest_features, trials.moments) if power == 1 else (quest_features.power(2), trials.moments**2)
+        )
         per_player = sums(trials.player, per_trial, players)
         return np.concatenate(
             [[per_quest.sum()], per_player, per_quest, per_quest @ rows, per_trial @ moments]
@@ -63,9 +65,9 @@ def fit_effects(trials: Trials, described: sp.csr_array) -> Effects:
     def loss(scaled: Floats, scale: Floats, precision: Floats) -> tuple[float, Floats]:
         values = scaled * scale
         chance = expit(log_odds(values))
-        surprise = -np.log(np.where(trials.result, chance, 1 - chance) + 1e-12).sum()
+        log_loss = -np.log(np.where(trials.result, chance, 1 - chance) + 1e-12).sum()
         gradient = gather(chance - trials.result, 1) + precision * values
-        return surprise + (precision * values**2).sum() / 2, gradient * scale
+        return log_loss + (precision * values**2).sum() / 2, gradient * scale
 
     spreads = np.full(cuts[-1] + trials.moments.shape[1], _WEIGHT_SPREAD)
     spreads[0], spreads[cuts[0] : cuts[2]], spreads[cuts[2] + 1 : cuts[3]] = _BASE_SPREAD, 1, _TRAIT_SPREAD

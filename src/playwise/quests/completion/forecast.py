@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playwise.core.arrays import Floats, Ints, prefixed, under
-from playwise.quests.completion.chance import Chance
+from playwise.quests.completion.chance import BinaryModel
 from playwise.quests.completion.effects import Trials
-from playwise.quests.completion.inputs import Scales
+from playwise.quests.completion.inputs import Standardizer
 from playwise.quests.data.attempts import ABANDON, COMPLETE, FAIL, UNKNOWN, Attempts, PlayLog
 from playwise.quests.data.catalog import Catalog
 
@@ -26,31 +26,31 @@ def has_setbacks(log: PlayLog) -> bool:
     return _varies(_COMPLETED[log.attempts.outcome])
 
 
-def _varies(says: Ints) -> bool:
-    return bool((says > 0).any() and (says < 0).any())
+def _varies(labels: Ints) -> bool:
+    return bool((labels > 0).any() and (labels < 0).any())
 
 
 def learn_forecast(log: PlayLog, catalog: Catalog, seed: int) -> dict[str, NDArray[Any]]:
     """Nothing, where the outcomes are all alike."""
     if not has_setbacks(log):
         return {}
-    scales = Scales.of(log, catalog)
-    described, moments = scales.quests(catalog), scales.past(log.attempts, log.starts)[0]
+    scales = Standardizer.of(log, catalog)
+    quest_features, moments = scales.quests(catalog), scales.past(log.attempts, log.starts)[0]
     learned = {"forecast.centres": scales.centres, "forecast.spreads": scales.spreads}
     for name, question in (("complete", _COMPLETED), ("abandon", _ABANDONED)):
-        if _varies(says := question[log.attempts.outcome]):
-            rows = says != 0
-            trials = Trials(log.player[rows], log.attempts.quest[rows], moments[rows], says[rows] > 0)
-            chance = Chance.fit(trials, described, is_timed=log.is_timed, seed=seed)
+        if _varies(labels := question[log.attempts.outcome]):
+            rows = labels != 0
+            trials = Trials(log.player[rows], log.attempts.quest[rows], moments[rows], labels[rows] > 0)
+            chance = BinaryModel.fit(trials, quest_features, is_timed=log.is_timed, seed=seed)
             learned |= prefixed(f"forecast.{name}", chance.arrays())
     return learned
 
 
 @dataclass(frozen=True, slots=True)
 class Forecast:
-    scales: Scales
-    complete: Chance
-    abandon: Chance | None
+    scales: Standardizer
+    complete: BinaryModel
+    abandon: BinaryModel | None
     """Given that the quest is not completed. None where the log does not tell that from failing."""
 
     @classmethod
@@ -58,17 +58,19 @@ class Forecast:
         if not (parts := under("forecast", learned)):
             return None
         abandon = under("abandon", parts)
-        scales = Scales(parts["centres"], parts["spreads"])
-        return cls(scales, Chance(**under("complete", parts)), Chance(**abandon) if abandon else None)
+        scales = Standardizer(parts["centres"], parts["spreads"])
+        return cls(
+            scales, BinaryModel(**under("complete", parts)), BinaryModel(**abandon) if abandon else None
+        )
 
     def extended(self, catalog: Catalog) -> Self:
-        described = self.scales.quests(catalog)
-        abandon = self.abandon.extended(described) if self.abandon else None
-        return type(self)(self.scales, self.complete.extended(described), abandon)
+        quest_features = self.scales.quests(catalog)
+        abandon = self.abandon.extended(quest_features) if self.abandon else None
+        return type(self)(self.scales, self.complete.extended(quest_features), abandon)
 
 
 @dataclass(slots=True, eq=False)
-class Outlook:
+class PlayerForecast:
     """One player's chances on their next attempt."""
 
     forecast: Forecast
@@ -86,7 +88,7 @@ class Outlook:
             return None
         return (1 - self.complete(quests)) * self._judge(chance, _ABANDONED)(quests)
 
-    def _judge(self, chance: Chance, question: Ints) -> Callable[[Ints], Floats]:
+    def _judge(self, chance: BinaryModel, question: Ints) -> Callable[[Ints], Floats]:
         history, scales = self.history, self.forecast.scales
         moments, seen = scales.past(history, np.array([0, len(history)]))
         now = scales.now(len(history), self.level)

@@ -14,7 +14,7 @@ from playwise.quests.data.catalog import Catalog
 
 
 @dataclass(frozen=True, slots=True)
-class Scales:
+class Standardizer:
     """Centres and spreads from the fit. An infinite spread switches an input off."""
 
     centres: Floats

@@ -45,17 +45,17 @@ def moments(
 
 
 @compiled_with_gil
-def skill(challenge: Floats, says: Ints, grid: Floats, spread: float, memory: float) -> tuple[float, float]:
-    """The mean and variance of a skill. An attempt `says` 1 for yes, -1 for no, or 0 if it has no bearing."""
+def skill(offsets: Floats, labels: Ints, grid: Floats, spread: float, memory: float) -> tuple[float, float]:
+    """The mean and variance of a skill. A label is 1 for yes, -1 for no, or 0 if it has no bearing."""
     density, odds = np.empty(len(grid), np.float64), np.empty((2, len(grid)), np.float64)
     for point in range(len(grid)):
         density[point] = -grid[point] * grid[point] / 2
         odds[0, point] = np.exp(spread * grid[point])
         odds[1, point] = 1 / odds[0, point]
     weight = 1.0
-    for at in range(len(says) - 1, -1, -1):
-        if says[at] and weight > _FORGOTTEN:
-            against, side = np.exp(-says[at] * max(-_SURE, min(_SURE, challenge[at]))), int(says[at] > 0)
+    for at in range(len(labels) - 1, -1, -1):
+        if labels[at] and weight > _FORGOTTEN:
+            against, side = np.exp(-labels[at] * max(-_SURE, min(_SURE, offsets[at]))), int(labels[at] > 0)
             for point in range(len(grid)):
                 density[point] -= weight * np.log(1 + against * odds[side, point])
             weight *= memory

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from playwise.core.arrays import Floats, Ints
-from playwise.quests.data.item_features import Traits, Vocabulary
+from playwise.quests.data.item_features import Traits, TraitVocabulary
 from playwise.quests.data.kernels import CONDITIONAL, FREE, WITHDRAWN, Rules
 
 
@@ -25,11 +25,11 @@ class Catalog:
 
     frame: pl.DataFrame
     """As `sources.catalog` reads it."""
-    vocabulary: Vocabulary
+    vocabulary: TraitVocabulary
 
     @classmethod
     def of(cls, frame: pl.DataFrame) -> Self:
-        return cls(frame, Vocabulary.of(frame))
+        return cls(frame, TraitVocabulary.of(frame))
 
     def updated(self, changes: pl.DataFrame) -> Self:
         """This catalog with the rows of `changes` replacing or following its own."""
@@ -81,7 +81,7 @@ class Catalog:
         return float(rated.std() or 1) if len(rated) else 1.0
 
     @cached_property
-    def shelves(self) -> tuple[Floats, list[Ints]]:
+    def difficulty_buckets(self) -> tuple[Floats, list[Ints]]:
         """The whole-number difficulties in rising order, and the quests that have each."""
         rated = np.flatnonzero(~np.isnan(self.difficulty)).astype(np.int32)
         rounded = np.floor(self.difficulty[rated] + 0.5)
@@ -121,9 +121,9 @@ class Catalog:
         pairs = frame.select("requires").with_row_index("quest").explode("requires").drop_nulls()
         starts = pairs["quest"].to_numpy().searchsorted(np.arange(len(self) + 1))
         unbounded = np.isnan(opens) & np.isnan(closes) & np.isnan(self.min_level) & (np.diff(starts) == 0)
-        standing = np.where(unbounded, FREE, CONDITIONAL).astype(np.int8)
-        standing[~frame["available"].fill_null(True).to_numpy()] = WITHDRAWN
-        return standing, opens, closes, self.min_level, starts, self.positions(pairs["requires"])
+        status = np.where(unbounded, FREE, CONDITIONAL).astype(np.int8)
+        status[~frame["available"].fill_null(True).to_numpy()] = WITHDRAWN
+        return status, opens, closes, self.min_level, starts, self.positions(pairs["requires"])
 
     def _numbers(self, column: str) -> Floats:
         # A read-only array would make the kernels compile a second time.

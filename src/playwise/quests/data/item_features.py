@@ -16,7 +16,7 @@ _BANDS = 8  # A number with more values than this is cut into bands of equal siz
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class TraitVocabulary:
     """The traits that a fit knows. It is fixed at the fit, so that later quests are described alike."""
 
     traits: tuple[tuple[str, str], ...]
@@ -61,7 +61,7 @@ class Vocabulary:
 
 @dataclass(frozen=True)
 class Traits:
-    vocabulary: Vocabulary
+    vocabulary: TraitVocabulary
     codes: Ints
     """(quests, most traits of a quest), padded with `size`."""
 

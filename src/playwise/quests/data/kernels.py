@@ -17,7 +17,7 @@ Marks: TypeAlias = tuple[Ints, Ints]
 
 
 @compiled_with_gil
-def marked(
+def mark_quests(
     quest: Ints, completed: Mask, time: Floats, waits: Floats, excluded: Ints, now: float, repeat: bool
 ) -> Marks:
     """The quests that a player has completed, and those that they are not to be offered."""
@@ -39,12 +39,12 @@ def marked(
 
 @compiled_with_gil
 def allowed(quests: Ints, rules: Rules, known: Marks, now: float, level: float) -> Mask:
-    (standing, opens, closes, min_level, starts, required), (table, marks) = rules, known
+    (status, opens, closes, min_level, starts, required), (table, marks) = rules, known
     result = np.empty(len(quests), np.bool_)
     for at in range(len(quests)):
         quest = quests[at]
-        passes = standing[quest] != WITHDRAWN and not marks[slot_of(table, quest)] & _BLOCKED
-        if passes and standing[quest] == CONDITIONAL:
+        passes = status[quest] != WITHDRAWN and not marks[slot_of(table, quest)] & _BLOCKED
+        if passes and status[quest] == CONDITIONAL:
             passes = not (opens[quest] > now or closes[quest] <= now or min_level[quest] > level)
             for link in range(starts[quest], starts[quest + 1]):
                 if required[link] == EMPTY or not marks[slot_of(table, required[link])] & _COMPLETED:

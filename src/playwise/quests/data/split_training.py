@@ -17,7 +17,7 @@ from playwise.quests.settings import QuestSettings
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Census:
+class LogSummary:
     """What a model must know of the whole log."""
 
     aspects: tuple[str, ...]
@@ -69,18 +69,18 @@ class SplitTraining:
         return cls(Local(training.log), training.catalog, training.settings, training.seed, training.progress)
 
     @cached_property
-    def census(self) -> Census:
-        return self.logs.sum(Census.of, len(self.catalog))
+    def summary(self) -> LogSummary:
+        return self.logs.sum(LogSummary.of, len(self.catalog))
 
     @cached_property
     def first_players(self) -> Blocks[int]:
         """The position of each block's first player."""
-        return self.logs.spread(np.cumsum([0, *self.census.sizes[:-1]]).tolist())
+        return self.logs.spread(np.cumsum([0, *self.summary.sizes[:-1]]).tolist())
 
     @property
     def default_rank(self) -> int:
         """Twice the root of the smaller side: 18 for 78 quests, and 583 at the paper's size."""
-        return max(2, round(2 * min(int(np.count_nonzero(self.census.tries)), self.census.players) ** 0.5))
+        return max(2, round(2 * min(int(np.count_nonzero(self.summary.tries)), self.summary.players) ** 0.5))
 
     def of_players(self, players: Ints) -> Training:
         """Bring the log of a few players to this process. Their positions must be in rising order."""

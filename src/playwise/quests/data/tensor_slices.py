@@ -39,7 +39,7 @@ class Slicing:
 
     @classmethod
     def of_split(cls, training: SplitTraining) -> Self:
-        names = (*_BUILT_IN, *training.census.aspects)
+        names = (*_BUILT_IN, *training.summary.aspects)
         measured = (_range(training.logs.map(_raw_column, place)) for place in range(2, len(names)))
         ranges = [(0.0, 1.0), (0.0, 1.0), *measured]
         # A slice without variety would only repeat `played`.
@@ -134,9 +134,9 @@ def _zeros(values: Floats) -> int:
 
 
 def _weights(training: SplitTraining, usable: list[str]) -> dict[str, float]:
-    settings, census = training.settings, training.census
+    settings, summary = training.settings, training.summary
     if settings.similarity.weights is not None:
-        names = (*_BUILT_IN, *census.aspects)
+        names = (*_BUILT_IN, *summary.aspects)
         spelled = paper_preset.find_aspects(names) | {name: name for name in names}
         for name in settings.similarity.weights.keys() - spelled.keys():
             raise PlaywiseError(
@@ -150,6 +150,6 @@ def _weights(training: SplitTraining, usable: list[str]) -> dict[str, float]:
     if not lacking or (found and settings.preset == "paper"):
         return {column: paper_preset.WEIGHTS[aspect] for aspect, column in found.items()}
     weights = dict.fromkeys(usable, 1.0)
-    if census.completions == census.attempts:  # The two slices are then one.
+    if summary.completions == summary.attempts:  # The two slices are then one.
         weights["played"] += weights.pop("completed")
     return weights

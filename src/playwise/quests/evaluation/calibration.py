@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints, Mask, sums
-from playwise.quests.completion.forecast import NO_SETBACKS, Forecast, Outlook
+from playwise.quests.completion.forecast import NO_SETBACKS, Forecast, PlayerForecast
 from playwise.quests.data.attempts import COMPLETE, UNKNOWN
 from playwise.quests.evaluation.estimates import Estimate, mean_over_attempts
-from playwise.quests.evaluation.replay import Questions
+from playwise.quests.evaluation.replay import HeldOut
 from playwise.quests.models.protocol import Training
 from playwise.quests.queries import current_level
 
@@ -31,7 +31,7 @@ class Calibration:
     bins: tuple[Bin, ...] = ()
 
 
-def surprise(chance: Floats, completed: Mask) -> Floats:
+def log_losses(chance: Floats, completed: Mask) -> Floats:
     return -np.log(np.where(completed, chance, 1 - chance).clip(1e-9))
 
 
@@ -40,7 +40,7 @@ def calibration_error(chance: Floats, completed: Mask) -> float:
     return float(abs(sums(_bins(chance), chance - completed)).sum() / len(chance))
 
 
-def calibrate(training: Training, asked: Questions) -> Calibration:
+def calibrate(training: Training, asked: HeldOut) -> Calibration:
     rows = np.flatnonzero(asked.outcome != UNKNOWN)
     completed, player = asked.outcome[rows] == COMPLETE, asked.player[rows]
     forecast = Forecast.of(training.forecast)
@@ -49,15 +49,20 @@ def calibrate(training: Training, asked: Questions) -> Calibration:
         return Calibration(Estimate(None, reason=reason), Estimate(None, reason=reason))
 
     forecast = forecast.extended(asked.catalog)
-    outlooks = (Outlook(forecast, r.history, current_level(r, training)) for r in asked.requests)
-    chance = np.array([outlook.complete(asked.quest[n : n + 1])[0] for n, outlook in enumerate(outlooks)])[
-        rows
-    ]
+    player_forecasts = (
+        PlayerForecast(forecast, r.history, current_level(r, training)) for r in asked.requests
+    )
+    chance = np.array(
+        [
+            player_forecast.complete(asked.quest[n : n + 1])[0]
+            for n, player_forecast in enumerate(player_forecasts)
+        ]
+    )[rows]
     groups = [_bins(chance) == number for number in np.unique(_bins(chance))]
     return Calibration(
-        log_loss=mean_over_attempts(surprise(chance, completed), player, (0, np.inf)),
+        log_loss=mean_over_attempts(log_losses(chance, completed), player, (0, np.inf)),
         quest_mean_log_loss=mean_over_attempts(
-            surprise(quest_means(training, len(asked.catalog))[asked.quest[rows]], completed),
+            log_losses(quest_means(training, len(asked.catalog))[asked.quest[rows]], completed),
             player,
             (0, np.inf),
         ),

@@ -12,8 +12,8 @@ from playwise.core.errors import PlaywiseError
 from playwise.quests.completion.forecast import NO_SETBACKS
 from playwise.quests.evaluation.calibration import calibrate
 from playwise.quests.evaluation.estimates import Estimate, coverage, mean_over_players
-from playwise.quests.evaluation.replay import Questions, gains, questions, replay
-from playwise.quests.evaluation.result import Evaluation, Example, ModelResult, Verdict
+from playwise.quests.evaluation.replay import HeldOut, held_out_attempts, ndcg_of, replay
+from playwise.quests.evaluation.result import Evaluation, Example, ModelChoice, ModelResult
 from playwise.quests.evaluation.splits import Split
 from playwise.quests.models import learns_alike
 from playwise.quests.models.protocol import CannotFit, Training
@@ -28,7 +28,7 @@ SHORT_HISTORY = 10  # Fewer attempts than this.
 
 
 def compare(split: Split, training: Training, names: Sequence[str], health: pl.DataFrame) -> Evaluation:
-    asked = questions(split, training)
+    asked = held_out_attempts(split, training)
     if not len(asked):
         raise PlaywiseError(
             "The log is too small to evaluate: no attempt at a new quest is left to hold out.",
@@ -43,8 +43,12 @@ def compare(split: Split, training: Training, names: Sequence[str], health: pl.D
             results[name] = ModelResult(name, skipped=f"{fitted.cause} {fitted.remedy}")
             continue
         offered, chances = replay(fitted, asked)
-        ndcg[name] = gains(offered, asked)
-        gap = Estimate(0.0, 0.0, 0.0) if name == BASELINE else lead(ndcg[name], ndcg[BASELINE], asked.player)
+        ndcg[name] = ndcg_of(offered, asked)
+        gap = (
+            Estimate(0.0, 0.0, 0.0)
+            if name == BASELINE
+            else paired_difference(ndcg[name], ndcg[BASELINE], asked.player)
+        )
         metrics = _metrics(offered, chances, asked, training)
         metrics |= {
             "ndcg_over_popular": gap,
@@ -95,8 +99,8 @@ def _fits(training: Training, names: Iterable[str]) -> Iterator[tuple[str, Recom
             yield name, last, seconds
 
 
-def _metrics(offered: Ints, chances: Floats, asked: Questions, training: Training) -> dict[str, Estimate]:
-    ndcg, player = gains(offered, asked), asked.player
+def _metrics(offered: Ints, chances: Floats, asked: HeldOut, training: Training) -> dict[str, Estimate]:
+    ndcg, player = ndcg_of(offered, asked), asked.player
     short, known = np.array([len(r.history) < SHORT_HISTORY for r in asked.requests]), ~np.isnan(chances)
     return {
         "ndcg": mean_over_players(ndcg, player),
@@ -110,34 +114,36 @@ def _metrics(offered: Ints, chances: Floats, asked: Questions, training: Trainin
     }
 
 
-def lead(ndcg: Floats, other: Floats, player: Ints) -> Estimate:
+def paired_difference(ndcg: Floats, other: Floats, player: Ints) -> Estimate:
     """The paired difference, which is far less noisy than either model's own figure."""
     return mean_over_players(ndcg - other, player, bounds=(-1, 1))
 
 
-def verdict(ndcg: Mapping[str, Floats], player: Ints) -> Verdict:
+def verdict(ndcg: Mapping[str, Floats], player: Ints) -> ModelChoice:
     """`ndcg` has the baseline first, so that a tie goes to the simplest model."""
     if {"blend", "flow"} <= ndcg.keys():
         # flow departs from past choices on purpose, so foreseeing them cannot decide between the two.
         found = verdict({name: ndcg[name] for name in ndcg if name != "flow"}, player)
         return replace(found, text=f"{found.text} {_ABOUT_FLOW}") if found.model == "blend" else found
     if (players := int(player.max()) + 1) < _FEWEST_PLAYERS:
-        return Verdict(None, False, f"Too few players were held out to compare models on: {players}.")
+        return ModelChoice(None, False, f"Too few players were held out to compare models on: {players}.")
     ranked = sorted(ndcg, key=lambda name: -(mean_over_players(ndcg[name], player).value or 0))
     if len(ranked) == 1:
-        return Verdict(None, False, f"Only {BASELINE} was run, so there is nothing to compare it with.")
+        return ModelChoice(None, False, f"Only {BASELINE} was run, so there is nothing to compare it with.")
     first, second = ranked[:2]
-    gap = lead(ndcg[first], ndcg[second], player)
+    gap = paired_difference(ndcg[first], ndcg[second], player)
     figures = f"{gap.value:+.3f} NDCG (95% interval {gap.low:+.3f} to {gap.high:+.3f})"
     if (gap.low or 0) > 0:
-        return Verdict(first, True, f"Use {first}. It leads {second} by {figures}, which is beyond noise.")
+        return ModelChoice(
+            first, True, f"Use {first}. It leads {second} by {figures}, which is beyond noise."
+        )
     text = f"{first} leads {second} by {figures}, which is within noise."
-    if (lead(ndcg[first], ndcg[BASELINE], player).low or 0) > 0:
-        return Verdict(first, False, f"Use {first} or {second}. {text} {first} clearly beats {BASELINE}.")
-    return Verdict(BASELINE, False, f"Use {BASELINE} for now: no model clearly beats it. {text}")
+    if (paired_difference(ndcg[first], ndcg[BASELINE], player).low or 0) > 0:
+        return ModelChoice(first, False, f"Use {first} or {second}. {text} {first} clearly beats {BASELINE}.")
+    return ModelChoice(BASELINE, False, f"Use {BASELINE} for now: no model clearly beats it. {text}")
 
 
-def _examples(asked: Questions, training: Training) -> dict[int, Example]:
+def _examples(asked: HeldOut, training: Training) -> dict[int, Example]:
     """Players with a short, a middling and a long history, chosen before any result is known."""
     lengths = np.array([len(request.history) for request in asked.requests])
     last_of_each = np.flatnonzero(np.diff(asked.player, append=-1))
@@ -155,7 +161,7 @@ def _examples(asked: Questions, training: Training) -> dict[int, Example]:
     }
 
 
-def _add_picks(examples: Mapping[int, Example], recommender: Recommender, asked: Questions) -> None:
+def _add_picks(examples: Mapping[int, Example], recommender: Recommender, asked: HeldOut) -> None:
     catalog = recommender.catalog
     for number, example in examples.items():
         picks = recommender.recommend(replace(asked.requests[number], count=5))

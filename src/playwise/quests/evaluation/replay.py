@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Questions:
+class HeldOut:
     catalog: Catalog
     """The fit's quests, and then those that it never saw."""
     requests: list[Request]
@@ -32,7 +32,7 @@ class Questions:
         return len(self.requests)
 
 
-def questions(split: Split, training: Training) -> Questions:
+def held_out_attempts(split: Split, training: Training) -> HeldOut:
     catalog, settings = training.catalog, training.settings
     rows = split.rows.sort("player_id", maintain_order=True)  # The order of a PlayLog's attempts.
     wider = catalog.updated(catalog.lacking(rows))
@@ -65,7 +65,7 @@ def questions(split: Split, training: Training) -> Questions:
         kept.append(row)
     answers = log.attempts[np.array(kept, int)]
     player_numbers = np.unique(log.player[kept], return_inverse=True)[1]
-    return Questions(wider, requests, player_numbers, answers.quest, answers.outcome, len(asked) - len(kept))
+    return HeldOut(wider, requests, player_numbers, answers.quest, answers.outcome, len(asked) - len(kept))
 
 
 def _within_budget(asked: Ints, log: PlayLog, most: int, seed: int) -> Ints:
@@ -83,7 +83,7 @@ def _within_budget(asked: Ints, log: PlayLog, most: int, seed: int) -> Ints:
     return asked[np.isin(log.player[asked], chosen)]
 
 
-def replay(recommender: Recommender, asked: Questions) -> tuple[Ints, Floats]:
+def replay(recommender: Recommender, asked: HeldOut) -> tuple[Ints, Floats]:
     """The quests offered, (questions, k) padded with -1; and their mean chance of completion, or NaN."""
     training = recommender.fit.training
     offered, chances = np.full((len(asked), training.settings.evaluate.k), -1), np.full(len(asked), np.nan)
@@ -93,11 +93,11 @@ def replay(recommender: Recommender, asked: Questions) -> tuple[Ints, Floats]:
         query = recommender.query(request)
         quests = np.array([pick.quest for pick in recommender.ranker.rank(query)], int)
         offered[number, : len(quests)] = quests
-        if query.outlook and len(quests):
-            chances[number] = query.outlook.complete(quests).mean()
+        if query.player_forecast and len(quests):
+            chances[number] = query.player_forecast.complete(quests).mean()
     return offered, chances
 
 
-def gains(offered: Ints, asked: Questions) -> Floats:
+def ndcg_of(offered: Ints, asked: HeldOut) -> Floats:
     """Each question's NDCG: with one right answer, 1 / log2(1 + its rank), or 0 if it was not offered."""
     return (offered == asked.quest[:, None]) @ (1 / np.log2(np.arange(offered.shape[1]) + 2))

@@ -20,7 +20,7 @@ class ModelResult:
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class ModelChoice:
     model: str | None
     beyond_noise: bool
     text: str
@@ -44,7 +44,7 @@ class Evaluation:
     cutoff: datetime | None
     k: int
     counts: dict[str, int]
-    verdict: Verdict
+    verdict: ModelChoice
     models: list[ModelResult]
     examples: list[Example]
     completion: Calibration

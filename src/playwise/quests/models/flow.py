@@ -9,7 +9,7 @@ from playwise.core.arrays import Floats, Ints
 from playwise.quests.completion.forecast import NO_SETBACKS, has_setbacks
 from playwise.quests.data.attempts import COMPLETE, UNKNOWN
 from playwise.quests.models import blend
-from playwise.quests.models.blend.candidates import distinct, sample_of
+from playwise.quests.models.blend.candidates import distinct, sample_allowed
 from playwise.quests.models.blend.kernels import fill
 from playwise.quests.models.blend.scorer import BlendScorer
 from playwise.quests.models.protocol import (
@@ -65,15 +65,15 @@ class FlowScorer(Scorer):
         return max(min(eased, _EASIEST_TARGET), settings.target)
 
     def score(self, query: Query) -> ScoredQuests:
-        outlook, target = query.outlook, self.target(query)
-        assert outlook is not None, "`scorer` refuses a log that gives no forecast"
+        player_forecast, target = query.player_forecast, self.target(query)
+        assert player_forecast is not None, "`scorer` refuses a log that gives no forecast"
 
         def misfit(quests: Ints) -> Floats:
-            return abs(outlook.complete(quests) - target) / self.settings.tolerance
+            return abs(player_forecast.complete(quests) - target) / self.settings.tolerance
 
         # The usual choices may all be too hard or too easy for this player, so add some that are not.
         unplayed = self.blend.unplayed(query)
-        pool = distinct([sample_of(query.catalog.everything, query), unplayed])
+        pool = distinct([sample_allowed(query.catalog.everything, query), unplayed])
         candidates, log_chances = self.blend.choices(query, pool[best(-misfit(pool), _NOMINEES)])
         misfits, traits = misfit(candidates.quests), query.catalog.traits
         places, scores, explored, chances = fill(
@@ -87,7 +87,7 @@ class FlowScorer(Scorer):
         )
         listed, explainer = candidates.quests[places], self.blend.explainer(query, candidates)
         quests = self.blend.with_new_quests(
-            listed, unplayed, lambda new: candidates.habits.appeal(new) - misfit(new) ** 2 / 2
+            listed, unplayed, lambda new: candidates.profile.affinity(new) - misfit(new) ** 2 / 2
         )
 
         def explain(place: int) -> Explanation:

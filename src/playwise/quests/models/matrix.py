@@ -24,7 +24,7 @@ def learn_split(training: SplitTraining) -> Learned:
     slicing = Slicing.of_split(training)
     slices, count = slicing.tensors(training), len(slicing.columns)
     asked = training.settings.matrix.rank or (paper_preset.MATRIX_RANK if training.settings.preset else None)
-    most = min(len(training.catalog), training.census.players)
+    most = min(len(training.catalog), training.summary.players)
     rank = clamped(asked or training.default_rank, most, asked=bool(asked), what="The rank")
     learned, players = slicing.learned(), []
     for place in range(count):

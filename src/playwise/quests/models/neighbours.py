@@ -8,7 +8,7 @@ from playwise.core.arrays import sums
 from playwise.quests.data.tensor_slices import Pattern, Slicing
 from playwise.quests.models.protocol import Fit, Learned, Training
 from playwise.quests.neighbours import kernels
-from playwise.quests.neighbours.scorer import Column, Near, SimilarPlayers, inverse_lengths, widening
+from playwise.quests.neighbours.scorer import Column, Neighbours, SimilarPlayers, inverse_lengths, widening
 
 
 def learn(training: Training, earlier: Fit | None) -> Learned:
@@ -45,8 +45,8 @@ class SharedQuests:
             for quests, values in columns
         ]
 
-    def rings(self, point: Column, reach: int) -> Iterator[Near]:
+    def nearest(self, point: Column, depth: int) -> Iterator[Neighbours]:
         table, similarity = kernels.overlaps(self.lists, self.everyone, *point)
         filled = np.flatnonzero(table >= 0)
         filled = filled[table[filled].argsort()]
-        return widening(table[filled].astype(np.int64), similarity[filled], reach)
+        return widening(table[filled].astype(np.int64), similarity[filled], depth)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from playwise.core.arrays import Floats, Ints, Mask, prefixed, under
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress, silent
-from playwise.quests.completion.forecast import Outlook, learn_forecast
+from playwise.quests.completion.forecast import PlayerForecast, learn_forecast
 from playwise.quests.data.attempts import Attempts, PlayLog
 from playwise.quests.data.catalog import Catalog
 from playwise.quests.reasons import Reason
@@ -87,7 +87,7 @@ class Query:
     """Which quests may be offered. The ranker enforces it; a model asks so as not to run short."""
     candidates: Ints | None
     """The only quests that the game will accept, where it has named them."""
-    outlook: Outlook | None
+    player_forecast: PlayerForecast | None
     """The player's chances, where the log gives any."""
     rng: np.random.Generator
 

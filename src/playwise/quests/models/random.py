@@ -33,8 +33,8 @@ class RandomScorer(Scorer):
     def score(self, query: Query) -> ScoredQuests:
         quests: list[int] = []
         explanations = []
-        for difficulty, shelf, size in shelves_near(query, query.level):
-            drawn = query.rng.choice(shelf, min(len(shelf), query.count - len(quests)), replace=False)
+        for difficulty, bucket, size in shelves_near(query, query.level):
+            drawn = query.rng.choice(bucket, min(len(bucket), query.count - len(quests)), replace=False)
             quests += drawn.tolist()
             explanations += [Explanation(random_reason(difficulty), None, 1 / size)] * len(drawn)
             if len(quests) == query.count:
@@ -54,22 +54,22 @@ def shelves_near(query: Query, wanted: float | None) -> Iterator[tuple[int | Non
     Of a long shelf it gives a random part, so that no request reads the whole catalog. The third
     value is how many quests the whole shelf allows, as far as that part tells.
     """
-    for difficulty, shelf in _shelves(query.catalog, wanted):
-        part = shelf
-        if len(shelf) > _LONGEST_SHELF:
-            part = shelf[query.rng.choice(len(shelf), _LONGEST_SHELF // 4, replace=False, shuffle=False)]
+    for difficulty, bucket in _shelves(query.catalog, wanted):
+        part = bucket
+        if len(bucket) > _LONGEST_SHELF:
+            part = bucket[query.rng.choice(len(bucket), _LONGEST_SHELF // 4, replace=False, shuffle=False)]
         allowed = part[query.allows(part)]
-        if len(allowed) < query.count and part is not shelf:
-            part, allowed = shelf, shelf[query.allows(shelf)]
+        if len(allowed) < query.count and part is not bucket:
+            part, allowed = bucket, bucket[query.allows(bucket)]
         if len(allowed):
-            yield difficulty, allowed, len(allowed) * len(shelf) / len(part)
+            yield difficulty, allowed, len(allowed) * len(bucket) / len(part)
 
 
 def _shelves(catalog: Catalog, wanted: float | None) -> Iterator[tuple[int | None, Ints]]:
     if wanted is None:
         yield None, catalog.everything
         return
-    difficulties, shelves = catalog.shelves
+    difficulties, difficulty_buckets = catalog.difficulty_buckets
     for place in abs(difficulties - wanted).argsort(kind="stable").tolist():
-        yield int(difficulties[place]), shelves[place]
+        yield int(difficulties[place]), difficulty_buckets[place]
     yield None, catalog.unrated

@@ -40,12 +40,12 @@ def learn(training: Training, earlier: Fit | None) -> Learned:
 
 def scorer(fit: Fit) -> "RulesScorer":
     log, settings = fit.training.log, fit.training.settings.rules
-    accuracy, health = _measure(log, "accuracy", None), _measure(log, "health_lost", settings.health_mean)
+    accuracy, health = _norm_of(log, "accuracy", None), _norm_of(log, "health_lost", settings.health_mean)
     return RulesScorer(settings, accuracy, health, log.has_outcomes)
 
 
 @dataclass(frozen=True, slots=True)
-class Measure:
+class AspectNorm:
     """An aspect, and the reference that a player's results are held against."""
 
     column: int
@@ -60,7 +60,7 @@ class Measure:
         return float(np.average(values, weights=np.arange(1, len(values) + 1)) - self.mean) / self.deviation
 
 
-def _measure(log: PlayLog, aspect: str, mean_share: float | None) -> Measure | None:
+def _norm_of(log: PlayLog, aspect: str, mean_share: float | None) -> AspectNorm | None:
     name = find_aspects(log.aspects).get(aspect)
     if name is None:
         return None
@@ -71,14 +71,16 @@ def _measure(log: PlayLog, aspect: str, mean_share: float | None) -> Measure | N
         return None
     # With healing a share can pass 1, but percentages pass 2 nearly always.
     whole = 100 if np.quantile(values, 0.9) > 2 else 1
-    return Measure(column, float(values.mean()) if mean_share is None else mean_share * whole, values.std())
+    return AspectNorm(
+        column, float(values.mean()) if mean_share is None else mean_share * whole, values.std()
+    )
 
 
 @dataclass(frozen=True, slots=True)
 class RulesScorer(Scorer):
     settings: RulesSettings
-    accuracy: Measure | None
-    health: Measure | None
+    accuracy: AspectNorm | None
+    health: AspectNorm | None
     has_outcomes: bool
 
     def offset(self, history: Attempts) -> int:
@@ -114,29 +116,29 @@ class RulesScorer(Scorer):
         wanted = (1 if query.level is None else query.level) + self.offset(query.history)
         taste = query.catalog.traits.taste(np.unique(query.history.quest))
         drawn: list[tuple[int, Explanation]] = []
-        for difficulty, shelf, size in shelves_near(query, wanted):
+        for difficulty, bucket, size in shelves_near(query, wanted):
             if difficulty is None or len(drawn) == query.count:
                 break
-            drawn += self._draw(query, difficulty, shelf, size, taste, query.count - len(drawn))
+            drawn += self._draw(query, difficulty, bucket, size, taste, query.count - len(drawn))
         return in_given_order(np.array([quest for quest, _ in drawn], np.int32), lambda at: drawn[at][1])
 
     def _draw(
-        self, query: Query, difficulty: int, shelf: Ints, size: float, taste: Floats, count: int
+        self, query: Query, difficulty: int, bucket: Ints, size: float, taste: Floats, count: int
     ) -> list[tuple[int, Explanation]]:
         traits, share = query.catalog.traits, self.settings.random_share
         # The largest of log weight plus Gumbel noise is a draw in proportion to the weights.
-        keys = np.log(traits.match(taste, shelf) + 1e-9) + query.rng.gumbel(size=len(shelf))
+        keys = np.log(traits.match(taste, bucket) + 1e-9) + query.rng.gumbel(size=len(bucket))
         drawn: list[tuple[int, Explanation]] = []
-        for _ in range(min(count, len(shelf))):
+        for _ in range(min(count, len(bucket))):
             left = np.flatnonzero(keys > -np.inf)
             if query.rng.random() < share:
                 place = left[query.rng.integers(len(left))]
                 reason, source = random_reason(difficulty), "explore"
             else:
                 place = keys.argmax()
-                reason, source = _reason(difficulty, traits.favourite(taste, shelf[place])), None
+                reason, source = _reason(difficulty, traits.favourite(taste, bucket[place])), None
             keys[place] = -np.inf
-            drawn.append((int(shelf[place]), Explanation(reason, source, share / (size - len(drawn)))))
+            drawn.append((int(bucket[place]), Explanation(reason, source, share / (size - len(drawn)))))
         return drawn
 
 

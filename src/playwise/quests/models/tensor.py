@@ -40,7 +40,7 @@ def _factorized(training: SplitTraining, slicing: Slicing, start: "Factors | Non
     p, q = asked or (training.default_rank,) * 2
     ranks = (
         clamped(p, len(training.catalog), asked=bool(asked), what="The quests' rank"),
-        clamped(q, training.census.players, asked=bool(asked), what="The players' rank"),
+        clamped(q, training.summary.players, asked=bool(asked), what="The players' rank"),
     )
     factors = tucker2_in_blocks(
         slicing.tensors(training), ranks, seed=training.seed, start=start, progress=training.progress

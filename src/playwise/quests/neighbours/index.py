@@ -10,7 +10,7 @@ from playwise.core.arrays import Floats, Ints
 from playwise.quests.data.tensor_slices import Slicing
 from playwise.quests.models.protocol import Fit, Learned, best
 from playwise.quests.neighbours.kernels import NOISE
-from playwise.quests.neighbours.scorer import Column, Near, Search, column_of, nearest_first, widening
+from playwise.quests.neighbours.scorer import Column, Neighbours, Search, column_of, nearest_first, widening
 
 logger = logging.getLogger(__name__)
 
@@ -26,13 +26,13 @@ _WIDENINGS = 3
 
 
 class Point(NamedTuple):
-    pulls: Any
+    coefficients: Any
     """What the space needs for exact cosines."""
     key: Floats
     """Its dot product with a player's key rises, roughly, with their cosine."""
 
 
-class Space(Protocol):
+class PlayerSpace(Protocol):
     def locate(self, columns: Sequence[Column]) -> Sequence[Point]: ...
 
     def similarities(self, point: Point, players: Ints | None = None) -> Floats:
@@ -41,25 +41,25 @@ class Space(Protocol):
     def keys(self, players: Ints) -> Floats: ...
 
 
-def search_in(space: Space, fit: Fit) -> Search:
-    return Scan(space) if len(fit.training.log.players) < FEWEST_PLAYERS else Index(space, fit)
+def search_in(space: PlayerSpace, fit: Fit) -> Search:
+    return ExactSearch(space) if len(fit.training.log.players) < FEWEST_PLAYERS else IndexedSearch(space, fit)
 
 
-class Scan:
-    def __init__(self, space: Space) -> None:
+class ExactSearch:
+    def __init__(self, space: PlayerSpace) -> None:
         self.space = space
 
     def locate(self, columns: Sequence[Column]) -> Sequence[Point]:
         return self.space.locate(columns)
 
-    def rings(self, point: Point, reach: int) -> Iterator[Near]:
-        return widening(None, self.space.similarities(point), reach)
+    def nearest(self, point: Point, depth: int) -> Iterator[Neighbours]:
+        return widening(None, self.space.similarities(point), depth)
 
 
-class Index(Scan):
+class IndexedSearch(ExactSearch):
     """An inverted file of 4-bit product codes, searched as hard as a trial on its players called for."""
 
-    def __init__(self, space: Space, fit: Fit) -> None:
+    def __init__(self, space: PlayerSpace, fit: Fit) -> None:
         import faiss
 
         super().__init__(space)
@@ -69,10 +69,10 @@ class Index(Scan):
         self._index = self._faiss.deserialize_index(built["index"])
         self._effort: tuple[int, int] = tuple(built["effort"].tolist())
 
-    def rings(self, point: Point, reach: int) -> Iterator[Near]:
-        probes, surplus = self._effort
-        count = reach * surplus // 2
-        probes *= -(-reach // (2 * _NEIGHBOURS))
+    def nearest(self, point: Point, depth: int) -> Iterator[Neighbours]:
+        probes, oversampling = self._effort
+        count = depth * oversampling // 2
+        probes *= -(-depth // (2 * _NEIGHBOURS))
         for _ in range(_WIDENINGS):
             players = self._candidates(point.key, probes, count)
             yield (near := nearest_first(players, self.space.similarities(point, players), count))
@@ -130,7 +130,7 @@ class Index(Scan):
         nearest = [truth[best(truth, _NEIGHBOURS)] for truth in map(self.space.similarities, points)]
         for effort in _EFFORTS:
             self._effort = effort
-            found = [next(self.rings(point, 2 * _NEIGHBOURS))[1] for point in points]
+            found = [next(self.nearest(point, 2 * _NEIGHBOURS))[1] for point in points]
             if (share := recall(found, nearest)) >= _RECALL:
                 break
         else:

@@ -12,7 +12,7 @@ _PANEL = 512
 
 
 @compiled_with_gil
-def column(
+def player_column(
     attempts: tuple[Ints, Ints, Floats, Floats], known: int, places: Ints, low: Floats, high: Floats
 ) -> tuple[Ints, Floats]:
     """A player's quests among the first `known`, and the mean of each scaled aspect over their tries at each.
@@ -84,22 +84,22 @@ def product(left: Floats, right: Floats) -> Floats:
 
 
 @compiled_with_gil
-def normalize_pulls(pulls: Floats, b: Floats, weights: Floats) -> Floats:
+def normalize_coefficients(coefficients: Floats, b: Floats, weights: Floats) -> Floats:
     """Scale each slice's `W_c' W_c b` by its weight over the length of `W_c b`, and give the index's key."""
     key = np.zeros(len(b), np.float32)
-    for c in range(len(pulls)):
+    for c in range(len(coefficients)):
         square = 0.0
         for k in range(len(b)):
-            square += pulls[c, k] * b[k]
+            square += coefficients[c, k] * b[k]
         inverse = np.float32(1 / np.sqrt(square) if square > NOISE * NOISE else 0)
         for k in range(len(b)):
-            pulls[c, k] *= weights[c] * inverse
-            key[k] += pulls[c, k] * inverse
+            coefficients[c, k] *= weights[c] * inverse
+            key[k] += coefficients[c, k] * inverse
     return key
 
 
 @compiled_with_gil
-def cosines(pulls: Floats, b: Floats, scales: Floats, players: Ints) -> Floats:
+def cosines(coefficients: Floats, b: Floats, scales: Floats, players: Ints) -> Floats:
     """For each of `players`, the sum over the slices of `pulls[c] @ b[player] * scales[player, c]`."""
     result, last = np.zeros(len(players) + 3, np.float32), len(players) - 1
     # Four players at once share each load of a pull.
@@ -107,11 +107,11 @@ def cosines(pulls: Floats, b: Floats, scales: Floats, players: Ints) -> Floats:
         p0, p1 = players[at], players[min(at + 1, last)]
         p2, p3 = players[min(at + 2, last)], players[min(at + 3, last)]
         b0, b1, b2, b3 = b[p0], b[p1], b[p2], b[p3]
-        for c in range(len(pulls)):
-            pull = pulls[c]
+        for c in range(len(coefficients)):
+            coefficient = coefficients[c]
             s0 = s1 = s2 = s3 = np.float32(0)
-            for k in range(len(pull)):
-                x = pull[k]
+            for k in range(len(coefficient)):
+                x = coefficient[k]
                 s0, s1, s2, s3 = s0 + x * b0[k], s1 + x * b1[k], s2 + x * b2[k], s3 + x * b3[k]
             result[at] += s0 * scales[p0, c]
             result[at + 1] += s1 * scales[p1, c]
@@ -140,7 +140,9 @@ def overlaps(
 
 
 @compiled_with_gil
-def ballots(starts: Ints, quest: Ints, played: Ints, nearest: Ints, count: int) -> tuple[Ints, Ints, Ints]:
+def collect_votes(
+    starts: Ints, quest: Ints, played: Ints, nearest: Ints, count: int
+) -> tuple[Ints, Ints, Ints]:
     """Of `nearest`, the places of the first `count` who have played something not in `played`.
 
     Then their cells: as a quest in the high bits and a number in the low, and by that number as
@@ -169,12 +171,12 @@ def ballots(starts: Ints, quest: Ints, played: Ints, nearest: Ints, count: int) 
 
 
 @compiled_with_gil
-def tally(
-    keys: Ints, sources: Ints, similarity: Floats, shares: Floats, worth: tuple[float, float, float]
+def sum_votes(
+    keys: Ints, sources: Ints, similarity: Floats, shares: Floats, outcome_weights: tuple[float, float, float]
 ) -> tuple[Ints, Floats, Ints, Ints]:
-    """From sorted `ballots`: each quest, its score, and how many voters tried and completed it.
+    """From sorted `collect_votes`: each quest, its score, and how many voters tried and completed it.
 
-    `shares` has each cell's shares of completions and of abandons; `worth` is of complete, fail and abandon.
+    `shares` has each cell's shares of completions and abandons. The weights are of complete, fail, abandon.
     """
     quests, scores, last = np.empty(len(keys), np.int32), np.zeros(len(keys), np.float64), -1
     tried, completed = np.zeros(len(keys), np.int32), np.zeros(len(keys), np.int32)
@@ -184,7 +186,7 @@ def tally(
         done, left = shares[cell, 0], shares[cell, 1]
         quests[last] = key >> 32
         scores[last] += similarity[voter] * (
-            done * worth[0] + (1.0 - done - left) * worth[1] + left * worth[2]
+            done * outcome_weights[0] + (1.0 - done - left) * outcome_weights[1] + left * outcome_weights[2]
         )
         tried[last] += 1
         completed[last] += done > 0

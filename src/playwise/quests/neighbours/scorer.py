@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 Column: TypeAlias = tuple[Ints, Floats]
 """One player's part of the tensor: their quests, and (quests, slices) values."""
-Near: TypeAlias = tuple[Ints, Floats]
+Neighbours: TypeAlias = tuple[Ints, Floats]
 """Players and their composite cosines with one player, the highest first, and all above zero."""
 
 
@@ -37,8 +37,8 @@ class Search(Protocol):
     def locate(self, columns: Sequence[Column]) -> Sequence[Any]:
         """Fold players in."""
 
-    def rings(self, point: Any, reach: int) -> Iterator[Near]:
-        """The `reach` nearest players to a folded-in one; then, for as long as it is asked, more of them."""
+    def nearest(self, point: Any, depth: int) -> Iterator[Neighbours]:
+        """The `depth` nearest players to a folded-in one; then, for as long as it is asked, more of them."""
 
 
 def inverse_lengths(squares: Floats) -> Floats:
@@ -59,27 +59,27 @@ def clamped(rank: int, most: int, *, asked: bool, what: str) -> int:
     return min(rank, most)
 
 
-def nearest_first(players: Ints | None, similarity: Floats, reach: int) -> Near:
+def nearest_first(players: Ints | None, similarity: Floats, depth: int) -> Neighbours:
     """`players` are in rising order, so that ties go to the earlier; None stands for everyone."""
-    places = best(similarity, reach)
+    places = best(similarity, depth)
     if len(places) and similarity[places[-1]] <= kernels.NOISE:
         places = places[similarity[places] > kernels.NOISE]
     return places if players is None else players[places], similarity[places]
 
 
-def widening(players: Ints | None, similarity: Floats, reach: int) -> Iterator[Near]:
+def widening(players: Ints | None, similarity: Floats, depth: int) -> Iterator[Neighbours]:
     """`Search.rings`, where every similarity is known."""
     while True:
-        yield (near := nearest_first(players, similarity, reach))
-        if len(near[0]) < reach:
+        yield (near := nearest_first(players, similarity, depth))
+        if len(near[0]) < depth:
             return
-        reach *= 4
+        depth *= 4
 
 
 def column_of(history: Attempts, slicing: Slicing, quests: int) -> Column:
     """Of the attempts at the first `quests` quests, which are those that the fit knows."""
     attempts = history.quest, history.outcome, history.level, history.aspects
-    return kernels.column(attempts, quests, slicing.columns, slicing.low, slicing.high)
+    return kernels.player_column(attempts, quests, slicing.columns, slicing.low, slicing.high)
 
 
 @dataclass(slots=True, eq=False)
@@ -112,7 +112,7 @@ class SimilarPlayers(Scorer):
         self.slicing = Slicing.restore(fit.learned)
         self.quests = len(fit.training.catalog)
         self.count = settings.neighbours
-        self.worth = float(settings.complete), float(settings.fail), float(settings.abandon)
+        self.outcome_weights = float(settings.complete), float(settings.fail), float(settings.abandon)
         cells = fit.prepare("cells", partial(_cells, fit.training.log))
         self.starts, self.quest, self.shares = cells["starts"], cells["quest"], cells["shares"]
 
@@ -131,12 +131,16 @@ class SimilarPlayers(Scorer):
 
     def _votes(self, played: Ints, point: Any) -> Votes:
         """Of the most similar players among those who have played something that this one has not."""
-        for near in self.search.rings(point, 2 * self.count):
-            voters, keys, sources = kernels.ballots(self.starts, self.quest, played, near[0], self.count)
+        for near in self.search.nearest(point, 2 * self.count):
+            voters, keys, sources = kernels.collect_votes(
+                self.starts, self.quest, played, near[0], self.count
+            )
             if len(voters) == self.count:
                 break
         keys.sort()
-        return Votes(*kernels.tally(keys, sources, near[1], self.shares, self.worth), len(voters))
+        return Votes(
+            *kernels.sum_votes(keys, sources, near[1], self.shares, self.outcome_weights), len(voters)
+        )
 
 
 def _cells(log: PlayLog) -> Learned:

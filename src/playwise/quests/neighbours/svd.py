@@ -38,7 +38,7 @@ class SvdSpace:
 
     def similarities(self, point: Point, players: Ints | None = None) -> Floats:
         rows = slice(None) if players is None else players
-        parts = zip(self.weights, self.players, point.pulls, strict=True)
+        parts = zip(self.weights, self.players, point.coefficients, strict=True)
         return np.sum([weight * (vectors[rows] @ unit) for weight, vectors, unit in parts], axis=0)
 
     def keys(self, players: Ints) -> Floats:

@@ -60,18 +60,22 @@ class TuckerSpace:
 
     def locate(self, columns: Sequence[Column]) -> list[Point]:
         placed = self.fold_in(columns)
-        pulls = kernels.product(placed, self.grams).reshape(len(columns), len(self.weights), len(self.grams))
+        coefficients = kernels.product(placed, self.grams).reshape(
+            len(columns), len(self.weights), len(self.grams)
+        )
         return [
-            Point(pulls[at], kernels.normalize_pulls(pulls[at], placed[at], self.weights))
+            Point(
+                coefficients[at], kernels.normalize_coefficients(coefficients[at], placed[at], self.weights)
+            )
             for at in range(len(columns))
         ]
 
     def similarities(self, point: Point, players: Ints | None = None) -> Floats:
         if players is None and self.b.shape[1] <= _NARROW:
             b, scales = self._by_column
-            return np.einsum("cj,cj->j", kernels.product(point.pulls, b), scales)
+            return np.einsum("cj,cj->j", kernels.product(point.coefficients, b), scales)
         wanted = np.arange(len(self.b)) if players is None else players
-        return kernels.cosines(point.pulls, self.b, self.scales, wanted)
+        return kernels.cosines(point.coefficients, self.b, self.scales, wanted)
 
     def keys(self, players: Ints) -> Floats:
         """Each b over the geometric mean of its lengths. For players of like proportions that is exact."""

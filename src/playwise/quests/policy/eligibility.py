@@ -28,7 +28,7 @@ def eligibility(
     moment = np.nan if now is None else float(now)
     rank = np.nan if level is None else float(level)
     rules, completed = catalog.rules, history.outcome == COMPLETE
-    known = kernels.marked(
+    known = kernels.mark_quests(
         history.quest, completed, history.time, catalog.repeat_after, excluded, moment, repeat_completed
     )
 

@@ -89,17 +89,17 @@ def get_player(request: Request, id: PathId) -> Any:
     caller_of(request).require_player(id)
     if not replica.database.read(players.is_known, id):
         raise ApiError(404, "not_found", "No player has this id.", field="id")
-    [visit] = replica.storage.visits([id])
-    ended = zip(visit.trail.types, visit.trail.outcomes, strict=True)
+    [context] = replica.storage.player_contexts([id])
+    ended = zip(context.history.types, context.history.outcomes, strict=True)
     outcomes = Counter(outcome or "unknown" for kind, outcome in ended if kind == "attempt")
     return {
         "player_id": id,
         "attempts": outcomes.total(),
         "outcomes": outcomes,
-        "events": len(visit.trail.types),
+        "events": len(context.history.types),
         "offers": replica.database.read(offers.count, id),
-        "experiment_id": visit.assignment and visit.assignment.experiment_id,
-        "arm": visit.assignment and visit.assignment.arm,
+        "experiment_id": context.assignment and context.assignment.experiment_id,
+        "arm": context.assignment and context.assignment.arm,
     }
 
 

@@ -10,7 +10,7 @@ from playwise.core.errors import PlaywiseError
 from playwise.experiments.reporting import report_on_log
 from playwise.quests.completion.forecast import NO_SETBACKS, has_setbacks
 from playwise.quests.data.attempts import in_order
-from playwise.quests.evaluation.replay import questions
+from playwise.quests.evaluation.replay import held_out_attempts
 from playwise.quests.evaluation.splits import split_attempts
 from playwise.quests.models import MODELS, model_named
 from playwise.quests.models.protocol import Training, prepare
@@ -118,7 +118,7 @@ def _models(training: Training) -> Iterator[Use]:
 def _evaluation(job: Job, attempts: pl.DataFrame, catalog: pl.DataFrame | None) -> Use:
     try:
         split = split_attempts(attempts, "time", job.settings.evaluate, 0)
-        asked = len(questions(split, _training(job, split.training, catalog)))
+        asked = len(held_out_attempts(split, _training(job, split.training, catalog)))
     except PlaywiseError as error:
         return refused("evaluate", error)
     if not asked:

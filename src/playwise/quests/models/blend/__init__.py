@@ -5,9 +5,9 @@ import numpy as np
 from playwise.core.arrays import prefixed
 from playwise.quests.data.split_training import SplitTraining
 from playwise.quests.models.blend.counting import count_signals
-from playwise.quests.models.blend.ranker_training import grow_trees
+from playwise.quests.models.blend.ranker_training import train_ranker
 from playwise.quests.models.blend.scorer import scorer as scorer
-from playwise.quests.models.blend.training_examples import rehearse
+from playwise.quests.models.blend.training_examples import training_examples
 from playwise.quests.models.protocol import Fit, Learned, Training
 
 _STALE = 1.5  # The trees are kept until the log has grown by this factor; the counts are always new.
@@ -18,10 +18,10 @@ def learn(training: Training, earlier: Fit | None) -> Learned:
 
 
 def learn_split(training: SplitTraining, earlier: Fit | None = None) -> Learned:
-    rows = training.census.attempts
+    rows = training.summary.attempts
     if earlier and earlier.learned["rehearsed_rows"] <= rows < _STALE * earlier.learned["rehearsed_rows"]:
         ranking = {name: earlier.learned[name] for name in ("trees", "rehearsed_rows")}
     else:
-        trees = grow_trees(rehearse(training), training.seed, training.progress)
+        trees = train_ranker(training_examples(training), training.seed, training.progress)
         ranking = {"trees": trees, "rehearsed_rows": np.array(rows)}
     return ranking | prefixed("signals", count_signals(training))

@@ -11,8 +11,8 @@ import numpy as np
 from playwise.core.arrays import Floats, Ints
 from playwise.quests.data.kernels import spread_over
 from playwise.quests.models.blend import kernels
-from playwise.quests.models.blend.content import Habits
-from playwise.quests.models.blend.retrieval import SOURCES, Opinions, Signals
+from playwise.quests.models.blend.content import ContentProfile
+from playwise.quests.models.blend.retrieval import SOURCES, Signals, SignalScores
 from playwise.quests.models.popular import first_allowed
 from playwise.quests.models.protocol import Query, best
 
@@ -20,10 +20,12 @@ _SMALL_CATALOG = 200
 _PER_SOURCE = 16
 _SAMPLE = 400
 # How far the rule of thumb trusts each source.
-_TRUST = {"next": 0.3, "soon_of_recent": 0.2, "ease": 0.15, "neighbours": 0.2, "popular": 0.15}
-_TRUSTED = np.array([_TRUST.get(source, 0) for source in (*SOURCES, "popular", "trend", "slow_trend")])
+_PRIOR_WEIGHT = {"next": 0.3, "soon_of_recent": 0.2, "ease": 0.15, "neighbours": 0.2, "popular": 0.15}
+_PRIOR_WEIGHTS = np.array(
+    [_PRIOR_WEIGHT.get(source, 0) for source in (*SOURCES, "popular", "trend", "slow_trend")]
+)
 # Where each group of features begins.
-_ABOUT = len(SOURCES) + len(_TRUSTED)
+_ABOUT = len(SOURCES) + len(_PRIOR_WEIGHTS)
 _GUESS, _HABITS, _OWN, _MOMENT, _WIDTH = (_ABOUT + start for start in (6, 8, 16, 19, 24))
 
 
@@ -32,17 +34,17 @@ class Candidates:
     quests: Ints
     by_feature: Floats
     """(features, the quests and some padding)."""
-    guess: Floats
+    prior: Floats
     """Log-odds by a rule of thumb. The learned ranking corrects it, and a tiny log gets it as it is."""
-    opinions: Opinions
-    habits: Habits
+    signal_scores: SignalScores
+    profile: ContentProfile
 
     @property
     def features(self) -> Floats:
         return self.by_feature.T[: len(self.quests)]
 
 
-def sample_of(quests: Ints, query: Query) -> Ints:
+def sample_allowed(quests: Ints, query: Query) -> Ints:
     """A bounded random draw of the allowed ones among `quests`, so that no request scans the catalog."""
     if len(quests) > _SAMPLE:
         quests = quests.take(spread_over(len(quests), query.rng.random(_SAMPLE)))
@@ -58,33 +60,46 @@ def distinct(parts: list[Ints]) -> Ints:
     return quests[is_first]
 
 
-def gather(signals: Signals, query: Query, extra: Ints | None = None) -> Candidates:
-    opinions, habits, history = signals.opinions(query), Habits.of(query), query.history
+def find_candidates(signals: Signals, query: Query, extra: Ints | None = None) -> Candidates:
+    signal_scores, profile, history = signals.scores_for(query), ContentProfile.of(query), query.history
     if query.candidates is not None:
         quests = query.candidates
     elif len(query.catalog) <= _SMALL_CATALOG:
         quests = query.catalog.everything
     else:
-        found = _nominees(signals, opinions, habits, query)
+        found = _retrieve(signals, signal_scores, profile, query)
         quests = distinct(found if extra is None else [*found, extra])
     quests = quests[query.allows(quests)]
 
     rows = np.zeros((_WIDTH, len(quests) + -len(quests) % kernels.LANES), np.float32)
     # A share among the quests that are left matters more than a share among all.
-    guess, still_next = kernels.signal_features(quests, opinions.shares, signals.quests, _TRUSTED, rows)
-    guess += habits.appeal(quests)
-    rows[_GUESS, : len(quests)] = guess - guess.max(initial=-np.inf)
+    prior, still_next = kernels.signal_features(
+        quests, signal_scores.shares, signals.quests, _PRIOR_WEIGHTS, rows
+    )
+    prior += profile.affinity(quests)
+    rows[_GUESS, : len(quests)] = prior - prior.max(initial=-np.inf)
     rows[_GUESS + 1] = rows[_ABOUT + 4] - math.log1p(len(history))
-    habits.describe(quests, rows[_HABITS:_OWN])
-    kernels.own_features(quests, history.quest, history.outcome, rows[_OWN:_MOMENT])
+    profile.describe(quests, rows[_HABITS:_OWN])
+    kernels.history_features(quests, history.quest, history.outcome, rows[_OWN:_MOMENT])
     last_outcome = history.outcome.item(-1) if len(history) else np.nan
-    rows[_MOMENT:].T[:] = len(history), last_outcome, opinions.lag, opinions.followed, still_next
-    return Candidates(quests, rows, guess, opinions, habits)
+    rows[_MOMENT:].T[:] = len(history), last_outcome, signal_scores.lag, signal_scores.followed, still_next
+    return Candidates(quests, rows, prior, signal_scores, profile)
 
 
-def _nominees(signals: Signals, opinions: Opinions, habits: Habits, query: Query) -> list[Ints]:
+def _retrieve(
+    signals: Signals, signal_scores: SignalScores, profile: ContentProfile, query: Query
+) -> list[Ints]:
     count = max(_PER_SOURCE, query.count)
     found = [first_allowed(ranking, query, count) for ranking in signals.rankings]
-    found.append(opinions.quests[kernels.leaders(opinions.shares[1], query.allows(opinions.quests), count)])
-    drawn = sample_of(query.catalog.everything, query)
-    return [*found, drawn[best(habits.appeal(drawn), count)], habits.beside_last(), query.history.quest[-10:]]
+    found.append(
+        signal_scores.quests[
+            kernels.top_rows(signal_scores.shares[1], query.allows(signal_scores.quests), count)
+        ]
+    )
+    drawn = sample_allowed(query.catalog.everything, query)
+    return [
+        *found,
+        drawn[best(profile.affinity(drawn), count)],
+        profile.id_neighbours(),
+        query.history.quest[-10:],
+    ]

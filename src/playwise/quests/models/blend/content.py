@@ -15,7 +15,7 @@ _BEFORE, _AFTER = 4, 6
 
 
 @dataclass(slots=True, eq=False)
-class Habits:
+class ContentProfile:
     catalog: Catalog
     recent: Ints
     taste: Floats
@@ -35,14 +35,14 @@ class Habits:
             level=np.nan if query.level is None else float(query.level),
         )
 
-    def appeal(self, quests: Ints) -> Floats:
+    def affinity(self, quests: Ints) -> Floats:
         """Rough log-odds: high for a familiar kind of quest at a familiar difficulty."""
         catalog, codes = self.catalog, self.catalog.traits.codes
-        return kernels.appeal(
+        return kernels.affinity(
             quests, codes, self.taste, catalog.difficulty, self.difficulty, catalog.difficulty_spread
         )
 
-    def beside_last(self) -> Ints:
+    def id_neighbours(self) -> Ints:
         """The quests whose ids sort next to the last one's, as level-8 does to level-7."""
         if not len(self.recent):
             return self.recent
@@ -55,6 +55,6 @@ class Habits:
         catalog, traits = self.catalog, self.catalog.traits
         out[0, : len(quests)] = traits.match(self.taste, quests)
         out[1, : len(quests)] = traits.match(traits.taste(self.recent, 0.5), quests)
-        kernels.place_features(
+        kernels.position_features(
             quests, self.recent, catalog.difficulty, catalog.id_order[1], self.difficulty, self.level, out[2:]
         )

@@ -13,11 +13,11 @@ from playwise.core.arrays import Floats, Ints, spans
 from playwise.core.blocks import Blocks
 
 _LONGEST_ROW = 400
-DOUBT = 2.0
+SMOOTHING = 2.0
 """Added to every total, so that one play in a rare context is not a certainty."""
 
 
-class Kind(IntEnum):
+class ContextKind(IntEnum):
     """A context's key is its kind plus its number, such as a quest's position."""
 
     NEXT, NEXT_LATELY, AFTER_PAIR, SOON, BEFORE, STAGE, LEVEL, PERIOD, EASE = (n << 58 for n in range(1, 10))
@@ -60,14 +60,14 @@ class Counts:
             names, sp.csr_array((cells.data, (row[cells.row], cells.col)), (len(names), cells.shape[1]))
         )
 
-    def dealt(self, hands: int) -> list[Self]:
+    def partitioned(self, partitions: int) -> list[Self]:
         """A context goes to the same hand whoever counted it."""
-        rows = (np.flatnonzero(self.contexts % hands == hand) for hand in range(hands))
+        rows = (np.flatnonzero(self.contexts % partitions == partition) for partition in range(partitions))
         return [type(self)(self.contexts[some], self.plays[some]) for some in rows]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Table:
+class CountTable:
     """Contexts x quests, cut to the strongest quests of each context."""
 
     keys: Ints
@@ -78,24 +78,24 @@ class Table:
     totals: Floats
 
     @classmethod
-    def counting(cls, kind: Kind, counts: Blocks[Counts]) -> Self:
+    def counting(cls, kind: ContextKind, counts: Blocks[Counts]) -> Self:
         """Each context is added up and cut in one block, so that the uncut counts are never all together."""
         if counts.is_whole:
             return cls.of_counts(counts.only(), kind)
-        shares = counts.exchange(len(counts), Counts.dealt, len(counts)).map(Counts.added)
+        shares = counts.exchange(len(counts), Counts.partitioned, len(counts)).map(Counts.added)
         return cls.stacked(shares.collect(cls.of_counts, kind))._in_order()
 
     @classmethod
-    def of_counts(cls, counts: Counts, kind: Kind) -> Self:
+    def of_counts(cls, counts: Counts, kind: ContextKind) -> Self:
         plays = counts.plays
         totals = plays.sum(axis=1)
-        shares = plays.data / (totals + DOUBT).repeat(np.diff(plays.indptr))
+        shares = plays.data / (totals + SMOOTHING).repeat(np.diff(plays.indptr))
         return cls.of(
             kind, sp.csr_array((shares, plays.indices, plays.indptr), plays.shape), counts.contexts, totals
         )
 
     @classmethod
-    def of(cls, kind: Kind, shares: sp.csr_array, contexts: Ints, totals: Floats) -> Self:
+    def of(cls, kind: ContextKind, shares: sp.csr_array, contexts: Ints, totals: Floats) -> Self:
         sizes = np.diff(shares.indptr)
         keep = np.ones(shares.nnz, bool)
         for row in np.flatnonzero(sizes > _LONGEST_ROW):

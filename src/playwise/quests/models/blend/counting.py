@@ -12,7 +12,14 @@ from playwise.core.blocks import Blocks
 from playwise.quests.data.attempts import PlayLog
 from playwise.quests.data.split_training import SplitTraining
 from playwise.quests.models import tensor
-from playwise.quests.models.blend.count_tables import Counts, Kind, Table, level_number, pair, stage
+from playwise.quests.models.blend.count_tables import (
+    ContextKind,
+    Counts,
+    CountTable,
+    level_number,
+    pair,
+    stage,
+)
 from playwise.quests.models.protocol import Learned, Training, best
 from playwise.quests.settings import TensorSettings
 from playwise.stats.quantiles import Ordering
@@ -31,12 +38,12 @@ def count_signals(training: SplitTraining) -> Learned:
     periods = _periods(paths)
     tables = []
     for done, (kind, counts) in enumerate(_counts(logs, paths, ages, periods, size)):
-        training.progress(_STAGE, done, len(Kind))
-        tables.append(Table.counting(kind, counts))
+        training.progress(_STAGE, done, len(ContextKind))
+        tables.append(CountTable.counting(kind, counts))
     totals, oldest = logs.reduce(_both_added, _quest_totals, ages, size)
     tables.append(_ease(logs, players=totals[0]))
-    learned = {"periods": periods, "quests": _about_quests(totals, oldest, training.census.tries)}
-    learned |= prefixed("table", Table.stacked(tables).arrays())
+    learned = {"periods": periods, "quests": _about_quests(totals, oldest, training.summary.tries)}
+    learned |= prefixed("table", CountTable.stacked(tables).arrays())
     pool = _recent_players(training, ages)
     pooled = _with_small_ranks(training.of_players(pool))
     return learned | {"pool": pool} | prefixed("tensor", tensor.learn(pooled, None))
@@ -85,16 +92,16 @@ def _path(log: PlayLog) -> PlayLog:
 
 def _counts(
     logs: Blocks[PlayLog], paths: Blocks[PlayLog], ages: Blocks[Floats], periods: Floats, size: int
-) -> Iterator[tuple[Kind, Blocks[Counts]]]:
-    yield Kind.NEXT, paths.map(_next, size)
-    yield Kind.NEXT_LATELY, paths.map(_next, size, logs.map(_lateness, ages))
-    yield Kind.AFTER_PAIR, paths.map(_after_pair, size)
+) -> Iterator[tuple[ContextKind, Blocks[Counts]]]:
+    yield ContextKind.NEXT, paths.map(_next, size)
+    yield ContextKind.NEXT_LATELY, paths.map(_next, size, logs.map(_lateness, ages))
+    yield ContextKind.AFTER_PAIR, paths.map(_after_pair, size)
     soon = paths.map(_played_soon_after, size)
-    yield Kind.SOON, soon
-    yield Kind.BEFORE, soon.map(_played_before)
-    yield Kind.STAGE, logs.map(_by_stage, size)
-    yield Kind.LEVEL, logs.map(_by_level, size)
-    yield Kind.PERIOD, paths.map(_by_period, periods, size)
+    yield ContextKind.SOON, soon
+    yield ContextKind.BEFORE, soon.map(_played_before)
+    yield ContextKind.STAGE, logs.map(_by_stage, size)
+    yield ContextKind.LEVEL, logs.map(_by_level, size)
+    yield ContextKind.PERIOD, paths.map(_by_period, periods, size)
 
 
 def _lateness(log: PlayLog, age: Floats) -> Floats:
@@ -162,7 +169,7 @@ def _about_quests(totals: Floats, oldest: Floats, tries: Ints) -> Floats:
     return np.stack([*shares, oldest, stages / some, tries / some], axis=1).astype(np.float32)
 
 
-def _ease(logs: Blocks[PlayLog], players: Floats) -> Table:
+def _ease(logs: Blocks[PlayLog], players: Floats) -> CountTable:
     """EASE (Steck 2019). Its matrix is dense, so it covers only the most played quests."""
     size = len(players)
     chosen = np.sort(best(players, min(_EASE_QUESTS, int(np.count_nonzero(players)))))
@@ -172,7 +179,7 @@ def _ease(logs: Blocks[PlayLog], players: Floats) -> Table:
     np.fill_diagonal(weights, 0)
     rows = sp.csr_array(weights)
     by_quest = sp.csr_array((rows.data, chosen[rows.indices], rows.indptr), (len(chosen), size))
-    return Table.of(Kind.EASE, by_quest, chosen, players[chosen])
+    return CountTable.of(ContextKind.EASE, by_quest, chosen, players[chosen])
 
 
 def _played_together(log: PlayLog, chosen: Ints, size: int) -> Floats:

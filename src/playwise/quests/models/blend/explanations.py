@@ -4,7 +4,7 @@ import numpy as np
 
 from playwise.quests.data.attempts import COMPLETE
 from playwise.quests.models.blend.candidates import Candidates
-from playwise.quests.models.blend.count_tables import DOUBT
+from playwise.quests.models.blend.count_tables import SMOOTHING
 from playwise.quests.models.blend.retrieval import Signals
 from playwise.quests.models.popular import PopularScorer
 from playwise.quests.models.protocol import Query
@@ -23,27 +23,31 @@ class Explainer:
         self._played = set(query.history.quest.tolist())
 
     def reason(self, quest: int) -> Reason:
-        history, catalog, opinions = self._query.history, self._query.catalog, self._candidates.opinions
+        history, catalog, signal_scores = (
+            self._query.history,
+            self._query.catalog,
+            self._candidates.signal_scores,
+        )
         if quest in self._played:
             completed = (history.outcome[history.quest == quest] == COMPLETE).any()
             return Reason("played_before" if completed else "unfinished")
         if not (share := self._signals.share(quest)):
             return self._by_taste(quest, "new_suits_taste") or Reason("new")
 
-        total = round(opinions.followed)
-        times = round(opinions.of(quest, "next") * (total + DOUBT))
+        total = round(signal_scores.followed)
+        times = round(signal_scores.of(quest, "next") * (total + SMOOTHING))
         if times >= max(2, _TELLING_SHARE * total):
-            last = {"quest": catalog.names[opinions.last], "quest_id": catalog.ids[opinions.last]}
+            last = {"quest": catalog.names[signal_scores.last], "quest_id": catalog.ids[signal_scores.last]}
             return Reason("follows", {"times": times, "of": total, **last})
         if reason := self._by_votes(quest) or self._by_taste(quest, "suits_taste"):
             return reason
-        if opinions.of(quest, "soon_of_many") > share:
+        if signal_scores.of(quest, "soon_of_many") > share:
             return Reason("goes_with")
         is_trending = self._signals.share(quest, 2) >= _TRENDING * share
         return Reason("trending") if is_trending else self._popular.reason(quest)
 
     def _by_votes(self, quest: int) -> Reason | None:
-        if (votes := self._candidates.opinions.votes) is None:
+        if (votes := self._candidates.signal_scores.votes) is None:
             return None
         place = int(votes.quests.searchsorted(np.int32(quest)))
         if place == len(votes.quests) or votes.quests.item(place) != quest:
@@ -52,5 +56,5 @@ class Explainer:
         return votes.reason(place) if is_telling else None
 
     def _by_taste(self, quest: int, code: str) -> Reason | None:
-        favourite = self._query.catalog.traits.favourite(self._candidates.habits.taste, quest, _FAVOURED)
+        favourite = self._query.catalog.traits.favourite(self._candidates.profile.taste, quest, _FAVOURED)
         return None if favourite is None else Reason(code, {"feature": favourite[0], "value": favourite[1]})

@@ -17,10 +17,10 @@ from playwise.quests.models.blend.counting import times_of
 from playwise.quests.models.protocol import best
 from playwise.stats.quantiles import Ordering
 
-_PER_REHEARSAL = 6000
+_EXAMPLES_PER_HOLDOUT = 6000
 
 
-def hidings(logs: Blocks[PlayLog], rng: np.random.Generator) -> Iterator[tuple[Blocks[Mask], bool]]:
+def holdouts(logs: Blocks[PlayLog], rng: np.random.Generator) -> Iterator[tuple[Blocks[Mask], bool]]:
     """Which attempts to hide, and whether they are to be replayed in order.
 
     A served player is either active now, or was last seen well before the fit. Hiding the log's
@@ -28,7 +28,7 @@ def hidings(logs: Blocks[PlayLog], rng: np.random.Generator) -> Iterator[tuple[B
     """
     earliest, late, latest = _landmarks(logs)
     dated = earliest < latest
-    depth = np.ceil(_PER_REHEARSAL / max(logs.sum(_returning_players), 1))
+    depth = np.ceil(_EXAMPLES_PER_HOLDOUT / max(logs.sum(_returning_players), 1))
     yield logs.map(_each_players_latest, depth, dated), True
     if dated:
         yield logs.map(_from_then_on, late), True
@@ -36,13 +36,15 @@ def hidings(logs: Blocks[PlayLog], rng: np.random.Generator) -> Iterator[tuple[B
         yield logs.map(_random_pairs, _stretches(logs, logs.offsets(_pairs), rng)), False
 
 
-def questions(training: SplitTraining, hidden: Blocks[Mask], rng: np.random.Generator) -> tuple[Ints, Ints]:
+def sample_targets(
+    training: SplitTraining, hidden: Blocks[Mask], rng: np.random.Generator
+) -> tuple[Ints, Ints]:
     """Players and steps of up to a budget of hidden attempts, spread so that heavy players do not rule."""
     logs, cold_start_level = training.logs, training.settings.ranking.cold_start_level
     rows = logs.map(_askable, hidden, cold_start_level, logs.sum(_timed_attempts) > 0)
     found = logs.collect(_drawn, rows, training.first_players, _stretches(logs, rows.offsets(len), rng))
     players, steps, keys = map(np.concatenate, zip(*found, strict=True))
-    chosen = np.sort(best(keys, _PER_REHEARSAL))
+    chosen = np.sort(best(keys, _EXAMPLES_PER_HOLDOUT))
     return players[chosen], steps[chosen]
 
 
@@ -103,5 +105,5 @@ def _askable(log: PlayLog, hidden: Mask, cold_start_level: float, timed: bool) -
 def _drawn(log: PlayLog, rows: Ints, first: int, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:
     player = log.player[rows]
     keys = deepcopy(rng).gumbel(size=len(rows)) - np.log(np.bincount(player)[player])
-    top = np.sort(best(keys, _PER_REHEARSAL))
+    top = np.sort(best(keys, _EXAMPLES_PER_HOLDOUT))
     return first + player[top], log.step[rows[top]], keys[top]

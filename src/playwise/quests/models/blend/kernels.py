@@ -63,7 +63,7 @@ def _number(quests: Ints, place: Ints, found: Ints, count: int) -> int:
 
 
 @compiled_with_gil
-def leaders(scores: Floats, allowed: Mask, count: int) -> Mask:
+def top_rows(scores: Floats, allowed: Mask, count: int) -> Mask:
     """Marks the allowed rows that are among the `count` highest positive ones of any column."""
     width = scores.shape[1]
     top, rows = np.zeros((width, count), np.float32), np.zeros((width, count), np.int32)
@@ -89,7 +89,7 @@ def leaders(scores: Floats, allowed: Mask, count: int) -> Mask:
 
 
 @compiled_with_gil
-def appeal(
+def affinity(
     quests: Ints, codes: Ints, liking: Floats, difficulty: Floats, usual: float, spread: float
 ) -> Floats:
     """Rough log-odds: high for a familiar kind of quest at a familiar difficulty."""
@@ -134,7 +134,7 @@ def signal_features(
 
 
 @compiled_with_gil
-def place_features(
+def position_features(
     quests: Ints, recent: Ints, difficulty: Floats, by_id: Ints, usual: float, level: float, out: Floats
 ) -> None:
     """Fill six rows: the difficulty, less the usual, less the level; three distances from `recent`."""
@@ -151,7 +151,7 @@ def place_features(
 
 
 @compiled_with_gil
-def own_features(quests: Ints, played: Ints, outcome: Ints, out: Floats) -> None:
+def history_features(quests: Ints, played: Ints, outcome: Ints, out: Floats) -> None:
     """Fill three rows: how often the player has tried each quest, how long ago, and how that ended."""
     table = hash_table(4 * len(played))
     tries, latest = np.zeros(len(table), np.int32), np.zeros(len(table), np.int32)

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from playwise.core.arrays import Floats
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress
-from playwise.quests.models.blend.training_examples import Choice
+from playwise.quests.models.blend.training_examples import Example
 
-_FEWEST_CHOICES = 200
+_FEWEST_EXAMPLES = 200
 _MOST_TREES, _PATIENCE = 150, 12
 _PARAMETERS = {
     "learning_rate": 0.12,
-    "num_leaves": 31,  # `forest` has 32 bits for them.
+    "num_leaves": 31,  # `trees` has 32 bits for them.
     "min_data_in_leaf": 50,
     "min_sum_hessian_in_leaf": 2,
     "lambda_l2": 20,
@@ -31,8 +31,8 @@ _PARAMETERS = {
 }
 
 
-class _Choices:
-    def __init__(self, choices: Sequence[Choice]) -> None:
+class _SoftmaxLoss:
+    def __init__(self, choices: Sequence[Example]) -> None:
         self.sizes = np.array([len(choice.offset) for choice in choices])
         self.starts = self.sizes.cumsum() - self.sizes
         self.features = np.concatenate([choice.features for choice in choices])
@@ -43,7 +43,7 @@ class _Choices:
         odds = np.exp(scores - np.maximum.reduceat(scores, self.starts).repeat(self.sizes))
         return odds / np.add.reduceat(odds, self.starts).repeat(self.sizes)
 
-    def slopes(self, corrections: Floats, _: object) -> tuple[Floats, Floats]:
+    def gradients(self, corrections: Floats, _: object) -> tuple[Floats, Floats]:
         gradient = self.chances(corrections)
         curvature = gradient * (1 - gradient)
         gradient[self.starts] -= 1
@@ -53,19 +53,19 @@ class _Choices:
         return "loss", float(-np.log(self.chances(corrections)[self.starts] + 1e-12).mean()), False
 
 
-def grow_trees(choices: Sequence[Choice], seed: int, progress: Progress) -> NDArray[np.uint8]:
+def train_ranker(choices: Sequence[Example], seed: int, progress: Progress) -> NDArray[np.uint8]:
     """The trees in LightGBM's text format, as bytes; none where there is too little to learn from."""
     players = np.array([choice.player for choice in choices], int)
     checking = np.random.default_rng(seed).permutation(np.unique(players))[::6]
     checked = np.isin(players, checking)
-    if len(choices) < _FEWEST_CHOICES or checked.all():
+    if len(choices) < _FEWEST_EXAMPLES or checked.all():
         return np.empty(0, np.uint8)
 
     lightgbm = _lightgbm()
-    learning, check = (_Choices(list(compress(choices, part))) for part in (~checked, checked))
+    learning, check = (_SoftmaxLoss(list(compress(choices, part))) for part in (~checked, checked))
     data = lightgbm.Dataset(learning.features, np.zeros(len(learning.offset)), params=_PARAMETERS)
     booster = lightgbm.train(
-        _PARAMETERS | {"objective": learning.slopes, "seed": seed},
+        _PARAMETERS | {"objective": learning.gradients, "seed": seed},
         data,
         _MOST_TREES,
         valid_sets=[data.create_valid(check.features, np.zeros(len(check.offset)), params=_PARAMETERS)],

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints, fading, under
-from playwise.quests.models.blend.count_tables import Kind, Table, level_number, pair, stage
+from playwise.quests.models.blend.count_tables import ContextKind, CountTable, level_number, pair, stage
 from playwise.quests.models.blend.counting import pool_training
 from playwise.quests.models.blend.kernels import Shares, add_rows
 from playwise.quests.models.popular import in_falling_order
@@ -41,7 +41,7 @@ _stage, _level_number = lru_cache(1024)(stage), lru_cache(1024)(level_number)
 
 
 @dataclass(slots=True, eq=False)
-class Opinions:
+class SignalScores:
     quests: Ints
     """Of each row of the shares. The first stands for every quest that is not listed."""
     shares: Shares
@@ -60,7 +60,7 @@ class Opinions:
 
 class Signals:
     def __init__(self, training: Training, learned: Learned) -> None:
-        self.table = Table(**under("table", learned))
+        self.table = CountTable(**under("table", learned))
         self.periods = learned["periods"]
         self.quests = learned["quests"]
         """The counts of `counting._about_quests`."""
@@ -74,7 +74,7 @@ class Signals:
         """The quest's popularity or one of its trends; 0 for a quest added since the fit."""
         return self.quests.item(quest, column) if quest < len(self.quests) else 0.0
 
-    def opinions(self, query: Query) -> Opinions:
+    def scores_for(self, query: Query) -> SignalScores:
         history, table, time = query.history, self.table, query.history.last_time
         period = len(self.periods) if time is None else int(self.periods.searchsorted(time, "right"))
         path = [quest for quest, _ in groupby(history.quest.tolist())]
@@ -90,7 +90,7 @@ class Signals:
         # Only the listed quests' places are ever touched. A hash table takes three times as long.
         place = np.zeros(len(query.catalog), np.int32)
         quests, sums = add_rows(matrix, (rows, columns, weights), voted, place, len(SOURCES))
-        return Opinions(
+        return SignalScores(
             quests=quests,
             shares=(place, sums),
             votes=votes,
@@ -104,36 +104,36 @@ class Signals:
 def _lookups(latest: int, distinct: int, has_level: bool) -> tuple[Ints, Ints, Ints, Floats]:
     """Which rows of the table each source but the last mixes, for any history of these sizes.
 
-    Per row: a place among the contexts that `opinions` lists, what to add to get its key, its source
+    Per row: a place among the contexts that `signal_scores` lists, what to add to get its key, its source
     and its weight.
     """
     pairing, step, level, period = np.arange(4)[:, None]
     many, played = np.split(4 + np.arange(latest + distinct), [latest])
     last, recent = many[-1:], many[-5:]
 
-    def each(kind: Kind, places: Ints, keep: float = 1, total: float = 1) -> tuple[Ints, Ints, Floats]:
+    def each(kind: ContextKind, places: Ints, keep: float = 1, total: float = 1) -> tuple[Ints, Ints, Floats]:
         return places, np.full(len(places), int(kind)), fading(len(places), keep) / total
 
-    def mean(kind: Kind, places: Ints, keep: float = 1) -> tuple[Ints, Ints, Floats]:
+    def mean(kind: ContextKind, places: Ints, keep: float = 1) -> tuple[Ints, Ints, Floats]:
         return each(kind, places, keep, fading(len(places), keep).sum())
 
     def around(gaps: Ints, keep: float) -> tuple[Ints, Ints, Floats]:
-        return period.repeat(len(gaps)), int(Kind.PERIOD) + gaps, keep ** abs(gaps)
+        return period.repeat(len(gaps)), int(ContextKind.PERIOD) + gaps, keep ** abs(gaps)
 
     sources = [
-        mean(Kind.NEXT, last),
-        mean(Kind.NEXT_LATELY, last),
-        mean(Kind.AFTER_PAIR, pairing[: int(latest > 1)]),
-        mean(Kind.NEXT, many[-2:-1]),
-        mean(Kind.SOON, last),
-        mean(Kind.SOON, recent, 0.7),
-        mean(Kind.SOON, many, 0.93),
-        mean(Kind.BEFORE, last),
-        mean(Kind.BEFORE, recent, 0.7),
-        each(Kind.EASE, played),
-        each(Kind.EASE, many, 0.8),
-        mean(Kind.STAGE, step),
-        mean(Kind.LEVEL, level[: int(has_level)]),
+        mean(ContextKind.NEXT, last),
+        mean(ContextKind.NEXT_LATELY, last),
+        mean(ContextKind.AFTER_PAIR, pairing[: int(latest > 1)]),
+        mean(ContextKind.NEXT, many[-2:-1]),
+        mean(ContextKind.SOON, last),
+        mean(ContextKind.SOON, recent, 0.7),
+        mean(ContextKind.SOON, many, 0.93),
+        mean(ContextKind.BEFORE, last),
+        mean(ContextKind.BEFORE, recent, 0.7),
+        each(ContextKind.EASE, played),
+        each(ContextKind.EASE, many, 0.8),
+        mean(ContextKind.STAGE, step),
+        mean(ContextKind.LEVEL, level[: int(has_level)]),
         around(_NEAR, 0.5),
         around(_WIDE, 0.9),
     ]

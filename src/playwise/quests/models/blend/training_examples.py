@@ -8,9 +8,9 @@ import numpy as np
 from playwise.core.arrays import Floats, Ints, Mask
 from playwise.quests.data.attempts import PlayLog
 from playwise.quests.data.split_training import SplitTraining
-from playwise.quests.models.blend.candidates import gather
+from playwise.quests.models.blend.candidates import find_candidates
 from playwise.quests.models.blend.counting import count_signals
-from playwise.quests.models.blend.holdout import hidings, questions
+from playwise.quests.models.blend.holdout import holdouts, sample_targets
 from playwise.quests.models.blend.retrieval import Signals
 from playwise.quests.models.protocol import Query
 from playwise.quests.queries import Request, make_query
@@ -20,7 +20,7 @@ _LIKELY, _UNLIKELY = 24, 16  # The candidates kept beside the one that was playe
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Choice:
+class Example:
     """One attempt: the quest that was played is the first row."""
 
     player: int
@@ -29,12 +29,12 @@ class Choice:
     """The rule of thumb, plus the log of how many candidates each row stands for."""
 
 
-def rehearse(training: SplitTraining) -> list[Choice]:
-    rng, choices = np.random.default_rng(training.seed), list[Choice]()
-    for hidden, in_order in hidings(training.logs, rng):
-        players, steps = questions(training, hidden, rng)
+def training_examples(training: SplitTraining) -> list[Example]:
+    rng, choices = np.random.default_rng(training.seed), list[Example]()
+    for hidden, in_order in holdouts(training.logs, rng):
+        players, steps = sample_targets(training, hidden, rng)
         seen = replace(training, logs=training.logs.map(_without, hidden))
-        if len(players) >= _FEWEST and seen.census.attempts:
+        if len(players) >= _FEWEST and seen.summary.attempts:
             choices += _replayed(training, seen, players, steps, in_order)
     return choices
 
@@ -45,13 +45,13 @@ def _without(log: PlayLog, hidden: Mask) -> PlayLog:
 
 def _replayed(
     training: SplitTraining, seen: SplitTraining, players: Ints, steps: Ints, in_order: bool
-) -> Iterator[Choice]:
+) -> Iterator[Example]:
     """Of the log, only the asked players and the neighbours' pool are needed in this process."""
     counts = count_signals(seen)
     cast = np.union1d(players, counts["pool"])
     known, actual = seen.of_players(cast), training.of_players(cast)
     signals = Signals(known, {**counts, "pool": cast.searchsorted(counts["pool"])})
-    log, first_level = actual.log, training.census.first_level
+    log, first_level = actual.log, training.summary.first_level
     for done, (player, step) in enumerate(zip(players.tolist(), steps.tolist(), strict=True)):
         if done % 200 == 0:
             training.progress("Rehearsing on recent attempts", done, len(players))
@@ -69,14 +69,14 @@ def _replayed(
             yield choice
 
 
-def _choice(signals: Signals, query: Query, player: int, played: int) -> Choice | None:
-    candidates = gather(signals, query)
+def _choice(signals: Signals, query: Query, player: int, played: int) -> Example | None:
+    candidates = find_candidates(signals, query)
     chosen = np.flatnonzero(candidates.quests == played)
     if not len(chosen) or len(candidates.quests) < 2:
         return None
-    order = np.argsort(-candidates.guess, kind="stable")
+    order = np.argsort(-candidates.prior, kind="stable")
     likely, unlikely = order[:_LIKELY], order[_LIKELY:]
     drawn = query.rng.permutation(unlikely[unlikely != chosen])[: _UNLIKELY - int(chosen in unlikely)]
     rows = np.r_[chosen, likely[likely != chosen], drawn]
     stands_for = np.where(np.isin(rows, likely), 1, max(len(unlikely) / _UNLIKELY, 1))
-    return Choice(player, candidates.features[rows], candidates.guess[rows] + np.log(stands_for))
+    return Example(player, candidates.features[rows], candidates.prior[rows] + np.log(stands_for))

@@ -9,7 +9,7 @@ from playwise.quests.models.blend.kernels import DE_BRUIJN, sum_trees
 _LEFT_BY_DEFAULT, _HAS_SEEN_NAN = 2, 8  # Bits of a split's `decision_type`.
 
 
-class Forest:
+class TreeEnsemble:
     """It gives LightGBM's raw scores many times sooner, and a saved model answers without LightGBM."""
 
     def __init__(self, text: NDArray[np.uint8]) -> None:
