@@ -5,12 +5,14 @@ from playwise.api.coach import coach
 from playwise.coaching.data.league import build_league
 from playwise.coaching.features import rating
 from playwise.coaching.settings import CoachSettings, RatingSettings
-from playwise.sources.matches.game import Game
+from playwise.sources.matches.game import GameSpec
 from playwise.sources.matches.tables import MatchTables
 
 
 def rated(frame, **settings):
-    return rating.rate(build_league(MatchTables(frame), Game(), CoachSettings()), RatingSettings(**settings))
+    return rating.rate(
+        build_league(MatchTables(frame), GameSpec(), CoachSettings()), RatingSettings(**settings)
+    )
 
 
 def test_one_win_moves_the_rating_as_the_exact_posterior_does(duels):

@@ -9,7 +9,7 @@ from typing import Literal, get_args
 from playwise.coaching.destiny import are_reports, read_destiny, with_modes_read
 from playwise.coaching.pipeline import coach_tables
 from playwise.coaching.results import Coaching, Goal, Method
-from playwise.coaching.study import Request
+from playwise.coaching.study import CoachOptions
 from playwise.config.settings import Config, Overrides, load_settings
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.core.files import write_text
@@ -83,7 +83,7 @@ def coach(
         write_text(write_game, game_text(rules))
         logger.info("Wrote the game file %s.", write_game)
 
-    request = Request(
+    request = CoachOptions(
         game=rules,
         settings=chosen.coach,
         method=method,

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from playwise.coaching.features.adjusted_features import Habits, Seats
-from playwise.coaching.features.player_features import Measure
+from playwise.coaching.features.adjusted_features import AdjustedFeatures, Seats
+from playwise.coaching.features.player_features import FeatureGroup
 from playwise.coaching.features.similarity import membership
 from playwise.coaching.results import Advice, Backtest
 from playwise.coaching.study import Study
@@ -79,9 +79,9 @@ def _progress(study: Study, followed: list[_Followed]) -> Iterator[float]:
     ]
     seats = Seats(league, study.rows, rows)
     modes = {None: None} | {name: code for code, name in enumerate(league.modes) if name is not None}
-    centred: dict[tuple[str, str | None], tuple[Measure, Floats]] = {}
+    centred: dict[tuple[str, str | None], tuple[FeatureGroup, Floats]] = {}
     for measure in study.measures:
-        habits = Habits(measure, seats)
+        habits = AdjustedFeatures(measure, seats)
         centred |= {(measure.name, name): (measure, habits.centred(code)) for name, code in modes.items()}
     first = 0
     for case in followed:

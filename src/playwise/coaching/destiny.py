@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from playwise.coaching.study import Request
+from playwise.coaching.study import CoachOptions
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.sources.bungie.cache import FORMAT
 from playwise.sources.bungie.manifest import CACHE, HOW_TO_GET, load_manifest
@@ -17,7 +17,7 @@ from playwise.sources.bungie.modes import mode_name, mode_numbers
 from playwise.sources.bungie.reports import NO_WEAPON, WANTED, read_reports
 from playwise.sources.io.formats import each_of, listed
 from playwise.sources.matches.fields import WEAPON_FIELDS, named_columns
-from playwise.sources.matches.game import Condition, Game
+from playwise.sources.matches.game import GameSpec, RowFilter
 from playwise.sources.matches.tables import MatchTables
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.reader import Source, Sources, read_table
@@ -44,7 +44,7 @@ def are_reports(sources: Sources) -> bool:
 
 
 def read_destiny(
-    sources: Sources, game: Game, modes: str | Sequence[str], weapons: Source | None, options: ReadOptions
+    sources: Sources, game: GameSpec, modes: str | Sequence[str], weapons: Source | None, options: ReadOptions
 ) -> MatchTables:
     """`weapons` is a manifest or a weapon table; without it, a manifest is looked for with the reports."""
     numbers, given = mode_numbers(modes), listed(sources)
@@ -82,9 +82,9 @@ def read_destiny(
     return MatchTables(matches, reports.weapon_kills, described, reports.counts)
 
 
-def with_modes_read(request: Request) -> Request:
+def with_modes_read(request: CoachOptions) -> CoachOptions:
     """A match is in several of Bungie's modes at once, so the reader's verdict replaces the usual filter."""
-    filters = (*request.game.filters, Condition(column=WANTED, op="==", value=True))
+    filters = (*request.game.filters, RowFilter(column=WANTED, op="==", value=True))
     return replace(
         request,
         game=request.game.model_copy(update={"filters": filters}),

@@ -16,14 +16,14 @@ from playwise.coaching.features.learning_slopes import Slopes, learning_slopes
 from playwise.coaching.features.rating import rate
 from playwise.coaching.methods.evidence import EvidenceCoach
 from playwise.coaching.methods.paper import PaperCoach, require_enough_teams
-from playwise.coaching.methods.self_review import Review
+from playwise.coaching.methods.self_review import SelfReview
 from playwise.coaching.result_builder import TeamDescriber, kills_by_class, player_cards, profile_results
-from playwise.coaching.results import Advice, Coaching, Finding, Verdict
+from playwise.coaching.results import Advice, Coaching, Finding, TeamAdvice
 from playwise.coaching.settings import CoachSettings
-from playwise.coaching.study import Request, Study
+from playwise.coaching.study import CoachOptions, Study
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import silent
-from playwise.sources.matches.game import Game
+from playwise.sources.matches.game import GameSpec
 from playwise.sources.matches.schema_inference import infer_game
 from playwise.sources.matches.tables import MatchTables
 from playwise.sources.tables.simulated import is_simulated
@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 
 def coach_tables(
     tables: MatchTables,
-    request: Request,
+    request: CoachOptions,
     *,
     team: str | None = None,
     roster: Sequence[str] | None = None,
@@ -53,7 +53,7 @@ def coach_tables(
     reviewed = [index for index in wanted if index not in verdicts or team is not None or roster is not None]
     reviews = {}
     if reviewed and request.method == "evidence":
-        review = Review(study, reviewed)
+        review = SelfReview(study, reviewed)
         reviews = {index: review.compare(index) for index in reviewed}
     describer = TeamDescriber(study, slopes)
     teams = [
@@ -87,16 +87,18 @@ def coach_tables(
     )
 
 
-def coach_stored(tables: MatchTables, game: Game | None, settings: CoachSettings, seed: int) -> Coaching:
+def coach_stored(tables: MatchTables, game: GameSpec | None, settings: CoachSettings, seed: int) -> Coaching:
     """Every eligible team of the service's matches."""
     if game is not None and game.reader == "bungie":
         # Its modes go by other names than a row's, and were chosen when the reports were imported.
         settings = settings.model_copy(update={"modes": ()})
-    return coach_tables(tables, Request(game=game or infer_game(tables, {}), settings=settings, seed=seed))
+    return coach_tables(
+        tables, CoachOptions(game=game or infer_game(tables, {}), settings=settings, seed=seed)
+    )
 
 
 def _study(
-    league: League, request: Request, team: str | None = None, roster: Sequence[str] | None = None
+    league: League, request: CoachOptions, team: str | None = None, roster: Sequence[str] | None = None
 ) -> tuple[Study, list[int]]:
     """The study, and which of its teams are to be advised."""
     settings = request.settings
@@ -115,7 +117,7 @@ def _study(
 
 def _verdicts(
     study: Study, slopes: Slopes, wanted: list[int]
-) -> tuple[dict[int, Verdict], tuple[Finding, ...]]:
+) -> tuple[dict[int, TeamAdvice], tuple[Finding, ...]]:
     """A verdict for each team that has others to compare with."""
     if not wanted:
         return {}, ()
@@ -128,7 +130,7 @@ def _verdicts(
     return verdicts, coach.findings if isinstance(coach, EvidenceCoach) else ()
 
 
-def _changes_advised(request: Request, tables: MatchTables) -> dict[str, list[Advice]]:
+def _changes_advised(request: CoachOptions, tables: MatchTables) -> dict[str, list[Advice]]:
     league = build_league(tables, *unfiltered(request.game, request.settings))
     study, wanted = _study(league, replace(request, progress=silent))
     verdicts, _ = _verdicts(study, learning_slopes(study), wanted)

@@ -12,9 +12,9 @@ from playwise.coaching.results import (
     PlayerCard,
     ProfileResult,
     Record,
+    TeamAdvice,
     TeamResult,
     Trait,
-    Verdict,
 )
 from playwise.coaching.serialize import known
 from playwise.coaching.study import Study, favourites
@@ -44,7 +44,7 @@ class TeamDescriber:
             for name in ("time", "mode", "map")
         ]
 
-    def describe(self, index: int, verdict: Verdict, comparisons: tuple[Comparison, ...]) -> TeamResult:
+    def describe(self, index: int, verdict: TeamAdvice, comparisons: tuple[Comparison, ...]) -> TeamResult:
         study, team, league = self._study, self._study.teams[index], self._study.league
         mean, variance = study.strengths[index].tolist()
         margin, won = Z_95 * POINTS * variance**0.5, league.sides.won[team.sides].tolist()

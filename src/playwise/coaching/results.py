@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from playwise.coaching.serialize import FOR_PAGES, plain
+from playwise.coaching.serialize import FOR_PAGES, to_json_value
 
 Method: TypeAlias = Literal["evidence", "paper"]
 Goal: TypeAlias = Literal["win-rate", "learning-rate"]
-Kind: TypeAlias = Literal["loadout", "style"]
-Status: TypeAlias = Literal[
+AdviceKind: TypeAlias = Literal["loadout", "style"]
+AdviceStatus: TypeAlias = Literal[
     "advised", "no_better_team", "no_clear_change", "no_peers", "too_few_matches", "nothing_to_advise_on"
 ]
 Basis: TypeAlias = Literal["best team", "league", "wins", "opponents"]
@@ -20,7 +20,7 @@ class Advice:
     """One change for one player. `low` and `high` bound `gain` if there is one, and else the change."""
 
     player_id: str
-    kind: Kind
+    kind: AdviceKind
     feature: str
     current: str | float | None
     target: str | float
@@ -61,7 +61,7 @@ class Peer:
 class Counterparts:
     """A better team, and who in it stands opposite whom. The closest pairs come first."""
 
-    kind: Kind | None
+    kind: AdviceKind | None
     team_id: str
     team_name: str
     pairs: tuple[tuple[str, str], ...]
@@ -97,11 +97,11 @@ class Comparison:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Verdict:
+class TeamAdvice:
     """What a method has to say to one team."""
 
     goal: Goal
-    status: Status
+    status: AdviceStatus
     note: str
     advice: tuple[Advice, ...] = ()
     similar: tuple[Peer, ...] = ()
@@ -109,7 +109,7 @@ class Verdict:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class TeamResult(Verdict):
+class TeamResult(TeamAdvice):
     id: str
     name: str
     players: tuple[str, ...]
@@ -218,7 +218,7 @@ class Coaching:
 
     def to_dict(self) -> dict[str, Any]:
         """The result as `playwise coach --format json` prints it."""
-        return plain(self)
+        return to_json_value(self)
 
     def __repr__(self) -> str:
         return f"<Coaching of {len(self.teams):,} teams from {self.matches:,} matches; see to_dict()>"

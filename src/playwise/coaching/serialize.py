@@ -14,16 +14,16 @@ def known(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
-def plain(value: Any) -> Any:
+def to_json_value(value: Any) -> Any:
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):
         return known(value)
     if isinstance(value, tuple | list):
-        return [plain(item) for item in value]
+        return [to_json_value(item) for item in value]
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    return {name: plain(getattr(value, name)) for name in _keys(value.__class__)}
+        return {str(key): to_json_value(item) for key, item in value.items()}
+    return {name: to_json_value(getattr(value, name)) for name in _keys(value.__class__)}
 
 
 @cache

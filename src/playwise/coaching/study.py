@@ -8,28 +8,28 @@ import numpy as np
 from playwise.coaching.data.league import League
 from playwise.coaching.data.team_selection import player_names
 from playwise.coaching.data.teams import Team
-from playwise.coaching.features.adjusted_features import Habits, Seats
+from playwise.coaching.features.adjusted_features import AdjustedFeatures, Seats
 from playwise.coaching.features.clusters import Clusters, cluster
-from playwise.coaching.features.player_features import Measure, build_measures
+from playwise.coaching.features.player_features import FeatureGroup, build_feature_groups
 from playwise.coaching.features.rating import Ratings, points
-from playwise.coaching.features.similarity import Pairs, Space
-from playwise.coaching.results import Counterparts, Goal, Kind, Method, Peer
+from playwise.coaching.features.similarity import Pairs, SimilaritySpace
+from playwise.coaching.results import AdviceKind, Counterparts, Goal, Method, Peer
 from playwise.coaching.serialize import known
 from playwise.coaching.settings import CoachSettings
 from playwise.core.arrays import Floats, Ints, Mask
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.core.progress import Progress, silent
-from playwise.sources.matches.game import Game, Profile, Role
+from playwise.sources.matches.game import GameSpec, Profile, Role
 
-KINDS: dict[Role, Kind] = {"equipment": "loadout", "style": "style"}
+ADVICE_KINDS: dict[Role, AdviceKind] = {"equipment": "loadout", "style": "style"}
 """The advice that a profile's role leads to. Nobody is told to change their character."""
 
 _LISTED_PEERS = 8
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Request:
-    game: Game
+class CoachOptions:
+    game: GameSpec
     settings: CoachSettings
     method: Method = "evidence"
     goal: Goal | None = None
@@ -47,7 +47,7 @@ class Study:
         ratings: Ratings,
         eligible: Sequence[Team],
         others: Sequence[Team],
-        request: Request,
+        request: CoachOptions,
     ) -> None:
         self.league, self.ratings, self.request, self.settings = league, ratings, request, request.settings
         self.teams, self.eligible = [*eligible, *others], len(eligible)
@@ -71,16 +71,16 @@ class Study:
         latest = player_names(league, self.rows)
         self.player_names = {id: latest.get(id, id) for id in self.player_ids}
 
-        self.measures, self.unknown_weapons = build_measures(
+        self.measures, self.unknown_weapons = build_feature_groups(
             league.take(self.rows), league.tables, request.game
         )
         seats = Seats(league, self.rows, self.player_rows)
-        self.values: dict[Measure, Floats] = {}
+        self.values: dict[FeatureGroup, Floats] = {}
         """(players, features), over all of each player's matches."""
-        self.compared: dict[Measure, Floats] = {}
+        self.compared: dict[FeatureGroup, Floats] = {}
         """The same as the method compares them: as they are, or within each mode."""
         for measure in self.measures:
-            habits = Habits(measure, seats)
+            habits = AdjustedFeatures(measure, seats)
             self.values[measure] = habits.raw(None)
             self.compared[measure] = habits.raw(None) if request.method == "paper" else habits.centred(None)
         self.clusters = self._cluster()
@@ -89,7 +89,7 @@ class Study:
         ).reshape(-1, 2)
         """(teams, 2): mean and variance."""
 
-    def _cluster(self) -> list[tuple[Profile, Measure, Clusters]]:
+    def _cluster(self) -> list[tuple[Profile, FeatureGroup, Clusters]]:
         settings, profiles = self.settings.clusters, self.request.game.profiles
         numeric = [profile.name for profile in profiles if not profile.category]
         for name in settings.count.keys() - set(numeric):
@@ -120,11 +120,11 @@ class Study:
             result.append((measure.profile, measure, clusters))
         return result
 
-    def space(self, without: Role | None) -> Space:
+    def space(self, without: Role | None) -> SimilaritySpace:
         profiles = [(profile, clusters) for profile, _, clusters in self.clusters if profile.role != without]
-        return Space(profiles, self.line_ups, len(self.player_ids), self.eligible)
+        return SimilaritySpace(profiles, self.line_ups, len(self.player_ids), self.eligible)
 
-    def advisable(self, role: Role) -> list[Measure]:
+    def advisable(self, role: Role) -> list[FeatureGroup]:
         return [measure for measure in self.measures if measure.role == role]
 
     def seat_rows(self, team: int) -> list[Ints]:
@@ -151,7 +151,7 @@ class Study:
             for index, team in ((index, self.teams[index]) for index in teams[:_LISTED_PEERS])
         )
 
-    def counterparts(self, kind: Kind | None, team: int, other: int, pairs: Pairs) -> Counterparts:
+    def counterparts(self, kind: AdviceKind | None, team: int, other: int, pairs: Pairs) -> Counterparts:
         ours, theirs = self.teams[team].player_ids, self.teams[other].player_ids
         named = tuple((ours[left], theirs[right]) for left, right in pairs)
         return Counterparts(kind, self.teams[other].id, self.name(other), named)

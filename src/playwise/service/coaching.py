@@ -17,7 +17,7 @@ PUBLIC_LAG = timedelta(minutes=5)
 
 
 @dataclass(frozen=True, slots=True)
-class League:
+class CoachedLeague:
     result: Coaching | None
     note: str
     """Why there are no teams."""
@@ -44,15 +44,15 @@ class League:
         )
 
 
-class Coach:
+class CoachingCache:
     def __init__(
         self, database: Database, settings: Settings, seed: int, clock: Callable[[], datetime]
     ) -> None:
         self._database, self._settings, self._seed, self._clock = database, settings, seed, clock
-        self._league: League | None = None
+        self._league: CoachedLeague | None = None
         self._lock = threading.Lock()
 
-    def league(self, lag: timedelta = timedelta(0)) -> League:
+    def league(self, lag: timedelta = timedelta(0)) -> CoachedLeague:
         """While one caller works out a new result, the others get the last, unless a player was erased."""
         revisions, last = self._database.read(state.revisions), self._league
         if last is not None and last.revisions.erasures == revisions.erasures:
@@ -64,7 +64,7 @@ class Coach:
                 self._league = self._coached()
             return self._league
 
-    def _coached(self) -> League:
+    def _coached(self) -> CoachedLeague:
         with self._database.snapshot() as connection:
             revisions, tables, game = (
                 state.revisions(connection),
@@ -78,4 +78,4 @@ class Coach:
                 note = f"No roster has played {result.min_matches} matches together yet."
             except PlaywiseError as error:
                 note = error.cause
-        return League(result, note, revisions, self._clock())
+        return CoachedLeague(result, note, revisions, self._clock())

@@ -16,7 +16,7 @@ from playwise.engine.fitting import ModelSpec
 from playwise.engine.live_loop import Engine
 from playwise.service.auth import Authenticator
 from playwise.service.batcher import Batcher
-from playwise.service.coaching import Coach
+from playwise.service.coaching import CoachingCache
 from playwise.service.limits import RateLimiter
 from playwise.service.metrics import Metrics
 from playwise.service.model_loader import ModelLoader
@@ -60,7 +60,7 @@ class Replica:
         self.rates = RateLimiter()
         self.model_loader = ModelLoader(database, self.engine, shared_cache)
         self.refitter = Refitter(database, settings, name, seed, clock)
-        self.coach = Coach(database, settings, seed, clock)
+        self.coach = CoachingCache(database, settings, seed, clock)
         self.metrics = Metrics(database, shared_cache)
         self.analysing = threading.RLock()
         """Reports and pages take turns: each may read the whole log, and Matplotlib's style is global."""

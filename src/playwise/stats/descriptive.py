@@ -13,12 +13,12 @@ def divide(above: Floats | Ints, below: Floats | Ints) -> Floats:
     return above / np.where(below > 0, below, np.nan)
 
 
-def spread(values: Floats) -> tuple[Floats, Floats]:
+def mean_and_std(values: Floats) -> tuple[Floats, Floats]:
     """Each column's mean and standard deviation over what is known; zeros where nothing is."""
     masked = np.ma.masked_invalid(values)
     return masked.mean(axis=0).filled(0), masked.std(axis=0).filled(0)
 
 
-def critical(freedom: float, level: float) -> float:
+def t_critical(freedom: float, level: float) -> float:
     """The t that chance exceeds, in either direction, with probability `level`."""
     return float(-stdtrit(freedom, level / 2))

@@ -6,11 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from playwise.core.arrays import Floats
-from playwise.stats.descriptive import critical
+from playwise.stats.descriptive import t_critical
 
 
 @dataclass(frozen=True, slots=True)
-class Estimate:
+class SlopeEstimate:
     coefficients: Floats
     covariance: Floats
     freedom: float
@@ -18,13 +18,13 @@ class Estimate:
     def interval(self, change: Floats, level: float) -> tuple[float, float, float]:
         """What `change` in the features goes with, and bounds that miss with probability `level`."""
         value = float(change @ self.coefficients)
-        margin = critical(self.freedom, level) * float(np.sqrt(change @ self.covariance @ change))
+        margin = t_critical(self.freedom, level) * float(np.sqrt(change @ self.covariance @ change))
         return value, value - margin, value + margin
 
-    def combined(self, precision: Floats, pull: Floats) -> "Estimate":
+    def combined(self, precision: Floats, pull: Floats) -> "SlopeEstimate":
         """With independent evidence, given as its precision matrix and that times its slopes."""
         shrink = np.linalg.inv(np.eye(len(pull)) + self.covariance @ precision)
-        return Estimate(
+        return SlopeEstimate(
             shrink @ (self.coefficients + self.covariance @ pull), shrink @ self.covariance, self.freedom
         )
 
@@ -65,7 +65,7 @@ class Regression:
         sandwich = ((self._overlap @ scores) ** 2).sum(axis=0) / squares**2
         return slopes, np.isfinite(squares) / np.maximum(np.maximum(textbook, sandwich), 1e-18)
 
-    def estimate(self, features: Floats) -> Estimate:
+    def estimate(self, features: Floats) -> SlopeEstimate:
         """All columns together."""
         x = self._residual(features)
         inverse = np.linalg.pinv(x.T @ x)
@@ -76,7 +76,7 @@ class Regression:
         textbook = inverse * (errors**2).sum() / (len(x) - self._basis.shape[1] - x.shape[1])
         sandwich = scores.T @ scores
         shortfall = np.maximum(np.diag(textbook - sandwich), 0)
-        return Estimate(slopes[:, 0], sandwich + np.diag(shortfall), self.freedom - x.shape[1])
+        return SlopeEstimate(slopes[:, 0], sandwich + np.diag(shortfall), self.freedom - x.shape[1])
 
 
 def between_variance(values: Floats, noise: Floats) -> float:

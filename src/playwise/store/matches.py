@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 import polars as pl
 from sqlalchemy import Connection
 
-from playwise.sources.matches.game import Game
+from playwise.sources.matches.game import GameSpec
 from playwise.sources.matches.tables import MatchTables
 from playwise.sources.parse.times import TIME
 from playwise.store import state
@@ -55,9 +55,9 @@ def describe(connection: Connection, name: state.Document, value: object) -> Non
     state.bump(connection, "matches")
 
 
-def game(connection: Connection) -> Game | None:
+def game(connection: Connection) -> GameSpec | None:
     stored = state.document(connection, "game")
-    return stored and Game.model_validate(stored)
+    return stored and GameSpec.model_validate(stored)
 
 
 def read(connection: Connection) -> MatchTables:

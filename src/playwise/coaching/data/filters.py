@@ -8,7 +8,7 @@ import polars as pl
 
 from playwise.coaching.settings import CoachSettings
 from playwise.core.errors import PlaywiseError, suggest
-from playwise.sources.matches.game import Condition, Game
+from playwise.sources.matches.game import GameSpec, RowFilter
 from playwise.sources.matches.tables import has
 
 logger = logging.getLogger(__name__)
@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-def chosen(frame: pl.DataFrame, game: Game, settings: CoachSettings) -> pl.Series | None:
+def chosen(frame: pl.DataFrame, game: GameSpec, settings: CoachSettings) -> pl.Series | None:
     """Which rows pass every filter; None if there is no filter."""
     tests = [holds(frame, condition) for condition in game.filters]
     if settings.since or settings.until:
@@ -50,7 +50,7 @@ def note_patches(frame: pl.DataFrame, settings: CoachSettings) -> None:
         logger.info("The matches span %d patches; --since DATE keeps old ones out.", patches)
 
 
-def unfiltered(game: Game, settings: CoachSettings) -> tuple[Game, CoachSettings]:
+def unfiltered(game: GameSpec, settings: CoachSettings) -> tuple[GameSpec, CoachSettings]:
     """For rows that have passed already. A part of them may lack a mode or a patch, which is no slip."""
     return (
         game.model_copy(update={"filters": (), "unrecorded": ()}),
@@ -58,7 +58,7 @@ def unfiltered(game: Game, settings: CoachSettings) -> tuple[Game, CoachSettings
     )
 
 
-def without_unrecorded(frame: pl.DataFrame, game: Game) -> pl.DataFrame:
+def without_unrecorded(frame: pl.DataFrame, game: GameSpec) -> pl.DataFrame:
     for rule in game.unrecorded:
         frame = frame.with_columns(
             pl.when(holds(frame, rule) & (pl.col(name) == 0)).then(None).otherwise(name).alias(name)
@@ -68,7 +68,7 @@ def without_unrecorded(frame: pl.DataFrame, game: Game) -> pl.DataFrame:
     return frame
 
 
-def holds(frame: pl.DataFrame, condition: Condition) -> pl.Expr:
+def holds(frame: pl.DataFrame, condition: RowFilter) -> pl.Expr:
     if not has(frame, condition.column):
         raise PlaywiseError(
             f'The game file filters on "{condition.column}", which the matches lack or leave blank.',

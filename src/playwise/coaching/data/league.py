@@ -11,7 +11,7 @@ from playwise.coaching.settings import CoachSettings
 from playwise.core.arrays import Ints, Mask
 from playwise.core.errors import PlaywiseError
 from playwise.sources.matches.fields import named_columns
-from playwise.sources.matches.game import LARGEST_TEAM, SMALLEST_TEAM, Game
+from playwise.sources.matches.game import LARGEST_TEAM, SMALLEST_TEAM, GameSpec
 from playwise.sources.matches.tables import MatchTables, encode, has
 
 _USUAL_SIZE = 0.1
@@ -66,7 +66,7 @@ class League:
         return self.player[self.sides.starts[side] : self.sides.starts[side + 1]]
 
 
-def build_league(tables: MatchTables, game: Game, settings: CoachSettings) -> League:
+def build_league(tables: MatchTables, game: GameSpec, settings: CoachSettings) -> League:
     frame = without_unrecorded(tables.matches, game)
     if frame.is_empty():
         raise PlaywiseError(
@@ -140,7 +140,7 @@ def _sides(
     starts: Ints,
     match: Ints,
     player: Ints,
-    game: Game,
+    game: GameSpec,
     counts: Counter[str],
 ) -> tuple[Sides, list[str | None]]:
     heads, size = starts[:-1], np.diff(starts)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from playwise.coaching.data.league import League
-from playwise.coaching.features.player_features import Measure
+from playwise.coaching.features.player_features import FeatureGroup
 from playwise.core.arrays import Floats, Ints
 from playwise.stats.descriptive import divide
 
@@ -25,10 +25,10 @@ class Seats:
         )
 
 
-class Habits:
+class AdjustedFeatures:
     """Arrays are (seats, features), over one mode or over all (None), with NaN where nothing is known."""
 
-    def __init__(self, measure: Measure, seats: Seats) -> None:
+    def __init__(self, measure: FeatureGroup, seats: Seats) -> None:
         sums = measure.tally(seats.positions, seats.cells, int(np.prod(seats.shape)))
         amounts, totals = (part.reshape(*seats.shape, part.shape[1]) for part in sums)
         self._amounts, self._totals = amounts.sum(axis=2), totals.sum(axis=2)

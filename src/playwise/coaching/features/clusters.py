@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from playwise.coaching.settings import ClusterSettings
 from playwise.core.arrays import Floats, Ints, Mask
 from playwise.core.errors import PlaywiseError
-from playwise.stats.descriptive import spread
+from playwise.stats.descriptive import mean_and_std
 
 _PLAYERS_PER_CLUSTER = 4
 _NOTABLE = 0.5
@@ -60,7 +60,7 @@ def cluster(
     labels = np.full(len(values), -1)
     if not fitted.any():
         return Clusters(labels, (), np.empty((0, len(features))), (), {})
-    mean, deviation = spread(values[fitted])
+    mean, deviation = mean_and_std(values[fitted])
     scores = np.nan_to_num((values - mean) / np.where(deviation > 1e-12, deviation, np.inf))
     places = scores * deviation / max(np.sqrt(np.mean(deviation**2)), 1e-12) if one_scale else scores
     points = places[fitted]

@@ -9,12 +9,12 @@ from scipy import sparse
 from playwise.coaching.data.loadouts import weapon_uses
 from playwise.coaching.wording import SHARE
 from playwise.core.arrays import Floats, Ints
-from playwise.sources.matches.game import Game, Profile, Role
+from playwise.sources.matches.game import GameSpec, Profile, Role
 from playwise.sources.matches.tables import MatchTables, encode, has
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Measure:
+class FeatureGroup:
     """A group of features. In a `choice` they exclude each other, as classes or a slot's weapons do."""
 
     name: str
@@ -35,7 +35,9 @@ class Measure:
         return (adder @ self.amounts).toarray(), adder @ self.totals
 
 
-def build_measures(frame: pl.DataFrame, tables: MatchTables, game: Game) -> tuple[list[Measure], int]:
+def build_feature_groups(
+    frame: pl.DataFrame, tables: MatchTables, game: GameSpec
+) -> tuple[list[FeatureGroup], int]:
     """The game's profiles and weapon slots over the rows of `frame`, and the count of unknown weapons."""
     uses = weapon_uses(frame, tables)
     measures = []
@@ -50,22 +52,24 @@ def build_measures(frame: pl.DataFrame, tables: MatchTables, game: Game) -> tupl
         names, amounts = _spread(part, "name", "use", frame.height)
         unit = SHARE + ("kills in the slot" if tables.weapon_kills is not None else "matches")
         totals = amounts.sum(axis=1)[:, None]
-        measures.append(Measure(str(slot), "equipment", True, names, (unit,) * len(names), amounts, totals))
+        measures.append(
+            FeatureGroup(str(slot), "equipment", True, names, (unit,) * len(names), amounts, totals)
+        )
     return measures, uses.filter(pl.col("class").is_null())["name"].n_unique()
 
 
-def _category(frame: pl.DataFrame, profile: Profile) -> Measure | None:
+def _category(frame: pl.DataFrame, profile: Profile) -> FeatureGroup | None:
     if not has(frame, profile.category):
         return None
     picks = frame.select(row=pl.int_range(pl.len()), pick=profile.category, one=1.0).drop_nulls()
     names, amounts = _spread(picks, "pick", "one", frame.height)
     units = (SHARE + "matches",) * len(names)
-    return Measure(
+    return FeatureGroup(
         profile.name, profile.role, True, names, units, amounts, amounts.sum(axis=1)[:, None], profile
     )
 
 
-def _numbers(frame: pl.DataFrame, profile: Profile, uses: pl.DataFrame) -> Measure | None:
+def _numbers(frame: pl.DataFrame, profile: Profile, uses: pl.DataFrame) -> FeatureGroup | None:
     def column(name: str) -> Floats:
         return frame[name].cast(pl.Float64).to_numpy() if has(frame, name) else np.full(frame.height, np.nan)
 
@@ -98,7 +102,7 @@ def _numbers(frame: pl.DataFrame, profile: Profile, uses: pl.DataFrame) -> Measu
     known = np.isfinite(np.column_stack(above) + np.column_stack(below))
     table = sparse.csr_array(np.where(known, np.column_stack(above), 0))
     totals = np.where(known, np.column_stack(below), 0)
-    return Measure(profile.name, profile.role, False, features, units, table, totals, profile)
+    return FeatureGroup(profile.name, profile.role, False, features, units, table, totals, profile)
 
 
 def _spread(long: pl.DataFrame, key: str, value: str, rows: int) -> tuple[tuple[str, ...], sparse.csr_array]:

@@ -17,7 +17,7 @@ Pairs = tuple[tuple[int, int], ...]
 _TIE = 1e-9
 
 
-class Space:
+class SimilaritySpace:
     """Players and teams as points, by their clusters in some of the profiles."""
 
     def __init__(

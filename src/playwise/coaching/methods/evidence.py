@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from playwise.coaching.features.adjusted_features import Habits, Seats
+from playwise.coaching.features.adjusted_features import AdjustedFeatures, Seats
 from playwise.coaching.features.learning_slopes import Slopes
-from playwise.coaching.features.player_features import Measure
-from playwise.coaching.methods.league_findings import Model, Outcome, league_models
-from playwise.coaching.methods.player_changes import Changes, MatchUp
-from playwise.coaching.methods.within_team_effects import Rotation, rotation
-from playwise.coaching.results import Advice, Finding, Goal, Status, Verdict
-from playwise.coaching.study import KINDS, Study
+from playwise.coaching.features.player_features import FeatureGroup
+from playwise.coaching.methods.league_findings import LeagueEffects, TeamOutcomes, league_effects
+from playwise.coaching.methods.player_changes import ChangeFinder, MatchUp
+from playwise.coaching.methods.within_team_effects import WithinTeamEffects, rotation
+from playwise.coaching.results import Advice, AdviceStatus, Finding, Goal, TeamAdvice
+from playwise.coaching.study import ADVICE_KINDS, Study
 from playwise.core.arrays import Floats, Ints, Mask
 
 SMALLEST_LEAGUE = 8
@@ -27,10 +27,10 @@ class EvidenceCoach:
     def __init__(self, study: Study, slopes: Slopes) -> None:
         self._study, self._slopes, self._settings = study, slopes, study.settings.evidence
         # Teams that are alike in what is being advised would have nothing new to show.
-        self._spaces = {role: study.space(role) for role in (None, *KINDS)}
+        self._spaces = {role: study.space(role) for role in (None, *ADVICE_KINDS)}
         self._first_seat = np.cumsum([0, *map(len, study.line_ups)])
-        self._models: dict[Goal, list[Model]] = {}
-        self._changes: dict[Goal, list[Changes]] = {}
+        self._models: dict[Goal, list[LeagueEffects]] = {}
+        self._changes: dict[Goal, list[ChangeFinder]] = {}
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -39,19 +39,19 @@ class EvidenceCoach:
     def has_peers(self, team: int) -> bool:
         return bool(np.isfinite(self._spaces[None].distances(team)).sum() >= SMALLEST_LEAGUE)
 
-    def advise(self, team: int) -> Verdict:
+    def advise(self, team: int) -> TeamAdvice:
         verdict = self._toward(team, self._study.goal(team))
         # A few matches rarely show who learns faster; a young team should not go without for that.
         if self._study.request.goal is None and verdict.goal == "learning-rate" and not verdict.advice:
             return self._toward(team, "win-rate")
         return verdict
 
-    def _toward(self, team: int, goal: Goal) -> Verdict:
+    def _toward(self, team: int, goal: Goal) -> TeamAdvice:
         study, settings, first = self._study, self._settings, self._study.settings.first_pairs
         better, distances = self._better(team, goal), self._spaces[None].distances(team)
         peers = self._nearest(distances, better)
         changes, items = self._supported(goal), []
-        for role in KINDS:
+        for role in ADVICE_KINDS:
             own = [change for change in changes if change.measure.role == role]
             if own and len(peers) >= settings.min_teams:
                 space = self._spaces[role]
@@ -65,12 +65,12 @@ class EvidenceCoach:
         advice = ranked(items, settings.per_player)
 
         aim = "winning" if goal == "win-rate" else "improving faster"
-        status: Status = "advised"
+        status: AdviceStatus = "advised"
         note = (
             f"These changes come from {len(peers)} similar, better teams, and go with {aim} across the "
             f"league's {study.eligible:,} teams. They are associations, not proven causes."
         )
-        if not any(study.advisable(role) for role in KINDS):
+        if not any(study.advisable(role) for role in ADVICE_KINDS):
             status, note = "nothing_to_advise_on", "The matches hold no weapons or style to compare."
         elif len(peers) < settings.min_teams:
             status = "no_better_team"
@@ -89,7 +89,7 @@ class EvidenceCoach:
             for peer in peers[:1]
         ]
         similar = study.peers(peers if len(peers) else self._nearest(distances, ~better), distances)
-        return Verdict(
+        return TeamAdvice(
             goal=goal, status=status, note=note, advice=advice, similar=similar, counterparts=tuple(nearest)
         )
 
@@ -113,32 +113,32 @@ class EvidenceCoach:
         )
 
     @cached_property
-    def _habits(self) -> dict[Measure, Habits]:
+    def _habits(self) -> dict[FeatureGroup, AdjustedFeatures]:
         study = self._study
         rows = [own for team in range(len(study.teams)) for own in study.seat_rows(team)]
         seats = Seats(study.league, study.rows, rows)
-        return {measure: Habits(measure, seats) for measure in study.measures}
+        return {measure: AdjustedFeatures(measure, seats) for measure in study.measures}
 
-    def _supported(self, goal: Goal) -> list[Changes]:
+    def _supported(self, goal: Goal) -> list[ChangeFinder]:
         if goal not in self._models:
             outcomes = self._outcomes(goal)
-            models = league_models(self._study, self._habits, goal, outcomes) if None in outcomes else []
+            models = league_effects(self._study, self._habits, goal, outcomes) if None in outcomes else []
             self._models[goal] = models
             self._changes[goal] = [
-                Changes(self._study, model, measure, self._habits[measure])
+                ChangeFinder(self._study, model, measure, self._habits[measure])
                 for model in models
                 for measure in dict.fromkeys(measure for measure, _ in model.features)
             ]
         return self._changes[goal]
 
-    def _outcomes(self, goal: Goal) -> dict[int | None, Outcome]:
+    def _outcomes(self, goal: Goal) -> dict[int | None, TeamOutcomes]:
         """By mode, the overall one first, wherever enough teams have one."""
         study, league = self._study, self._study.league
-        teams, outcomes = study.teams[: study.eligible], dict[int | None, Outcome]()
+        teams, outcomes = study.teams[: study.eligible], dict[int | None, TeamOutcomes]()
         if goal == "learning-rate":
             own, matches = slice(study.eligible), np.array([team.matches for team in teams])
-            outcomes[None] = Outcome(
-                self._slopes.measured[own], self._slopes.noise[own], matches, Rotation({})
+            outcomes[None] = TeamOutcomes(
+                self._slopes.measured[own], self._slopes.noise[own], matches, WithinTeamEffects({})
             )
         else:
             modes = [
@@ -152,7 +152,7 @@ class EvidenceCoach:
                 values, noise = np.array([study.ratings.performance(league, sides) for sides in played]).T
                 matches = np.array([len(sides) for sides in played])
                 enough = (matches >= _LEAST_IN_MODE) | (mode is None)
-                outcomes[mode] = Outcome(
+                outcomes[mode] = TeamOutcomes(
                     np.where(enough, values, np.nan), noise, matches, rotation(study, mode)
                 )
         return {

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
-from playwise.coaching.features.adjusted_features import Habits
-from playwise.coaching.features.player_features import Measure
+from playwise.coaching.features.adjusted_features import AdjustedFeatures
+from playwise.coaching.features.player_features import FeatureGroup
 from playwise.coaching.features.similarity import membership
-from playwise.coaching.methods.within_team_effects import Feature, Rotation
+from playwise.coaching.methods.within_team_effects import Feature, WithinTeamEffects
 from playwise.coaching.results import Finding, Goal
 from playwise.coaching.study import Study
 from playwise.core.arrays import Floats, Ints
-from playwise.stats.descriptive import critical, spread
-from playwise.stats.regression import Estimate, Regression, between_variance
+from playwise.stats.descriptive import mean_and_std, t_critical
+from playwise.stats.regression import Regression, SlopeEstimate, between_variance
 
 _MAIN_PART = 0.7
 """Of the false-alarm rate, the part for the main tests. Single modes and weapon classes share the rest."""
@@ -26,29 +26,32 @@ _REGULAR_USE = 0.25
 
 
 @dataclass(frozen=True, slots=True)
-class Model:
+class LeagueEffects:
     """The features that stand out in one mode, or over all (None), and their joint estimate."""
 
     mode: int | None
     features: list[Feature]
-    estimate: Estimate
+    estimate: SlopeEstimate
     level: float
     findings: list[Finding]
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class TeamOutcomes:
     """Each eligible team's result, its variance from luck, and the matches behind it."""
 
     values: Floats
     noise: Floats
     matches: Ints
-    rotation: Rotation
+    rotation: WithinTeamEffects
 
 
-def league_models(
-    study: Study, habits: dict[Measure, Habits], goal: Goal, outcomes: dict[int | None, Outcome]
-) -> list[Model]:
+def league_effects(
+    study: Study,
+    habits: dict[FeatureGroup, AdjustedFeatures],
+    goal: Goal,
+    outcomes: dict[int | None, TeamOutcomes],
+) -> list[LeagueEffects]:
     """Take the feature that stands out most, then test the others beside it, until none stands out.
 
     That keeps a feature from being named only because it travels with another. The first must pass
@@ -99,7 +102,11 @@ class _Scope:
     """The eligible teams' mean habits in one mode, or over all."""
 
     def __init__(
-        self, study: Study, habits: dict[Measure, Habits], mode: int | None, outcome: Outcome
+        self,
+        study: Study,
+        habits: dict[FeatureGroup, AdjustedFeatures],
+        mode: int | None,
+        outcome: TeamOutcomes,
     ) -> None:
         self._mode, self._mode_name = mode, None if mode is None else study.league.modes[mode]
         teams = np.flatnonzero(np.isfinite(outcome.values))
@@ -110,14 +117,14 @@ class _Scope:
         sizes = np.array([len(line_up) for line_up in study.line_ups])
         seats = membership(np.split(np.arange(sizes.sum()), np.cumsum(sizes)[:-1]), int(sizes.sum()))[teams]
 
-        self._means: dict[Measure, Floats] = {}
-        self._steps: dict[Measure, Floats] = {}
+        self._means: dict[FeatureGroup, Floats] = {}
+        self._steps: dict[FeatureGroup, Floats] = {}
         self.candidates: list[Feature] = []
         characters: list[tuple[int, Feature]] = []
         for measure, own in habits.items():
             centred, raw = own.centred(mode), np.nan_to_num(own.raw(mode))
             self._means[measure] = seats @ np.nan_to_num(centred) / sizes[teams, None]
-            self._steps[measure] = np.ones(centred.shape[1]) if measure.choice else spread(centred)[1]
+            self._steps[measure] = np.ones(centred.shape[1]) if measure.choice else mean_and_std(centred)[1]
             users = np.count_nonzero(seats @ (raw >= _REGULAR_USE if measure.choice else raw != 0), axis=0)
             for index in np.flatnonzero(users >= study.settings.evidence.min_teams).tolist():
                 if measure.role == "character":
@@ -135,7 +142,7 @@ class _Scope:
     def _regression(self, given: list[Feature]) -> Regression:
         return Regression(self._values, self._weights, self._columns(self._controls + given), self._rosters)
 
-    def estimate(self, features: list[Feature], given: list[Feature]) -> Estimate:
+    def estimate(self, features: list[Feature], given: list[Feature]) -> SlopeEstimate:
         between = self._regression(given).estimate(self._columns(features))
         return between.combined(*self._rotation.information(features, given))
 
@@ -150,12 +157,14 @@ class _Scope:
             )
             # Of two weapons that mirror each other, the better one is named.
             best = int((abs(t) + 1e-6 * (t > 0)).argmax())
-            if abs(t[best]) <= critical(regression.freedom - 1, min(level * (len(found) + 1), _LOOSEST)):
+            if abs(t[best]) <= t_critical(regression.freedom - 1, min(level * (len(found) + 1), _LOOSEST)):
                 break
             found.append(candidates[best])
         return found
 
-    def model(self, goal: Goal, features: list[Feature], given: list[Feature], level: float) -> Model | None:
+    def model(
+        self, goal: Goal, features: list[Feature], given: list[Feature], level: float
+    ) -> LeagueEffects | None:
         if not features:
             return None
         level = min(level * len(features), _LOOSEST)
@@ -179,4 +188,4 @@ class _Scope:
                         matches=self._matches,
                     )
                 )
-        return Model(self._mode, features, estimate, level, findings) if findings else None
+        return LeagueEffects(self._mode, features, estimate, level, findings) if findings else None

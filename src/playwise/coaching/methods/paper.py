@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from playwise.coaching.data.league import League
-from playwise.coaching.features.player_features import Measure
+from playwise.coaching.features.player_features import FeatureGroup
 from playwise.coaching.features.similarity import pool
-from playwise.coaching.results import Advice, Counterparts, Goal, Peer, Status, Verdict
+from playwise.coaching.results import Advice, AdviceStatus, Counterparts, Goal, Peer, TeamAdvice
 from playwise.coaching.serialize import known
 from playwise.coaching.settings import CoachSettings, SignSettings
-from playwise.coaching.study import KINDS, Study, favourites
+from playwise.coaching.study import ADVICE_KINDS, Study, favourites
 from playwise.core.errors import PlaywiseError
 from playwise.sources.matches.game import Role
-from playwise.stats.descriptive import spread
+from playwise.stats.descriptive import mean_and_std
 
 _TIE = 1e-12
 
@@ -45,7 +45,7 @@ class PaperCoach:
     def __init__(self, study: Study) -> None:
         self._study = study
         equipment = study.advisable("equipment")
-        advised: dict[Role, list[Measure]] = {
+        advised: dict[Role, list[FeatureGroup]] = {
             # Shares of weapon classes stand in only where the data names no weapons.
             "equipment": [measure for measure in equipment if measure.choice] or equipment,
             "style": study.advisable("style"),
@@ -53,7 +53,7 @@ class PaperCoach:
         self._measures = {role: measures for role, measures in advised.items() if measures}
         self._spaces = {role: study.space("style" if role == "style" else None) for role in self._measures}
         self._deviations = {
-            measure: spread(study.values[measure][study.fitted])[1] for measure in study.measures
+            measure: mean_and_std(study.values[measure][study.fitted])[1] for measure in study.measures
         }
         self._favourites = {measure: favourites(study.values[measure]) for measure in study.measures}
         self._scores = {
@@ -61,14 +61,14 @@ class PaperCoach:
             "learning-rate": np.array([team.learning_rate for team in study.teams]),
         }
 
-    def advise(self, team: int) -> Verdict:
+    def advise(self, team: int) -> TeamAdvice:
         study, goal = self._study, self._goal(team)
         if team >= study.eligible:
             note = (
                 f"The paper's method needs {study.settings.min_matches} matches together, and this line-up "
                 f"has {study.teams[team].matches}. The evidence method can advise it."
             )
-            return Verdict(goal=goal, status="too_few_matches", note=note)
+            return TeamAdvice(goal=goal, status="too_few_matches", note=note)
         scores, measure_name = np.nan_to_num(self._scores[goal], nan=-np.inf), goal.replace("-", " ")
         advice: list[Advice] = []
         counterparts: list[Counterparts] = []
@@ -76,7 +76,7 @@ class PaperCoach:
         notes = []
         for role, space in self._spaces.items():
             distances = space.distances(team)
-            near, kind = pool(distances, study.settings.pool), KINDS[role]
+            near, kind = pool(distances, study.settings.pool), ADVICE_KINDS[role]
             best_first = near[np.argsort(-scores[near], kind="stable")]
             similar = {peer.id: peer for peer in study.peers(best_first, distances)} | similar
             if not len(near) or scores[best_first[0]] <= scores[team] + _TIE:
@@ -90,12 +90,12 @@ class PaperCoach:
                 f"The {kind} advice copies {study.name(best)}, the best of {len(near)} similar teams "
                 f"by {measure_name}."
             )
-        status: Status = "advised"
+        status: AdviceStatus = "advised"
         if not advice:
             status = "no_better_team" if similar else "no_peers"
             if counterparts or not self._measures:
                 status, notes = "nothing_to_advise_on", ["The matches hold no weapons or style to compare."]
-        return Verdict(
+        return TeamAdvice(
             goal=goal,
             status=status,
             note=" ".join(notes),
@@ -126,7 +126,7 @@ class PaperCoach:
             for feature, now, then, unit, mark in rows:
                 yield Advice(
                     player_id=study.player_ids[ours],
-                    kind=KINDS[role],
+                    kind=ADVICE_KINDS[role],
                     feature=feature,
                     current=now,
                     target=then,

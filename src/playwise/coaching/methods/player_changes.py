@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playwise.coaching.features.adjusted_features import Habits
-from playwise.coaching.features.player_features import Measure
-from playwise.coaching.methods.league_findings import Model
+from playwise.coaching.features.adjusted_features import AdjustedFeatures
+from playwise.coaching.features.player_features import FeatureGroup
+from playwise.coaching.methods.league_findings import LeagueEffects
 from playwise.coaching.results import Advice
-from playwise.coaching.study import KINDS, Study, favourites
+from playwise.coaching.study import ADVICE_KINDS, Study, favourites
 from playwise.core.arrays import Floats, Ints, Mask
-from playwise.stats.descriptive import spread
+from playwise.stats.descriptive import mean_and_std
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,14 +24,16 @@ class MatchUp:
     """(seats, peers)"""
 
 
-class Changes:
+class ChangeFinder:
     """The changes in one measure that one model supports."""
 
-    def __init__(self, study: Study, model: Model, measure: Measure, habits: Habits) -> None:
+    def __init__(
+        self, study: Study, model: LeagueEffects, measure: FeatureGroup, habits: AdjustedFeatures
+    ) -> None:
         self._study, self._model, self.measure = study, model, measure
         self.mode, self._settings = model.mode, study.settings.evidence
         self._raw, self._centred = habits.raw(model.mode), habits.centred(model.mode)
-        self._favourites, self._deviations = favourites(self._raw), spread(self._centred)[1]
+        self._favourites, self._deviations = favourites(self._raw), mean_and_std(self._centred)[1]
         self._terms = {index: term for term, (own, index) in enumerate(model.features) if own is measure}
         self._seat_ids = [id for team in study.teams for id in team.player_ids]
 
@@ -103,7 +105,7 @@ class Changes:
         played = np.concatenate([study.teams[peer].sides for peer in match_up.peers[backing]])
         return Advice(
             player_id=self._seat_ids[match_up.seats[position]],
-            kind=KINDS[measure.role],
+            kind=ADVICE_KINDS[measure.role],
             feature=measure.name if index is None else measure.features[index],
             current=current,
             target=target,

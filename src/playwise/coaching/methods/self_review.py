@@ -7,15 +7,15 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from playwise.coaching.features.player_features import Measure, build_measures
+from playwise.coaching.features.player_features import FeatureGroup, build_feature_groups
 from playwise.coaching.methods.evidence import ranked
-from playwise.coaching.results import Advice, Comparison, Verdict
-from playwise.coaching.study import KINDS, Study
+from playwise.coaching.results import Advice, Comparison, TeamAdvice
+from playwise.coaching.study import ADVICE_KINDS, Study
 from playwise.coaching.wording import SHARE
 from playwise.core.arrays import Floats, Ints, Mask, spans
 from playwise.sources.matches.game import Profile
 from playwise.sources.matches.tables import has
-from playwise.stats.descriptive import critical, divide
+from playwise.stats.descriptive import divide, t_critical
 
 _LEAST_MATCHES = 5
 _USED = 0.1
@@ -37,7 +37,7 @@ class _Case:
     """One player's one feature, in one mode, on one map, or overall."""
 
     player_id: str
-    measure: Measure
+    measure: FeatureGroup
     index: int
     mode: str | None
     map: str | None
@@ -46,7 +46,7 @@ class _Case:
     gaps: dict[Literal["opponents", "losses"], _Gap]
 
 
-class Review:
+class SelfReview:
     def __init__(self, study: Study, teams: Sequence[int]) -> None:
         self._study, league, sides = study, study.league, study.league.sides
         own = league.side_of(np.concatenate([rows for team in teams for rows in study.seat_rows(team)]))
@@ -56,7 +56,7 @@ class Review:
             (frame["map"] if has(frame, "map") else pl.Series([""] * frame.height)).fill_null("").to_numpy()
         )
         game = study.request.game
-        measures, _ = build_measures(
+        measures, _ = build_feature_groups(
             frame, league.tables, game.model_copy(update={"profiles": (_RESULTS, *game.profiles)})
         )
         self._values = {
@@ -65,7 +65,7 @@ class Review:
             if not (measure.choice and measure.role == "character")
         }
 
-    def _per_match(self, measure: Measure) -> tuple[Floats, Floats]:
+    def _per_match(self, measure: FeatureGroup) -> tuple[Floats, Floats]:
         """Each row's features, and those of its opponents taken together."""
         every, sums = np.arange(len(self._rows)), []
         for key in (self._study.league.sides.match[self._side], self._side):
@@ -76,7 +76,7 @@ class Review:
             amounts - own_amounts, totals - own_totals
         )
 
-    def compare(self, team: int) -> tuple[tuple[Comparison, ...], Verdict]:
+    def compare(self, team: int) -> tuple[tuple[Comparison, ...], TeamAdvice]:
         """Every comparison, with intervals that allow for their number, and the advice that they give."""
         study = self._study
         cases = [
@@ -90,7 +90,7 @@ class Review:
         for case in cases:
             tests = (narrow if case.mode or case.map else overall) * (2 if narrow else 1)
             for against, gap in case.gaps.items():
-                margin = gap.error * critical(gap.freedom, study.settings.evidence.false_alarm / tests)
+                margin = gap.error * t_critical(gap.freedom, study.settings.evidence.false_alarm / tests)
                 comparison = Comparison(
                     player_id=case.player_id,
                     feature=case.measure.features[case.index],
@@ -113,7 +113,7 @@ class Review:
             if advice
             else "In those, no change stands out from noise."
         )
-        verdict = Verdict(
+        verdict = TeamAdvice(
             goal="win-rate", status="advised" if advice else "no_peers", note=note, advice=advice
         )
         return tuple(comparisons), verdict
@@ -190,7 +190,7 @@ def _advice(case: _Case, comparison: Comparison) -> Advice | None:
             return None
     return Advice(
         player_id=case.player_id,
-        kind=KINDS[case.measure.role],
+        kind=ADVICE_KINDS[case.measure.role],
         feature=comparison.feature,
         current=current,
         target=target,

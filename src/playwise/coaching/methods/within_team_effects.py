@@ -5,23 +5,23 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from playwise.coaching.features.player_features import Measure
+from playwise.coaching.features.player_features import FeatureGroup
 from playwise.coaching.study import Study
 from playwise.coaching.wording import SHARE
 from playwise.core.arrays import Floats, spans
 from playwise.stats.descriptive import divide
 
-Feature = tuple[Measure, int]
+Feature = tuple[FeatureGroup, int]
 
 _MOST_LUCK = 0.25
 """The variance of one match's result, at most."""
 
 
 @dataclass(frozen=True, slots=True)
-class Rotation:
+class WithinTeamEffects:
     """Per measure, the normal equations of results on choices, both taken within team and mode."""
 
-    equations: dict[Measure, tuple[Floats, Floats]]
+    equations: dict[FeatureGroup, tuple[Floats, Floats]]
 
     def information(self, features: list[Feature], given: list[Feature]) -> tuple[Floats, Floats]:
         """The features' precision matrix, and it times their slopes. Zero where nothing is known."""
@@ -38,7 +38,7 @@ class Rotation:
         return precision, pull
 
 
-def rotation(study: Study, mode: int | None) -> Rotation:
+def rotation(study: Study, mode: int | None) -> WithinTeamEffects:
     """Only what a row names as its one choice counts. Shares of kills would follow from the result."""
     league, teams = study.league, study.teams[: study.eligible]
     sides = np.concatenate([team.sides for team in teams])
@@ -47,7 +47,7 @@ def rotation(study: Study, mode: int | None) -> Rotation:
     positions = np.searchsorted(study.rows, rows)
     cells = league.sides.roster[sides] * len(league.modes) + league.sides.mode[sides]
     results = league.sides.won[sides] - expit(-study.ratings.rivals[sides])
-    equations: dict[Measure, tuple[Floats, Floats]] = {}
+    equations: dict[FeatureGroup, tuple[Floats, Floats]] = {}
     for measure in study.measures:
         if measure.choice and measure.role != "character" and measure.units[0] == SHARE + "matches":
             shares = divide(*measure.tally(positions, side_of, len(sides)))
@@ -57,4 +57,4 @@ def rotation(study: Study, mode: int | None) -> Rotation:
             np.add.at(sums, cell, shares[known])
             changes = shares[known] - (sums / counts[:, None])[cell]
             equations[measure] = (changes.T @ changes / _MOST_LUCK, changes.T @ results[known] / _MOST_LUCK)
-    return Rotation(equations)
+    return WithinTeamEffects(equations)

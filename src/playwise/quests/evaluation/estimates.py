@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints, pair_keys, split_keys
-from playwise.stats.descriptive import critical
+from playwise.stats.descriptive import t_critical
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,5 +56,5 @@ def coverage(offered: Ints, player: Ints, quests: int) -> Estimate:
 
 
 def _around(value: float, error: float, players: int, bounds: tuple[float, float]) -> Estimate:
-    half = critical(players - 1, 0.05) * error
+    half = t_critical(players - 1, 0.05) * error
     return Estimate(float(value), float(max(value - half, bounds[0])), float(min(value + half, bounds[1])))

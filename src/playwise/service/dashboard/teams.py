@@ -7,7 +7,7 @@ from fastapi import Query, Request, Response
 
 from playwise.coaching import wording
 from playwise.reports.coach import team_section
-from playwise.service.coaching import PUBLIC_LAG, League
+from playwise.service.coaching import PUBLIC_LAG, CoachedLeague
 from playwise.service.dashboard.rendering import show
 from playwise.service.dashboard.session import pages_for
 from playwise.service.middleware import replica_of
@@ -38,5 +38,5 @@ def advice(request: Request, id: str) -> Response:
     return show(request, "team.html", team=team, section=section, caveat=wording.CAVEATS[result.method])
 
 
-def _league(request: Request) -> League:
+def _league(request: Request) -> CoachedLeague:
     return replica_of(request).coach.league(timedelta(0) if "caller" in request.scope else PUBLIC_LAG)

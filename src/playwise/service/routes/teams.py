@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import polars as pl
 from fastapi import Query, Request
 
-from playwise.coaching.serialize import plain
+from playwise.coaching.serialize import to_json_value
 from playwise.service.errors import blaming
 from playwise.service.middleware import replica_of, router_for
 from playwise.service.routes.paging import Cursor, Limit, PathId, page
@@ -39,7 +39,11 @@ def list_teams(request: Request, q: Search = "", cursor: Cursor = "", limit: Lim
     """The rosters that have played enough matches together."""
     replica = replica_of(request)
     shown, following = page(replica.coach.league().teams(q), lambda team: team.id, cursor, limit)
-    return {"teams": plain(shown), "next_cursor": following, "simulated": replica.model_loader.simulated}
+    return {
+        "teams": to_json_value(shown),
+        "next_cursor": following,
+        "simulated": replica.model_loader.simulated,
+    }
 
 
 @for_servers.get("/teams/{id}/advice", response_model=responses.Advice)
@@ -48,4 +52,4 @@ def get_advice(request: Request, id: PathId) -> Any:
     replica = replica_of(request)
     with blaming("id"):
         _, team = replica.coach.league().team(id)
-    return plain(team) | {"simulated": replica.model_loader.simulated}
+    return to_json_value(team) | {"simulated": replica.model_loader.simulated}

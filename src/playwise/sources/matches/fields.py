@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from playwise.core.errors import PlaywiseError, suggest
-from playwise.sources.matches.game import Game
+from playwise.sources.matches.game import GameSpec
 from playwise.sources.tables.fields import Field, Kind
 
 # A draw is no win for either side, which is how the league knows a match without a winner.
@@ -61,7 +61,7 @@ WEAPON_FIELDS = (
 )
 
 
-def match_fields(game: Game) -> list[Field]:
+def match_fields(game: GameSpec) -> list[Field]:
     """The standard fields as the game spells them, then the other columns that it names."""
     fields = {field.name: field for field in MATCH_FIELDS}
     for name, column in game.columns.items():
@@ -79,7 +79,7 @@ def match_fields(game: Game) -> list[Field]:
     ]
 
 
-def weapon_kill_fields(game: Game) -> list[Field]:
+def weapon_kill_fields(game: GameSpec) -> list[Field]:
     standard = {field.name: field for field in MATCH_FIELDS}
     key = [replace(standard.get(name, Field(name, "id")), required=True) for name in game.match_key]
     return [
@@ -89,7 +89,7 @@ def weapon_kill_fields(game: Game) -> list[Field]:
     ]
 
 
-def named_columns(game: Game) -> dict[str, Kind]:
+def named_columns(game: GameSpec) -> dict[str, Kind]:
     """Every column that the game's rules and profiles name, with what it must hold."""
     kinds: dict[str, Kind] = {}
     for condition in (*game.filters, *game.unrecorded):

@@ -63,7 +63,7 @@ class Learning(Section):
         return values
 
 
-class Condition(Section):
+class RowFilter(Section):
     column: str
     op: Literal["==", "!=", "<", "<=", ">", ">=", "in", "not in", "starts with"]
     value: Value | tuple[Value, ...]
@@ -79,7 +79,7 @@ class Condition(Section):
         return self.value if isinstance(self.value, tuple) else (self.value,)
 
 
-class Unrecorded(Condition):
+class Unrecorded(RowFilter):
     """Rows in which a zero in `columns` means that nothing was recorded."""
 
     columns: tuple[str, ...]
@@ -110,7 +110,7 @@ class SideTable(Section):
     columns: dict[str, str] = {}  # noqa: RUF012
 
 
-class Game(Section):
+class GameSpec(Section):
     version: Literal[1] = 1
     name: str | None = None
     reader: Literal["table", "bungie"] = "table"
@@ -124,7 +124,7 @@ class Game(Section):
     learning: Learning = Learning()
     weapon_kills: SideTable | None = None
     weapons: SideTable | None = None
-    filters: tuple[Condition, ...] = ()
+    filters: tuple[RowFilter, ...] = ()
     unrecorded: tuple[Unrecorded, ...] = ()
     profiles: tuple[Profile, ...] = ()
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from playwise.core.errors import NewerFormat, PlaywiseError, suggest
 from playwise.core.settings import read_toml, respelled, validated
-from playwise.sources.matches.game import GAME_VERSION, Game
+from playwise.sources.matches.game import GAME_VERSION, GameSpec
 
 SHIPPED = Path(__file__).parent / "games"
 
@@ -28,16 +28,16 @@ def find_game(game: str | PathLike[str]) -> Path:
     return path
 
 
-def load_game(path: Path) -> Game:
-    stored = respelled(Game, read_toml(path))
+def load_game(path: Path) -> GameSpec:
+    stored = respelled(GameSpec, read_toml(path))
     if isinstance(version := stored.get("version"), int) and version > GAME_VERSION:
         raise NewerFormat(path, version, GAME_VERSION)
     if isinstance(columns := stored.get("columns"), dict):
         stored["columns"] = {field.casefold(): column for field, column in columns.items()}
-    return validated(Game, stored, origin=str(path))
+    return validated(GameSpec, stored, origin=str(path))
 
 
-def game_text(game: Game) -> str:
+def game_text(game: GameSpec) -> str:
     """The game as TOML, with the weights and the learning metric spelled out so that they invite editing."""
     values: dict[str, Any] = {"version": GAME_VERSION} | game.model_dump(exclude_defaults=True)
     values["learning"] = game.learning.model_dump()

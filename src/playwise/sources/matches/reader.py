@@ -19,7 +19,7 @@ from playwise.sources.matches.fields import (
     named_columns,
     weapon_kill_fields,
 )
-from playwise.sources.matches.game import Game, SideTable
+from playwise.sources.matches.game import GameSpec, SideTable
 from playwise.sources.matches.schema_inference import infer_game
 from playwise.sources.matches.tables import MatchTables, has
 from playwise.sources.options import ReadOptions
@@ -34,15 +34,15 @@ _REPETITIVE = {"team", "team_name", "class", "weapon", "mode", "map", "patch"}
 
 def read_matches(
     sources: Sources,
-    game: Game | None,
+    game: GameSpec | None,
     options: ReadOptions,
     *,
     game_folder: Path | None = None,
     weapon_kills: Source | None = None,
     weapons: Source | None = None,
-) -> tuple[MatchTables, Game]:
+) -> tuple[MatchTables, GameSpec]:
     """The tables, and the game that describes them: the one given, or else one inferred."""
-    rules = game or Game()
+    rules = game or GameSpec()
     given = each_of(sources)
     paths = [Path(source) for source in given if isinstance(source, str | PathLike)]
     folders = [path if path.is_dir() else path.parent for path in paths] + (
@@ -95,7 +95,7 @@ def read_matches(
     return tables, game or infer_game(tables, table.mapping)
 
 
-def _match_folder(source: Source, game: Game) -> Source:
+def _match_folder(source: Source, game: GameSpec) -> Source:
     if game.folder and isinstance(source, str | PathLike) and (inside := Path(source, game.folder)).is_dir():
         return inside
     return source
@@ -122,7 +122,7 @@ def _refuse_negative(part: Part) -> None:
 
 
 def _with_named_columns(
-    table: Table, game: Game, files: Sequence[Source], options: ReadOptions
+    table: Table, game: GameSpec, files: Sequence[Source], options: ReadOptions
 ) -> pl.DataFrame:
     """Every column under the name that a game file uses for it."""
     # Polars would copy the whole table at once to line up its chunks; a column at a time needs little room.
@@ -130,7 +130,7 @@ def _with_named_columns(
     extras = {name: name.removeprefix(EXTRA) for name in frame.columns if name.startswith(EXTRA)}
     frame = frame.rename({old: new for old, new in extras.items() if new not in frame.columns})
     fields = {key(column): name for name, column in table.mapping.items()}
-    in_profiles = named_columns(Game(profiles=game.profiles))
+    in_profiles = named_columns(GameSpec(profiles=game.profiles))
     essential = named_columns(game.model_copy(update={"profiles": ()}))
     for name, kind in named_columns(game).items():
         if name not in table.mapping and key(name) in fields:
@@ -163,14 +163,14 @@ def _compact(column: pl.Series) -> pl.Series:
     return column.rechunk()
 
 
-def _match_id(game: Game) -> pl.Expr:
+def _match_id(game: GameSpec) -> pl.Expr:
     if not game.match_key:
         return pl.col("match_id")
     parts = (pl.col(name).cast(pl.String).fill_null("") for name in game.match_key)
     return pl.concat_str(parts, separator="\x1f").alias("match_id")
 
 
-def _with_win(frame: pl.DataFrame, game: Game) -> pl.DataFrame:
+def _with_win(frame: pl.DataFrame, game: GameSpec) -> pl.DataFrame:
     if game.win is None or game.win.rival is None:
         return frame
     ours, theirs = frame[game.win.column], frame[game.win.rival]
@@ -181,7 +181,7 @@ def _with_win(frame: pl.DataFrame, game: Game) -> pl.DataFrame:
     )
 
 
-def _shared_matches(parts: list[Part], rows: int, game: Game) -> int:
+def _shared_matches(parts: list[Part], rows: int, game: GameSpec) -> int:
     """How many matches are in several files. Refuses files that use one id for different matches."""
     # The reader may go over the files twice; the last pass is the one that counts.
     while sum(part.frame.height for part in parts) > rows:

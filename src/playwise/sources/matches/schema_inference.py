@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from playwise.sources.matches.fields import MATCH_FIELDS
-from playwise.sources.matches.game import Game, Profile
+from playwise.sources.matches.game import GameSpec, Profile
 from playwise.sources.matches.tables import MatchTables, has
 from playwise.sources.tables.fields import words
 
@@ -30,7 +30,7 @@ _NOT_A_HABIT = re.compile(
 )
 
 
-def infer_game(tables: MatchTables, mapping: Mapping[str, str]) -> Game:
+def infer_game(tables: MatchTables, mapping: Mapping[str, str]) -> GameSpec:
     """Profiles from the standard fields, and from other columns that differ between teammates.
 
     Scores, ranks and whatever only restates kills or deaths are results, which nobody can adopt.
@@ -84,7 +84,7 @@ def infer_game(tables: MatchTables, mapping: Mapping[str, str]) -> Game:
         more = f" and {len(left_out) - 12} more" if len(left_out) > 12 else ""
         logger.info("Not used: %s%s.", ", ".join(left_out[:12]), more)
     logger.info("To change these, write a game file with --write-game FILE.toml and edit it.")
-    return Game(columns=dict(mapping), profiles=tuple(profiles))
+    return GameSpec(columns=dict(mapping), profiles=tuple(profiles))
 
 
 def _spaced(name: str) -> str:

@@ -7,7 +7,7 @@ from playwise.config.settings import Settings, load_settings
 from playwise.core.saved_folder import MANIFEST, load_folder
 from playwise.core.settings import read_toml
 from playwise.quests.model_folder import VERSION
-from playwise.sources.matches.game import Game
+from playwise.sources.matches.game import GameSpec
 from playwise.sources.matches.game_file import load_game
 from playwise.workflows.inspection.request import argument
 from playwise.workflows.inspection.result import Inspection, Use
@@ -49,7 +49,7 @@ def _examine_export(folder: Path, account: Inspection) -> None:
 def _examine_toml(path: Path, account: Inspection) -> None:
     account.kind, account.format = "settings", {"type": "TOML"}
     keys = {name.casefold() for name in read_toml(path)}
-    if len(keys.intersection(Game.model_fields)) > len(keys.intersection(Settings.model_fields)):
+    if len(keys.intersection(GameSpec.model_fields)) > len(keys.intersection(Settings.model_fields)):
         account.kind = "game file"
         account.counts["profiles"] = len(load_game(path).profiles)
         account.uses.append(Use("coach", True, "Beside a match table, as --game FILE."))

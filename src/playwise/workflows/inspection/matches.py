@@ -3,11 +3,11 @@
 from playwise.coaching.data.league import build_league
 from playwise.coaching.destiny import read_destiny, with_modes_read
 from playwise.coaching.methods.paper import require_enough_teams
-from playwise.coaching.study import Request
+from playwise.coaching.study import CoachOptions
 from playwise.core.errors import PlaywiseError
 from playwise.sources.diagnostics import Witness
 from playwise.sources.matches.fields import WEAPON_FIELDS, weapon_kill_fields
-from playwise.sources.matches.game import Game
+from playwise.sources.matches.game import GameSpec
 from playwise.sources.matches.game_file import find_game, load_game
 from playwise.sources.matches.reader import read_matches
 from playwise.sources.tables.fields import match_columns
@@ -23,7 +23,7 @@ def examine_matches(job: Job, account: Inspection, witness: Witness) -> None:
     if game is not None and game.reader == "bungie":
         account.kind = "Bungie reports"
         tables = read_destiny(job.sources, game, settings.modes, None, job.options)
-        request = with_modes_read(Request(game=game, settings=settings))
+        request = with_modes_read(CoachOptions(game=game, settings=settings))
         game, settings = request.game, request.settings
     else:
         tables, game = read_matches(job.sources, game, job.options, game_folder=file and file.parent)
@@ -60,7 +60,7 @@ def examine_matches(job: Job, account: Inspection, witness: Witness) -> None:
 
 
 def examine_side_table(job: Job, account: Inspection, witness: Witness) -> None:
-    flag, fields = "--weapon-kills", weapon_kill_fields(Game())
+    flag, fields = "--weapon-kills", weapon_kill_fields(GameSpec())
     if "match_id" not in match_columns("The table", [*account.columns], fields, job.columns):
         flag, fields = "--weapons", [*WEAPON_FIELDS]
     rows = read_table(job.sources, fields, job.options, what="side table", others=False).frame
