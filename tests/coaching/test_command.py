@@ -4,9 +4,9 @@ import re
 import polars as pl
 import pytest
 
-from playwise.api.coach_demo import coach_demo
 from playwise.coaching.data.teams import team_id
 from playwise.reports.coach import team_section
+from playwise.workflows.demo.league import coach_demo
 
 TEAM_KEYS = {
     "id",

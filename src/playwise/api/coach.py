@@ -6,7 +6,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal, get_args
 
-from playwise.coaching.destiny import are_reports, read_destiny, with_modes_read
 from playwise.coaching.pipeline import coach_tables
 from playwise.coaching.results import Coaching, Goal, Method
 from playwise.coaching.study import CoachOptions
@@ -14,6 +13,7 @@ from playwise.config.settings import Config, Overrides, load_settings
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.core.files import write_text
 from playwise.core.progress import Progress, silent
+from playwise.sources.matches.destiny import are_reports, read_destiny, with_modes_read
 from playwise.sources.matches.game_file import find_game, game_text, load_game
 from playwise.sources.matches.reader import read_matches
 from playwise.sources.tables.reader import Source, Sources

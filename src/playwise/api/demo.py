@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from playwise.api.coach_demo import coach_demo
 from playwise.api.evaluate import evaluate
 from playwise.api.fit import fit
 from playwise.api.recommend import recommend
@@ -15,6 +14,7 @@ from playwise.core.errors import PlaywiseError
 from playwise.core.files import write_text, written_together
 from playwise.core.progress import Progress
 from playwise.reports.evaluation import evaluation_page
+from playwise.workflows.demo.league import coach_demo
 from playwise.workflows.simulation import FILES, spare_real_files
 
 logger = logging.getLogger(__name__)

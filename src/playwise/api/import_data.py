@@ -8,11 +8,11 @@ from typing import get_args
 
 from sqlalchemy import Connection
 
-from playwise.coaching.destiny import are_reports, read_destiny
 from playwise.config.settings import Config, Overrides, load_settings
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.core.progress import Progress
 from playwise.sources.bungie.reports import WANTED
+from playwise.sources.matches.destiny import are_reports, read_destiny
 from playwise.sources.matches.game_file import find_game, load_game
 from playwise.sources.matches.reader import read_matches
 from playwise.sources.tables.catalog import read_catalog

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from playwise.api.coach_demo import QUICK_CLUSTERS, demo_league
 from playwise.api.serve import serve
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress, silent
@@ -19,6 +18,7 @@ from playwise.simulation.settings import SimulateSettings
 from playwise.sources.matches.tables import MatchTables
 from playwise.store import events, experiments, keys, matches, offers, quests, refits, state, traffic
 from playwise.store.database import Database
+from playwise.workflows.demo.league import QUICK_CLUSTERS, demo_league
 
 logger = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from playwise.coaching.destiny import are_reports
 from playwise.core.errors import PlaywiseError
 from playwise.sources.diagnostics import OpenQuestion, Witness
 from playwise.sources.io.formats import listed
+from playwise.sources.matches.destiny import are_reports
 from playwise.sources.tables.reader import Source
 from playwise.sources.telemetry.detection import is_export
 from playwise.workflows.inspection.artifacts import examine_ours

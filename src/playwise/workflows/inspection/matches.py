@@ -1,11 +1,11 @@
 """Match tables and Bungie's reports: their counts, and what the coach can make of them."""
 
 from playwise.coaching.data.league import build_league
-from playwise.coaching.destiny import read_destiny, with_modes_read
 from playwise.coaching.methods.paper import require_enough_teams
 from playwise.coaching.study import CoachOptions
 from playwise.core.errors import PlaywiseError
 from playwise.sources.diagnostics import Witness
+from playwise.sources.matches.destiny import read_destiny, with_modes_read
 from playwise.sources.matches.fields import WEAPON_FIELDS, weapon_kill_fields
 from playwise.sources.matches.game import GameSpec
 from playwise.sources.matches.game_file import find_game, load_game
