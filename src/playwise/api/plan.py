@@ -1,3 +1,5 @@
+"""`playwise.plan`"""
+
 from playwise.config.settings import Config, Overrides, load_settings
 from playwise.experiments.planning import Plan, plan_test
 
@@ -13,10 +15,15 @@ def plan(
     config: Config = None,
     settings: Overrides = None,
 ) -> Plan:
-    """The players that a test needs to find a `lift` (0.1 for +10%) on a `baseline` rate.
+    """How many players a bucket test needs.
 
-    `inflow` is the players who join it each day. `arms` includes the control, and `metrics` is how many
-    the report will compare. The settings `report.alpha` and `report.planned_players` apply.
+    - `baseline`: the control's rate, such as 0.08.
+    - `lift`: the smallest relative change worth finding: 0.1 for +10%.
+    - `inflow`: the players who join the test each day.
+    - `arms`: how many, the control included.
+    - `metrics`: how many the report will compare.
+    - `power`: the chance to find such a lift.
+    - `config`, `settings`: the shared arguments. `report.alpha` and `report.planned_players` apply.
     """
     chosen = load_settings(config, settings).report
     return plan_test(baseline, lift, chosen, inflow=inflow, arms=arms, metrics=metrics, power=power)

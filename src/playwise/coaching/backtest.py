@@ -40,7 +40,7 @@ def run_backtest(study: Study, advise: Adviser) -> Backtest:
     edges = np.linspace(0, sides.match[-1] + 1, settings.cuts + 2).round()
     advised, followed = 0, []
     for done, (cut, end) in enumerate(pairwise(edges[1:])):
-        study.request.progress("Backtesting", done, settings.cuts)
+        study.options.progress("Backtesting", done, settings.cuts)
         before = np.searchsorted(sides.match, cut)
         if not sides.whole[:before].any():
             continue

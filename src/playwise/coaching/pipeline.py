@@ -1,7 +1,6 @@
-"""One run of the coach, from typed tables to the result."""
+"""One run of the coach: match tables, league, study, a method's advice, and the result."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,15 +11,13 @@ from playwise.coaching.data.filters import note_patches, unfiltered
 from playwise.coaching.data.league import League, build_league
 from playwise.coaching.data.team_selection import find_line_up, find_teams
 from playwise.coaching.data.teams import gather_teams
-from playwise.coaching.features.learning_slopes import Slopes, learning_slopes
-from playwise.coaching.features.rating import rate
-from playwise.coaching.methods.evidence import EvidenceCoach
-from playwise.coaching.methods.paper import PaperCoach, require_enough_teams
+from playwise.coaching.methods import method_named
 from playwise.coaching.methods.self_review import SelfReview
+from playwise.coaching.options import CoachOptions
 from playwise.coaching.result_builder import TeamDescriber, kills_by_class, player_cards, profile_results
-from playwise.coaching.results import Advice, Coaching, Finding, TeamAdvice
+from playwise.coaching.results import Advice, Coaching, Comparison, Finding, TeamAdvice
 from playwise.coaching.settings import CoachSettings
-from playwise.coaching.study import CoachOptions, Study
+from playwise.coaching.study import Study
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import silent
 from playwise.sources.matches.game import GameSpec
@@ -32,134 +29,121 @@ logger = logging.getLogger(__name__)
 
 
 def coach_tables(
-    tables: MatchTables,
-    request: CoachOptions,
-    *,
-    team: str | None = None,
-    roster: Sequence[str] | None = None,
-    backtest: bool = False,
+    tables: MatchTables, game: GameSpec, settings: CoachSettings, options: CoachOptions
 ) -> Coaching:
-    request.progress("Finding teams", 0, None)
-    league = build_league(tables, request.game, request.settings)
-    note_patches(tables.matches, request.settings)
-    if request.method == "paper":
-        require_enough_teams(league, request.settings)
-    study, wanted = _study(league, request, team, roster)
-    _note_gaps(study)
-    slopes = learning_slopes(study)
-    verdicts, findings = _verdicts(study, slopes, wanted)
+    method = method_named(options.method)
+    options.progress("Finding teams", 0, None)
+    league = build_league(tables, game, settings)
+    note_patches(tables.matches, settings)
+    method.check_league(league, settings)
+    study, wanted = _build_study(league, game, settings, options)
+    _note_missing_data(study)
+    advice, findings = _advise(study, wanted)
 
-    # Teams that were asked for by name get their own matches reviewed too, beside the league's advice.
-    reviewed = [index for index in wanted if index not in verdicts or team is not None or roster is not None]
-    reviews = {}
-    if reviewed and request.method == "evidence":
+    is_named = options.team is not None or options.roster is not None
+    reviewed = [team for team in wanted if team not in advice or (is_named and method.reviews_named_teams)]
+    comparisons: dict[int, tuple[Comparison, ...]] = {}
+    if reviewed:
         review = SelfReview(study, reviewed)
-        reviews = {index: review.compare(index) for index in reviewed}
-    describer = TeamDescriber(study, slopes)
-    teams = [
-        describer.describe(
-            index, verdicts.get(index) or reviews[index][1], reviews[index][0] if index in reviews else ()
-        )
-        for index in wanted
-    ]
-    if team is None:
+        for team in reviewed:
+            comparisons[team], from_own_matches = review.compare(team)
+            advice.setdefault(team, from_own_matches)
+
+    describer = TeamDescriber(study)
+    teams = [describer.describe(team, advice[team], comparisons.get(team, ())) for team in wanted]
+    if options.team is None:
         teams.sort(key=lambda result: -result.rating)
-    counts = np.bincount(league.roster_matches)
+    rosters = np.bincount(league.roster_matches).tolist()
     return Coaching(
         matches=league.matches_read,
         players=len(league.player_ids),
         teams=tuple(teams),
-        method=request.method,
-        game=request.game.name,
+        method=options.method,
+        game=game.name,
         simulated=is_simulated(tables.matches),
         eligible_teams=study.eligible,
-        min_matches=request.settings.min_matches,
-        learning_metric=request.game.learning.name,
+        min_matches=settings.min_matches,
+        learning_metric=game.learning.name,
         summary=league.counts | ({"unknown weapons": study.unknown_weapons} if study.unknown_weapons else {}),
         profiles=profile_results(study),
         findings=findings,
-        backtest=run_backtest(study, partial(_changes_advised, request)) if backtest else None,
+        backtest=run_backtest(study, partial(_changes_advised, study)) if options.backtest else None,
+        caveat=method.caveat,
+        advice_in_tables=method.advises_in_tables,
         cards=player_cards(study),
-        rosters_by_matches={
-            int(matches): int(counts[matches]) for matches in np.flatnonzero(counts) if matches
-        },
+        rosters_by_matches={matches: count for matches, count in enumerate(rosters) if matches and count},
         kills_by_class=kills_by_class(study),
     )
 
 
 def coach_stored(tables: MatchTables, game: GameSpec | None, settings: CoachSettings, seed: int) -> Coaching:
-    """Every eligible team of the service's matches."""
+    """Every eligible team of the service's matches, by the default method."""
     if game is not None and game.reader == "bungie":
-        # Its modes go by other names than a row's, and were chosen when the reports were imported.
+        # Bungie's modes were chosen when the reports were imported, and are not the values of `mode`.
         settings = settings.model_copy(update={"modes": ()})
-    return coach_tables(
-        tables, CoachOptions(game=game or infer_game(tables, {}), settings=settings, seed=seed)
-    )
+    return coach_tables(tables, game or infer_game(tables, {}), settings, CoachOptions(seed=seed))
 
 
-def _study(
-    league: League, request: CoachOptions, team: str | None = None, roster: Sequence[str] | None = None
+def _build_study(
+    league: League, game: GameSpec, settings: CoachSettings, options: CoachOptions
 ) -> tuple[Study, list[int]]:
-    """The study, and which of its teams are to be advised."""
-    settings = request.settings
-    gather = partial(gather_teams, league, learning=request.game.learning, settings=settings)
+    """The study, and the indices of its teams that are to be advised."""
+    gather = partial(gather_teams, league, learning=game.learning, settings=settings)
     wanted = eligible = gather(np.flatnonzero(league.roster_matches >= settings.min_matches))
-    if team is not None:
-        wanted = find_teams(league, eligible, team, gather)
-    elif roster is not None:
-        wanted = [find_line_up(league, roster, gather)]
-    proven = {own.id for own in eligible}
-    others = [own for own in wanted if own.id not in proven]
-    study = Study(league, rate(league, settings.rating), eligible, others, request)
-    position = {own.id: index for index, own in enumerate(study.teams)}
-    return study, [position[own.id] for own in wanted]
+    if options.team is not None:
+        wanted = find_teams(league, eligible, str(options.team), gather)
+    elif options.roster is not None:
+        wanted = [find_line_up(league, options.roster, gather)]
+    eligible_ids = {team.id for team in eligible}
+    others = [team for team in wanted if team.id not in eligible_ids]
+    adjusted = method_named(options.method).needs_adjusted_features
+    study = Study(league, eligible, others, game, settings, options, adjusted=adjusted)
+    position = {team.id: index for index, team in enumerate(study.teams)}
+    return study, [position[team.id] for team in wanted]
 
 
-def _verdicts(
-    study: Study, slopes: Slopes, wanted: list[int]
-) -> tuple[dict[int, TeamAdvice], tuple[Finding, ...]]:
-    """A verdict for each team that has others to compare with."""
+def _advise(study: Study, wanted: list[int]) -> tuple[dict[int, TeamAdvice], tuple[Finding, ...]]:
+    """The method's advice for each team that it can advise, and its findings."""
     if not wanted:
         return {}, ()
-    coach = PaperCoach(study) if study.request.method == "paper" else EvidenceCoach(study, slopes)
-    verdicts = {}
-    for done, index in enumerate(wanted):
-        study.request.progress("Advising teams", done, len(wanted))
-        if isinstance(coach, PaperCoach) or coach.has_peers(index):
-            verdicts[index] = coach.advise(index)
-    return verdicts, coach.findings if isinstance(coach, EvidenceCoach) else ()
+    method = method_named(study.options.method)(study)
+    advice = {}
+    for done, team in enumerate(wanted):
+        study.options.progress("Advising teams", done, len(wanted))
+        if given := method.advise(team):
+            advice[team] = given
+    return advice, method.findings()
 
 
-def _changes_advised(request: CoachOptions, tables: MatchTables) -> dict[str, list[Advice]]:
-    league = build_league(tables, *unfiltered(request.game, request.settings))
-    study, wanted = _study(league, replace(request, progress=silent))
-    verdicts, _ = _verdicts(study, learning_slopes(study), wanted)
+def _changes_advised(full: Study, earlier: MatchTables) -> dict[str, list[Advice]]:
+    """For the backtest: what the same method advises from the earlier matches alone, by team id."""
+    league = build_league(earlier, *unfiltered(full.game, full.settings))
+    options = replace(full.options, team=None, roster=None, progress=silent)
+    study, wanted = _build_study(league, full.game, full.settings, options)
+    advice, _ = _advise(study, wanted)
     changes = {
-        study.teams[index].id: [item for item in verdict.advice if item.is_change]
-        for index, verdict in verdicts.items()
+        study.teams[team].id: [item for item in given.advice if item.is_change]
+        for team, given in advice.items()
     }
     return {id: items for id, items in changes.items() if items}
 
 
-def _note_gaps(study: Study) -> None:
-    request, matches = study.request, study.league.roster_matches
+def _note_missing_data(study: Study) -> None:
     if not study.teams:
         logger.warning(
             "No roster has %d matches together; the most is %d. Ask about a line-up with --team or --roster, "
             "or lower the threshold with --set coach.min_matches=N.",
-            *(request.settings.min_matches, matches.max()),
+            study.settings.min_matches,
+            study.league.roster_matches.max(),
         )
         return
     kept = {profile.name for profile, _, _ in study.clusters}
-    for profile in request.game.profiles:
+    for profile in study.game.profiles:
         if profile.name not in kept:
             logger.info('The profile "%s" is left out: the matches hold nothing for it.', profile.name)
-    if (
-        request.goal == "learning-rate"
-        and study.eligible
-        and all(np.isnan(own.learning_rate) for own in study.teams)
-    ):
+    is_unmeasured = all(np.isnan(team.learning_rate) for team in study.teams)
+    if study.options.goal == "learning-rate" and study.eligible and is_unmeasured:
         raise PlaywiseError(
-            f"The learning rate needs {request.game.learning.name}, which these matches do not give.",
+            f"The learning rate needs {study.game.learning.name}, which these matches do not give.",
             "Name the columns with --map, set [learning] in a game file, or use --goal win-rate.",
         )

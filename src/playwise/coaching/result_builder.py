@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from playwise.coaching.features.learning_slopes import Slopes
 from playwise.coaching.features.rating import POINTS, points
 from playwise.coaching.results import (
     Comparison,
@@ -26,8 +25,8 @@ _LEAST_FOR_PERCENTILES = 8
 
 
 class TeamDescriber:
-    def __init__(self, study: Study, slopes: Slopes) -> None:
-        self._study, self._slopes = study, slopes
+    def __init__(self, study: Study) -> None:
+        self._study = study
         measures = {
             "rating": study.strengths[:, 0],
             "win_rate": np.array([team.win_rate for team in study.teams]),
@@ -62,7 +61,7 @@ class TeamDescriber:
             rating=points(mean),
             rating_low=points(mean) - margin,
             rating_high=points(mean) + margin,
-            shrunk_learning_rate=known(self._slopes.shrunk[index]),
+            shrunk_learning_rate=known(study.slopes.shrunk[index]),
             caution=self._caution(index),
             percentiles={name: known(values[index]) for name, values in self._percentiles.items()},
             records=_records(modes, maps, won),

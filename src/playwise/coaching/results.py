@@ -6,7 +6,6 @@ from typing import Any, Literal, TypeAlias
 
 from playwise.coaching.serialize import FOR_PAGES, to_json_value
 
-Method: TypeAlias = Literal["evidence", "paper"]
 Goal: TypeAlias = Literal["win-rate", "learning-rate"]
 AdviceKind: TypeAlias = Literal["loadout", "style"]
 AdviceStatus: TypeAlias = Literal[
@@ -201,7 +200,7 @@ class Coaching:
     matches: int
     players: int
     teams: tuple[TeamResult, ...]
-    method: Method
+    method: str
     game: str | None
     simulated: bool
     eligible_teams: int
@@ -212,6 +211,9 @@ class Coaching:
     profiles: tuple[ProfileResult, ...]
     findings: tuple[Finding, ...]
     backtest: Backtest | None
+    caveat: str = field(metadata=FOR_PAGES)
+    advice_in_tables: bool = field(metadata=FOR_PAGES)
+    """This and `caveat` are as the method declares them."""
     cards: Mapping[str, PlayerCard] = field(metadata=FOR_PAGES)
     rosters_by_matches: Mapping[int, int] = field(metadata=FOR_PAGES)
     kills_by_class: Mapping[str, float] = field(metadata=FOR_PAGES)

@@ -1,7 +1,6 @@
 """What both methods start from: the teams, and their players' features and clusters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,15 +9,16 @@ from playwise.coaching.data.team_selection import player_names
 from playwise.coaching.data.teams import Team
 from playwise.coaching.features.adjusted_features import AdjustedFeatures, Seats
 from playwise.coaching.features.clusters import Clusters, cluster
+from playwise.coaching.features.learning_slopes import learning_slopes
 from playwise.coaching.features.player_features import FeatureGroup, build_feature_groups
-from playwise.coaching.features.rating import Ratings, points
+from playwise.coaching.features.rating import points, rate
 from playwise.coaching.features.similarity import Pairs, SimilaritySpace
-from playwise.coaching.results import AdviceKind, Counterparts, Goal, Method, Peer
+from playwise.coaching.options import CoachOptions
+from playwise.coaching.results import AdviceKind, Counterparts, Goal, Peer
 from playwise.coaching.serialize import known
 from playwise.coaching.settings import CoachSettings
 from playwise.core.arrays import Floats, Ints, Mask
 from playwise.core.errors import PlaywiseError, suggest
-from playwise.core.progress import Progress, silent
 from playwise.sources.matches.game import GameSpec, Profile, Role
 
 ADVICE_KINDS: dict[Role, AdviceKind] = {"equipment": "loadout", "style": "style"}
@@ -27,30 +27,24 @@ ADVICE_KINDS: dict[Role, AdviceKind] = {"equipment": "loadout", "style": "style"
 _LISTED_PEERS = 8
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class CoachOptions:
-    game: GameSpec
-    settings: CoachSettings
-    method: Method = "evidence"
-    goal: Goal | None = None
-    """None goes by each team's number of matches."""
-    seed: int = 0
-    progress: Progress = silent
-
-
 class Study:
     """`teams` lists the eligible teams, then any others asked about. Only the former's players are fitted."""
 
     def __init__(
         self,
         league: League,
-        ratings: Ratings,
         eligible: Sequence[Team],
         others: Sequence[Team],
-        request: CoachOptions,
+        game: GameSpec,
+        settings: CoachSettings,
+        options: CoachOptions,
+        *,
+        adjusted: bool,
     ) -> None:
-        self.league, self.ratings, self.request, self.settings = league, ratings, request, request.settings
+        self.league, self.game, self.settings, self.options = league, game, settings, options
         self.teams, self.eligible = [*eligible, *others], len(eligible)
+        self.ratings = rate(league, settings.rating)
+        self.slopes = learning_slopes(self.teams, league, self.ratings)
         codes = {
             id: int(code)
             for team in self.teams
@@ -72,7 +66,7 @@ class Study:
         self.player_names = {id: latest.get(id, id) for id in self.player_ids}
 
         self.measures, self.unknown_weapons = build_feature_groups(
-            league.take(self.rows), league.tables, request.game
+            league.take(self.rows), league.tables, game
         )
         seats = Seats(league, self.rows, self.player_rows)
         self.values: dict[FeatureGroup, Floats] = {}
@@ -82,15 +76,15 @@ class Study:
         for measure in self.measures:
             habits = AdjustedFeatures(measure, seats)
             self.values[measure] = habits.raw(None)
-            self.compared[measure] = habits.raw(None) if request.method == "paper" else habits.centred(None)
+            self.compared[measure] = habits.centred(None) if adjusted else habits.raw(None)
         self.clusters = self._cluster()
         self.strengths = np.array(
-            [ratings.strength(team.players, team.roster) for team in self.teams]
+            [self.ratings.strength(team.players, team.roster) for team in self.teams]
         ).reshape(-1, 2)
         """(teams, 2): mean and variance."""
 
     def _cluster(self) -> list[tuple[Profile, FeatureGroup, Clusters]]:
-        settings, profiles = self.settings.clusters, self.request.game.profiles
+        settings, profiles = self.settings.clusters, self.game.profiles
         numeric = [profile.name for profile in profiles if not profile.category]
         for name in settings.count.keys() - set(numeric):
             raise PlaywiseError(
@@ -100,7 +94,7 @@ class Study:
         for done, measure in enumerate(self.measures):
             if measure.profile is None:
                 continue
-            self.request.progress("Clustering players", done, len(self.measures))
+            self.options.progress("Clustering players", done, len(self.measures))
             if measure.choice:
                 labels, count = favourites(self.values[measure]), len(measure.features)
                 sizes = np.bincount(labels[self.fitted & (labels >= 0)], minlength=count)
@@ -114,7 +108,7 @@ class Study:
                     measure.features,
                     wanted,
                     settings,
-                    self.request.seed,
+                    self.options.seed,
                     one_scale=alike,
                 )
             result.append((measure.profile, measure, clusters))
@@ -135,8 +129,9 @@ class Study:
         return [starts + position for position in range(len(self.line_ups[team]))]
 
     def goal(self, team: int) -> Goal:
-        young = self.teams[team].matches < self.settings.young_below
-        return self.request.goal or ("learning-rate" if young else "win-rate")
+        if self.options.goal != "auto":
+            return self.options.goal
+        return "learning-rate" if self.teams[team].matches < self.settings.young_below else "win-rate"
 
     def name(self, team: int) -> str:
         own = self.teams[team]

@@ -4,11 +4,6 @@ from playwise.coaching.results import Advice, Backtest, Coaching, Comparison, Fi
 
 SHARE = "share of "
 
-CAVEATS = {
-    "evidence": "Findings are associations, not proven causes.",
-    "paper": "The paper's method copies one team, whose lead may be luck.",
-}
-
 
 def amount(value: str | float | None, unit: str | None) -> str:
     """A value alone: a name, a percentage or a number."""

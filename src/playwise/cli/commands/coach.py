@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -20,23 +20,17 @@ from playwise.cli.options import (
     parse_set,
 )
 from playwise.cli.output import SIMULATED, print_line, print_result, print_table
+from playwise.coaching.methods import DEFAULT_METHOD, METHODS
 from playwise.core.errors import PlaywiseError
 
 if TYPE_CHECKING:
     from playwise.coaching.results import Coaching, TeamResult
 
 _MOST_IN_FULL = 6
+_METHOD_HELP = ", or ".join(entry.summary for entry in METHODS.values()).capitalize() + "."
 
-
-class MethodChoice(StrEnum):
-    EVIDENCE = "evidence"
-    PAPER = "paper"
-
-
-class GoalChoice(StrEnum):
-    AUTO = "auto"
-    WIN_RATE = "win-rate"
-    LEARNING_RATE = "learning-rate"
+MethodChoice = StrEnum("MethodChoice", {name: name for name in METHODS})  # type: ignore[misc]
+GoalChoice = Literal["auto", "win-rate", "learning-rate"]
 
 
 def _option(flag: str, metavar: str, help: str) -> Any:
@@ -55,12 +49,10 @@ def coach(
         str | None, _option("--team", "NAME", "A team's name or id, or one of its players.")
     ] = None,
     roster: Annotated[str | None, _option("--roster", "ID,ID,...", "A line-up, which may be new.")] = None,
-    method: Annotated[
-        MethodChoice, typer.Option(help="Check changes against the league, or copy one better team.")
-    ] = MethodChoice.EVIDENCE,
+    method: Annotated[MethodChoice, typer.Option(help=_METHOD_HELP)] = MethodChoice[DEFAULT_METHOD],
     goal: Annotated[
         GoalChoice, typer.Option(help="What makes a team better; auto goes by its number of matches.")
-    ] = GoalChoice.AUTO,
+    ] = "auto",
     since: Annotated[str | None, _option("--since", "YYYY-MM-DD", "Leave out earlier matches.")] = None,
     until: Annotated[str | None, _option("--until", "YYYY-MM-DD", "Leave out later matches.")] = None,
     modes: Annotated[list[str] | None, _option("--mode", "NAME", "Only this game mode. Repeatable.")] = None,
@@ -108,7 +100,7 @@ def coach(
             team=team,
             roster=roster,
             method=method.value,
-            goal=goal.value,
+            goal=goal,
             backtest=backtest,
             out=out,
             write_game=write_game,
@@ -186,7 +178,7 @@ def _print_for_reading(result: "Coaching", *, in_full: bool) -> None:
         ]
     )
     print_line()
-    print_line(f"{wording.CAVEATS[result.method]} For one team's advice in full, add --team NAME.")
+    print_line(f"{result.caveat} For one team's advice in full, add --team NAME.")
 
 
 def _print_team(result: "Coaching", team: "TeamResult") -> None:
@@ -202,7 +194,7 @@ def _print_team(result: "Coaching", team: "TeamResult") -> None:
     )
     for line in filter(None, (team.caution, team.note)):
         print_line(line)
-    if result.method == "paper":
+    if result.advice_in_tables:
         for rows in wording.paper_tables(result, team).values():
             print_line()
             print_table(rows)

@@ -8,6 +8,7 @@ import polars as pl
 
 from playwise.coaching.settings import CoachSettings
 from playwise.core.errors import PlaywiseError, suggest
+from playwise.sources.bungie.reports import WANTED
 from playwise.sources.matches.game import GameSpec, RowFilter
 from playwise.sources.matches.tables import has
 
@@ -56,6 +57,15 @@ def unfiltered(game: GameSpec, settings: CoachSettings) -> tuple[GameSpec, Coach
         game.model_copy(update={"filters": (), "unrecorded": ()}),
         settings.model_copy(update={"since": None, "until": None, "modes": (), "patches": ()}),
     )
+
+
+def with_modes_read(game: GameSpec, settings: CoachSettings) -> tuple[GameSpec, CoachSettings]:
+    """For Bungie's reports, where a match is in several modes at once.
+
+    Their reader has marked the rows in the wanted modes, so filter on its mark and not on `mode`.
+    """
+    filters = (*game.filters, RowFilter(column=WANTED, op="==", value=True))
+    return game.model_copy(update={"filters": filters}), settings.model_copy(update={"modes": ()})
 
 
 def without_unrecorded(frame: pl.DataFrame, game: GameSpec) -> pl.DataFrame:

@@ -67,11 +67,12 @@ def find_teams(league: League, eligible: Sequence[Team], query: str, gather: Gat
     return sorted(found, key=lambda team: -team.sides[-1])
 
 
-def find_line_up(league: League, members: Sequence[str], gather: Gather) -> Team:
+def find_line_up(league: League, roster: str | Sequence[str], gather: Gather) -> Team:
     """The team of these players, by id or by name. It need not have played, nor need all of them."""
+    given = roster.split(",") if isinstance(roster, str) else map(str, roster)
     codes: dict[str, int] = {}
     strangers = []
-    for member in members:
+    for member in filter(None, map(str.strip, given)):
         fits = _players_called(league, member)
         if len(fits) > 1:
             ids = ", ".join(league.player_ids.gather(fits))
@@ -97,8 +98,8 @@ def find_line_up(league: League, members: Sequence[str], gather: Gather) -> Team
         logger.warning("No match has the player %s, who is taken to be new.", stranger)
     ordered = sorted(codes)
     players = np.array([codes[id] for id in ordered])
-    roster = league.roster_of(players)
-    played = [] if roster is None else gather(np.array([roster]))
+    number = league.roster_of(players)
+    played = [] if number is None else gather(np.array([number]))
     return played[0] if played else new_team(ordered, players)
 
 

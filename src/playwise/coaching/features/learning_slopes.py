@@ -1,11 +1,13 @@
 """Learning slopes that allow for modes and opponents, shrunk toward the league's."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from playwise.coaching.data.teams import slope
-from playwise.coaching.study import Study
+from playwise.coaching.data.league import League
+from playwise.coaching.data.teams import Team, slope
+from playwise.coaching.features.rating import Ratings
 from playwise.core.arrays import Floats
 from playwise.stats.descriptive import divide
 from playwise.stats.regression import between_variance
@@ -21,14 +23,13 @@ class Slopes:
     variance: Floats
 
 
-def learning_slopes(study: Study) -> Slopes:
-    teams = study.teams
+def learning_slopes(teams: Sequence[Team], league: League, ratings: Ratings) -> Slopes:
     metric = np.concatenate([np.empty(0), *(team.metric for team in teams)])
     if not np.isfinite(metric).any():
         return Slopes(*np.full((4, len(teams)), np.nan))
     sides = np.concatenate([team.sides for team in teams])
-    known, modes = np.isfinite(metric), study.league.sides.mode[sides]
-    design = np.column_stack([modes[:, None] == np.unique(modes), study.ratings.rivals[sides]])
+    known, modes = np.isfinite(metric), league.sides.mode[sides]
+    design = np.column_stack([modes[:, None] == np.unique(modes), ratings.rivals[sides]])
     rest = metric - design @ np.linalg.lstsq(design[known], metric[known])[0]
 
     parts = np.split(rest, np.cumsum([team.matches for team in teams])[:-1])

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from playwise.coaching.features.adjusted_features import AdjustedFeatures, Seats
-from playwise.coaching.features.learning_slopes import Slopes
 from playwise.coaching.features.player_features import FeatureGroup
+from playwise.coaching.methods.base import Method
 from playwise.coaching.methods.league_findings import LeagueEffects, TeamOutcomes, league_effects
 from playwise.coaching.methods.player_changes import ChangeFinder, MatchUp
 from playwise.coaching.methods.within_team_effects import WithinTeamEffects, rotation
@@ -23,26 +23,29 @@ SMALLEST_LEAGUE = 8
 _LEAST_IN_MODE = 3
 
 
-class EvidenceCoach:
-    def __init__(self, study: Study, slopes: Slopes) -> None:
-        self._study, self._slopes, self._settings = study, slopes, study.settings.evidence
+class EvidenceMethod(Method):
+    caveat = "Findings are associations, not proven causes."
+    needs_adjusted_features = True
+    reviews_named_teams = True
+
+    def __init__(self, study: Study) -> None:
+        super().__init__(study)
+        self._slopes, self._settings = study.slopes, study.settings.evidence
         # Teams that are alike in what is being advised would have nothing new to show.
         self._spaces = {role: study.space(role) for role in (None, *ADVICE_KINDS)}
         self._first_seat = np.cumsum([0, *map(len, study.line_ups)])
         self._models: dict[Goal, list[LeagueEffects]] = {}
         self._changes: dict[Goal, list[ChangeFinder]] = {}
 
-    @property
     def findings(self) -> tuple[Finding, ...]:
         return tuple(item for models in self._models.values() for model in models for item in model.findings)
 
-    def has_peers(self, team: int) -> bool:
-        return bool(np.isfinite(self._spaces[None].distances(team)).sum() >= SMALLEST_LEAGUE)
-
-    def advise(self, team: int) -> TeamAdvice:
+    def advise(self, team: int) -> TeamAdvice | None:
+        if np.isfinite(self._spaces[None].distances(team)).sum() < SMALLEST_LEAGUE:
+            return None
         verdict = self._toward(team, self._study.goal(team))
         # A few matches rarely show who learns faster; a young team should not go without for that.
-        if self._study.request.goal is None and verdict.goal == "learning-rate" and not verdict.advice:
+        if self._study.options.goal == "auto" and verdict.goal == "learning-rate" and not verdict.advice:
             return self._toward(team, "win-rate")
         return verdict
 

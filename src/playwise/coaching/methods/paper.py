@@ -7,6 +7,7 @@ import numpy as np
 from playwise.coaching.data.league import League
 from playwise.coaching.features.player_features import FeatureGroup
 from playwise.coaching.features.similarity import pool
+from playwise.coaching.methods.base import Method
 from playwise.coaching.results import Advice, AdviceStatus, Counterparts, Goal, Peer, TeamAdvice
 from playwise.coaching.serialize import known
 from playwise.coaching.settings import CoachSettings, SignSettings
@@ -18,32 +19,36 @@ from playwise.stats.descriptive import mean_and_std
 _TIE = 1e-12
 
 
-def require_enough_teams(league: League, settings: CoachSettings) -> None:
-    """A pool needs its least number of teams besides the one that is advised."""
-    matches, needed = league.roster_matches, settings.pool.size + 1
-    if (eligible := int((matches >= settings.min_matches).sum())) >= needed:
-        return
-    lower = np.unique(matches[(matches > 0) & (matches < settings.min_matches)])[::-1][:10]
-    counts = (
-        ", ".join(f"{int((matches >= least).sum()):,} with {least} or more" for least in lower) or "no more"
-    )
-    raise PlaywiseError(
-        f"The paper's method needs {needed} teams with {settings.min_matches} or more matches, and there "
-        f"{'is' if eligible == 1 else 'are'} {eligible}. Teams at lower thresholds: {counts}.",
-        "Lower the threshold with --set coach.min_matches=N or the pool with --set coach.pool.size=N, "
-        "add matches, or use --method evidence, which also works from a team's own matches.",
-    )
-
-
 def sign(difference: float, deviation: float, limits: SignSettings) -> str | None:
     if not deviation or not difference or abs(difference) < limits.single * deviation:
         return None
     return ("P" if difference > 0 else "N") * (1 if abs(difference) < limits.double * deviation else 2)
 
 
-class PaperCoach:
+class PaperMethod(Method):
+    caveat = "The paper's method copies one team, whose lead may be luck."
+    advises_in_tables = True
+
+    @staticmethod
+    def check_league(league: League, settings: CoachSettings) -> None:
+        """A pool needs its least number of teams besides the one that is advised."""
+        matches, needed = league.roster_matches, settings.pool.size + 1
+        if (eligible := int((matches >= settings.min_matches).sum())) >= needed:
+            return
+        lower = np.unique(matches[(matches > 0) & (matches < settings.min_matches)])[::-1][:10]
+        counts = (
+            ", ".join(f"{int((matches >= least).sum()):,} with {least} or more" for least in lower)
+            or "no more"
+        )
+        raise PlaywiseError(
+            f"The paper's method needs {needed} teams with {settings.min_matches} or more matches, and there "
+            f"{'is' if eligible == 1 else 'are'} {eligible}. Teams at lower thresholds: {counts}.",
+            "Lower the threshold with --set coach.min_matches=N or the pool with --set coach.pool.size=N, "
+            "add matches, or use --method evidence, which also works from a team's own matches.",
+        )
+
     def __init__(self, study: Study) -> None:
-        self._study = study
+        super().__init__(study)
         equipment = study.advisable("equipment")
         advised: dict[Role, list[FeatureGroup]] = {
             # Shares of weapon classes stand in only where the data names no weapons.
@@ -105,8 +110,9 @@ class PaperCoach:
         )
 
     def _goal(self, team: int) -> Goal:
-        unmeasured = np.isnan(self._scores["learning-rate"][team])
-        return self._study.request.goal or ("win-rate" if unmeasured else self._study.goal(team))
+        if self._study.options.goal == "auto" and np.isnan(self._scores["learning-rate"][team]):
+            return "win-rate"
+        return self._study.goal(team)
 
     def _copy(self, role: Role, team: int, best: int, position: int, opposite: int) -> Iterator[Advice]:
         study = self._study

@@ -55,7 +55,7 @@ class SelfReview:
         self._maps = (
             (frame["map"] if has(frame, "map") else pl.Series([""] * frame.height)).fill_null("").to_numpy()
         )
-        game = study.request.game
+        game = study.game
         measures, _ = build_feature_groups(
             frame, league.tables, game.model_copy(update={"profiles": (_RESULTS, *game.profiles)})
         )

@@ -35,7 +35,7 @@ def advice(request: Request, id: str) -> Response:
             if len(league.drawn) >= _MOST_DRAWN:
                 league.drawn.clear()
             section = league.drawn[id] = team_section(result, team)
-    return show(request, "team.html", team=team, section=section, caveat=wording.CAVEATS[result.method])
+    return show(request, "team.html", team=team, section=section, caveat=result.caveat)
 
 
 def _league(request: Request) -> CoachedLeague:

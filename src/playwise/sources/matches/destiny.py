@@ -9,7 +9,6 @@ from pathlib import Path
 
 import polars as pl
 
-from playwise.coaching.study import CoachOptions
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.sources.bungie.cache import FORMAT
 from playwise.sources.bungie.manifest import CACHE, HOW_TO_GET, load_manifest
@@ -17,7 +16,7 @@ from playwise.sources.bungie.modes import mode_name, mode_numbers
 from playwise.sources.bungie.reports import NO_WEAPON, WANTED, read_reports
 from playwise.sources.io.formats import each_of, listed
 from playwise.sources.matches.fields import WEAPON_FIELDS, named_columns
-from playwise.sources.matches.game import GameSpec, RowFilter
+from playwise.sources.matches.game import GameSpec
 from playwise.sources.matches.tables import MatchTables
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.reader import Source, Sources, read_table
@@ -80,16 +79,6 @@ def read_destiny(
     unarmed = pl.DataFrame({"weapon": [NO_WEAPON], "class": ["No weapon"]})
     described = pl.concat([described.cast(pl.String), unarmed], how="diagonal")
     return MatchTables(matches, reports.weapon_kills, described, reports.counts)
-
-
-def with_modes_read(request: CoachOptions) -> CoachOptions:
-    """A match is in several of Bungie's modes at once, so the reader's verdict replaces the usual filter."""
-    filters = (*request.game.filters, RowFilter(column=WANTED, op="==", value=True))
-    return replace(
-        request,
-        game=request.game.model_copy(update={"filters": filters}),
-        settings=request.settings.model_copy(update={"modes": ()}),
-    )
 
 
 def _given_weapons(weapons: Source, options: ReadOptions) -> pl.DataFrame:

@@ -4,13 +4,15 @@ from os import PathLike
 
 import polars as pl
 
-from playwise.api.coach import coach
+from playwise.coaching.options import CoachOptions
 from playwise.coaching.results import Coaching
+from playwise.config.settings import load_settings
 from playwise.core.files import write_text
-from playwise.core.progress import Progress
+from playwise.core.progress import Progress, silent
 from playwise.reports.coach import coach_page
 from playwise.simulation.league import GAME_FILE, SimulatedLeague, simulate_league
 from playwise.sources.io.csv_writer import write_csv
+from playwise.workflows.coach import coach_files
 
 QUICK_CLUSTERS = {"coach.clusters.most": 7, "coach.clusters.restarts": 1}
 
@@ -33,14 +35,10 @@ def coach_demo(
     """
     league = demo_league(seed)
     table = league.matches.with_columns(simulated=pl.lit(True))
-    result = coach(
-        table,
-        game=GAME_FILE,
-        weapons=league.weapons,
-        settings=QUICK_CLUSTERS,
-        seed=seed,
-        progress=progress,
-    )
+    settings = load_settings(None, QUICK_CLUSTERS)
+    options = CoachOptions(seed=seed, progress=progress or silent)
+    reading = settings.reading(None, False, progress)
+    result = coach_files(table, options, settings.coach, reading, game=GAME_FILE, weapons=league.weapons)
     featured = max(result.teams, key=lambda team: len(team.advice))
     write_text(out, coach_page(result, featured=[featured]))
     if matches is not None:

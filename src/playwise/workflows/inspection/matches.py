@@ -1,11 +1,11 @@
 """Match tables and Bungie's reports: their counts, and what the coach can make of them."""
 
+from playwise.coaching.data.filters import with_modes_read
 from playwise.coaching.data.league import build_league
-from playwise.coaching.methods.paper import require_enough_teams
-from playwise.coaching.study import CoachOptions
+from playwise.coaching.methods import DEFAULT_METHOD, METHODS, method_named
 from playwise.core.errors import PlaywiseError
 from playwise.sources.diagnostics import Witness
-from playwise.sources.matches.destiny import read_destiny, with_modes_read
+from playwise.sources.matches.destiny import read_destiny
 from playwise.sources.matches.fields import WEAPON_FIELDS, weapon_kill_fields
 from playwise.sources.matches.game import GameSpec
 from playwise.sources.matches.game_file import find_game, load_game
@@ -23,8 +23,7 @@ def examine_matches(job: Job, account: Inspection, witness: Witness) -> None:
     if game is not None and game.reader == "bungie":
         account.kind = "Bungie reports"
         tables = read_destiny(job.sources, game, settings.modes, None, job.options)
-        request = with_modes_read(CoachOptions(game=game, settings=settings))
-        game, settings = request.game, request.settings
+        game, settings = with_modes_read(game, settings)
     else:
         tables, game = read_matches(job.sources, game, job.options, game_folder=file and file.parent)
     for profile in game.profiles:
@@ -50,12 +49,13 @@ def examine_matches(job: Job, account: Inspection, witness: Witness) -> None:
         note = "Ratings only: no column tells how or with what a player plays, so there is nothing to advise."
     else:
         note = f"Profiles: {', '.join(profile.name for profile in game.profiles)}."
-    account.uses.append(Use("coach --method evidence", bool(eligible), note))
-    try:
-        require_enough_teams(league, settings)
-        account.uses.append(Use("coach --method paper", True))
-    except PlaywiseError as error:
-        account.uses.append(refused("coach --method paper", error))
+    for method in METHODS:
+        use = f"coach --method {method}"
+        try:
+            method_named(method).check_league(league, settings)
+            account.uses.append(Use(use, bool(eligible), note if method == DEFAULT_METHOD else None))
+        except PlaywiseError as error:
+            account.uses.append(refused(use, error))
     account.next = job.command("coach", "--out", unused("coach", ".html"), skip=bool(witness.examples))
 
 

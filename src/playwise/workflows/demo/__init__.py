@@ -1,0 +1,1 @@
+"""The demos: simulated data, run through each part of Playwise."""
