@@ -1,9 +1,10 @@
 """Reading and writing game files."""
 
-import json
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+import tomli_w
 
 from playwise.core.errors import NewerFormat, PlaywiseError, suggest
 from playwise.core.settings import read_toml, respelled, validated
@@ -43,26 +44,4 @@ def game_text(game: GameSpec) -> str:
     values["learning"] = game.learning.model_dump()
     for profile, stored in zip(game.profiles, values.get("profiles", ()), strict=True):
         stored["team_weight"], stored["player_weight"] = profile.weights
-    plain, tables = [_HEADING], []
-    for key, value in values.items():
-        if isinstance(value, dict):
-            tables += ["", f"[{key}]", *_pairs(value)]
-        elif isinstance(value, tuple) and isinstance(value[0], dict):
-            tables += [line for entry in value for line in ("", f"[[{key}]]", *_pairs(entry))]
-        else:
-            plain += _pairs({key: value})
-    return "\n".join(plain + tables) + "\n"
-
-
-def _pairs(table: dict[str, Any]) -> list[str]:
-    return [
-        f"{key if key.isidentifier() and key.isascii() else _literal(key)} = {_literal(value)}"
-        for key, value in table.items()
-    ]
-
-
-def _literal(value: Any) -> str:
-    if isinstance(value, dict):
-        return f"{{ {', '.join(_pairs(value))} }}"
-    # TOML forbids one more control character than JSON does.
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return f"{_HEADING}\n{tomli_w.dumps(values)}"
