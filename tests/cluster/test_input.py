@@ -122,7 +122,7 @@ def test_a_sample_tells_the_roles_and_the_catalog_of_the_whole_log(monkeypatch):
     )
     frame = read_plays(log, ReadOptions()).frame
     batches = reading.Batches(Local(frame.with_columns(ROW.alias(reading.ROW))), {}, {})
-    blocks = shuffle.deal(batches, workers=3, abandon_after=timedelta()).attempts
+    blocks = shuffle.shuffle_by_player(batches, workers=3, abandon_after=timedelta()).attempts
     rows = sample.telling_rows(blocks)
     (few, quests), (whole, catalog) = (
         prepare(each, None, InputSettings()) for each in (rows, in_order(frame))

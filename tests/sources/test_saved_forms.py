@@ -179,7 +179,7 @@ def test_workbook_doubts(file, refusal):
 
 def test_plain_csv_loads_no_optional_library(file):
     script = (
-        "import sys; from playwise.sources import options, plays;"
+        "import sys; from playwise.sources import options; from playwise.sources.tables import plays;"
         "plays.read_plays(sys.argv[1], options.ReadOptions());"
         "assert not {'pandas', 'pyarrow', 'fastexcel', 'charset_normalizer'} & set(sys.modules)"
     )

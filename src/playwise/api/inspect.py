@@ -7,13 +7,13 @@ from pathlib import Path
 from playwise.config.settings import Config, Overrides
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress
-from playwise.sources.diagnostics import OpenQuestion, Witness, witnessing
+from playwise.sources.diagnostics import Diagnostics, OpenQuestion, collecting_diagnostics
 from playwise.sources.io.formats import each_of, listed
 from playwise.sources.tables.reader import Source, Sources
 from playwise.workflows.inspection.dispatch import examine
 from playwise.workflows.inspection.file_formats import formats_of
 from playwise.workflows.inspection.hearing import hearing
-from playwise.workflows.inspection.request import Job
+from playwise.workflows.inspection.inputs import Inputs
 from playwise.workflows.inspection.result import Inspection, Problem
 
 
@@ -34,39 +34,48 @@ def inspect(
     `coach`. Bad rows are always counted and left out; `skip_bad_rows` only passes on to the next command.
     """
     given = each_of(files)
-    job = Job(given, catalog, game, columns or {}, skip_bad_rows, config, settings or {}, progress)
+    inputs = Inputs(given, catalog, game, columns or {}, skip_bad_rows, config, settings or {}, progress)
     # A slip in a path or a setting is the caller's, and no finding about the data.
     named = [Path(each) for each in (*given, catalog) if isinstance(each, str | PathLike)]
     if missing := [path for path in named if not path.exists()]:
         listed(missing)
-    _ = job.settings
+    _ = inputs.settings
 
     questions: dict[str, Problem] = {}
     while True:
-        account = Inspection()
-        with witnessing() as witness, hearing() as warnings:
+        inspection = Inspection()
+        with collecting_diagnostics() as diagnostics, hearing() as warnings:
             try:
-                examine(job, account, witness)
+                examine(inputs, inspection, diagnostics)
             except PlaywiseError as error:
                 key, answer = _question_in(error)
                 if key and key not in questions:
                     text = f"{error.cause} This account assumes {key}={answer}."
-                    questions[key], job = Problem("question", text, error.remedy), job.assuming(key, answer)
+                    questions[key], inputs = (
+                        Problem("question", text, error.remedy),
+                        inputs.assuming(key, answer),
+                    )
                     continue
-                if (stop := Problem("error", error.cause, error.remedy)) not in account.problems:
-                    account.problems.append(stop)
-                account.next = None
+                if (stop := Problem("error", error.cause, error.remedy)) not in inspection.problems:
+                    inspection.problems.append(stop)
+                inspection.next = None
         break
 
-    account.format = (
-        account.format if "type" in account.format else formats_of(given, witness) | account.format
+    inspection.format = (
+        inspection.format
+        if "type" in inspection.format
+        else formats_of(given, diagnostics) | inspection.format
     )
-    account.fields = account.fields or witness.mapping
-    account.problems += [*questions.values(), *_bad_rows(account, witness), *_warnings(account, warnings)]
+    inspection.fields = inspection.fields or diagnostics.mapping
+    inspection.problems += [
+        *questions.values(),
+        *_bad_rows(inspection, diagnostics),
+        *_warnings(inspection, warnings),
+    ]
     if questions:
         # Nothing is trained on a guess: the next step is to look again with the answer given.
-        account.next = job.command("inspect")
-    return account
+        inspection.next = inputs.command("inspect")
+    return inspection
 
 
 def _question_in(error: PlaywiseError) -> tuple[str, str]:
@@ -79,10 +88,10 @@ def _question_in(error: PlaywiseError) -> tuple[str, str]:
     return (prefix[1] if prefix else "") + question.key, question.answer
 
 
-def _bad_rows(account: Inspection, witness: Witness) -> Iterator[Problem]:
-    counts = account.skipped or witness.skipped
-    for reason in dict.fromkeys([*counts, *witness.examples]):
-        if examples := witness.examples.get(reason):
+def _bad_rows(inspection: Inspection, diagnostics: Diagnostics) -> Iterator[Problem]:
+    counts = inspection.skipped or diagnostics.skipped
+    for reason in dict.fromkeys([*counts, *diagnostics.examples]):
+        if examples := diagnostics.examples.get(reason):
             lines = tuple(f"{place}: {cause}" for cause, (place, _) in examples.items())
             remedy = next(iter(examples.values()))[1]
             yield Problem(
@@ -92,9 +101,9 @@ def _bad_rows(account: Inspection, witness: Witness) -> Iterator[Problem]:
             yield Problem("warning", reason, None, counts[reason])
 
 
-def _warnings(account: Inspection, records: list[logging.LogRecord]) -> Iterator[Problem]:
+def _warnings(inspection: Inspection, records: list[logging.LogRecord]) -> Iterator[Problem]:
     for text in dict.fromkeys(record.getMessage() for record in records):
         # Skipped rows are listed by their reasons, as are the cells of a metric that are no numbers.
-        of_a_metric = account.kind == "player table" and text.endswith("is read as text.")
+        of_a_metric = inspection.kind == "player table" and text.endswith("is read as text.")
         if not text.startswith("Skipped ") and not of_a_metric:
             yield Problem("warning", text)

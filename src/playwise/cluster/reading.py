@@ -21,7 +21,7 @@ from playwise.core.progress import silent
 from playwise.sources.options import ReadOptions
 from playwise.sources.parse.cells import as_text
 from playwise.sources.tables.play_fields import play_fields
-from playwise.sources.tables.plays import CATALOG_PREFIX, Plays, _plain
+from playwise.sources.tables.plays import CATALOG_PREFIX, Plays, read_plain_logs
 from playwise.sources.tables.reader import EXTRA
 
 logger = logging.getLogger(__name__)
@@ -110,7 +110,9 @@ def _read(batch: list[File], options: ReadOptions) -> _Result:
     with _warnings() as warnings:
         try:
             # Not `read_plays`, which would pair starts with ends: those may be in different batches.
-            plays = _plain([file.path for file in batch], play_fields(options.outcomes), options, others=True)
+            plays = read_plain_logs(
+                [file.path for file in batch], play_fields(options.outcomes), options, others=True
+            )
         except PlaywiseError as error:
             return PlaywiseError(error.cause, error.remedy)  # Without the traceback, which holds the rows.
     return _Reading(plays, warnings, frozenset(column.name for column in plays.frame if not column.count()))

@@ -12,7 +12,7 @@ from playwise.core.blocks import Blocks
 from playwise.core.errors import PlaywiseError
 from playwise.quests.data.attempts import in_order
 from playwise.sources.tables.abandons import from_starts, with_abandons
-from playwise.sources.tables.plays import _note_abandons
+from playwise.sources.tables.plays import note_abandons
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ _SAMPLES_PER_BLOCK = 200
 
 
 @dataclass(frozen=True, slots=True)
-class Dealt:
+class Shuffled:
     attempts: Blocks[pl.DataFrame]
     """As `in_order` gives them. The blocks are ranges of ids, so they have one machine's order of players."""
     skipped: dict[str, int]
@@ -29,7 +29,7 @@ class Dealt:
     """As in `Plays`."""
 
 
-def deal(batches: Batches, workers: int, abandon_after: timedelta) -> Dealt:
+def shuffle_by_player(batches: Batches, workers: int, abandon_after: timedelta) -> Shuffled:
     frames, skipped = batches.frames, Counter(batches.skipped)
     if "event_id" in batches.mapping and len(frames) > 1:
         repeats = _repeats(frames)
@@ -50,10 +50,10 @@ def deal(batches: Batches, workers: int, abandon_after: timedelta) -> Dealt:
         end = max(filter(None, frames.collect(_last_time)), default=None)
         paired = blocks.map(_paired, end, abandon_after)
         fates, columns = zip(*paired.collect(_outline), strict=True)
-        _note_abandons(sum(fates, Counter[str]()), None)
+        note_abandons(sum(fates, Counter[str]()), None)
         events = sum(fates, events)
         blocks = paired.map(_with_columns, max(columns, key=len))
-    return Dealt(blocks.map(in_order), dict(skipped), dict(events))
+    return Shuffled(blocks.map(in_order), dict(skipped), dict(events))
 
 
 def _repeats(frames: Blocks[pl.DataFrame]) -> Blocks[pl.Series]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
-from playwise.sources.diagnostics import watching
+from playwise.sources.diagnostics import current_diagnostics
 from playwise.sources.io.sheet import Sheet
 
 _EXAMPLES = 3
@@ -38,8 +38,8 @@ class BadRows:
         index = bad.arg_true()[0]
         if self._first is None or index < self._first[0]:
             self._first = (index, *explain(index))
-        if witness := watching():
-            self._give_examples(witness.examples[reason], bad, explain)
+        if diagnostics := current_diagnostics():
+            self._give_examples(diagnostics.examples[reason], bad, explain)
 
     def _give_examples(
         self, examples: dict[str, tuple[str, str]], bad: pl.Series, explain: Callable[[int], tuple[str, str]]

@@ -18,8 +18,8 @@ class OpenQuestion(PlaywiseError):
 
 
 @dataclass(slots=True)
-class Witness:
-    forms: defaultdict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
+class Diagnostics:
+    formats: defaultdict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
     """By file: its encoding, its separator and the like."""
     examples: defaultdict[str, dict[str, tuple[str, str]]] = field(default_factory=lambda: defaultdict(dict))
     """By the reason for which rows are bad: a few causes, each with its place and remedy."""
@@ -28,29 +28,29 @@ class Witness:
     skipped: Counter[str] = field(default_factory=Counter)
     _main: str | None = None
 
-    def note_mapping(self, table: str, mapping: dict[str, str]) -> None:
+    def record_mapping(self, table: str, mapping: dict[str, str]) -> None:
         """The main table is the one that is read first, before those beside it."""
         self._main = self._main or table
         if table == self._main:
             self.mapping = mapping
 
 
-_current = ContextVar[Witness | None]("witness", default=None)
+_current = ContextVar[Diagnostics | None]("witness", default=None)
 
 
 @contextmanager
-def witnessing() -> Iterator[Witness]:
-    token = _current.set(witness := Witness())
+def collecting_diagnostics() -> Iterator[Diagnostics]:
+    token = _current.set(diagnostics := Diagnostics())
     try:
-        yield witness
+        yield diagnostics
     finally:
         _current.reset(token)
 
 
-def watching() -> Witness | None:
+def current_diagnostics() -> Diagnostics | None:
     return _current.get()
 
 
-def note_form(file: str, **facts: str) -> None:
-    if witness := watching():
-        witness.forms[file].update(facts)
+def record_format(file: str, **facts: str) -> None:
+    if diagnostics := current_diagnostics():
+        diagnostics.formats[file].update(facts)

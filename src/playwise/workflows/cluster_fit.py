@@ -83,12 +83,12 @@ def read_on_workers(
 ) -> Placed:
     from playwise.cluster.reading import read_batches
     from playwise.cluster.sample import telling_rows
-    from playwise.cluster.shuffle import deal
+    from playwise.cluster.shuffle import shuffle_by_player
 
     quests = None if catalog is None else read_catalog(catalog, options)
     batches = read_batches(client, files, options)
     options.progress("Dealing the players out", 0, None)
-    dealt = deal(batches, len(working(client)), options.abandon_after)
+    dealt = shuffle_by_player(batches, len(working(client)), options.abandon_after)
     unused = {fate: count for fate, count in dealt.events.items() if fate not in ("attempt", ABANDONED)}
     skipped = dealt.skipped | {_NO_ATTEMPT.get(fate, fate): count for fate, count in unused.items()}
     rows = telling_rows(dealt.attempts)

@@ -16,7 +16,7 @@ _NO_STYLE = StyleValues()
 
 
 @dataclass(slots=True)
-class Line:
+class PlayerRow:
     """A player in a match, over all of their entries."""
 
     id: str
@@ -35,7 +35,7 @@ class Match:
     time: datetime | None
     mode: int
     modes: frozenset[int]
-    lines: list[Line]
+    lines: list[PlayerRow]
     won: dict[int, bool | None]
     """By team."""
     merged: int
@@ -67,7 +67,7 @@ def as_match(document: Document) -> Match | str:
         main = entries[0] if len(entries) == 1 else max(entries, key=_presence)
         # Team -1 is someone who left before being placed. It comes with the standing of a win.
         if (team := _team(main)) >= 0:
-            lines.append(_line(id, team, main, entries))
+            lines.append(_player_row(id, team, main, entries))
             if team not in votes:
                 votes[team] = Counter()
             if (standing := _value(main.values.standing, main.standing)) is not None:
@@ -93,7 +93,7 @@ def as_match(document: Document) -> Match | str:
     )
 
 
-def _line(id: str, team: int, main: Entry, entries: list[Entry]) -> Line:
+def _player_row(id: str, team: int, main: Entry, entries: list[Entry]) -> PlayerRow:
     counts: list[float | None] = [None] * len(COUNTS)
     weapons: dict[int, float] = {}
     for entry in entries:
@@ -115,7 +115,7 @@ def _line(id: str, team: int, main: Entry, entries: list[Entry]) -> Line:
     if character is None and player.character_class in CLASSES.values():
         character = player.character_class
     party = _value(main.values.fireteam_id, None)
-    return Line(id, player.destiny_user_info, team, party, character, counts, weapons)
+    return PlayerRow(id, player.destiny_user_info, team, party, character, counts, weapons)
 
 
 def _presence(entry: Entry) -> tuple[bool, float]:

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from playwise.core.encodings import wide_encoding
 from playwise.core.errors import PlaywiseError
-from playwise.sources.diagnostics import note_form
+from playwise.sources.diagnostics import record_format
 from playwise.sources.io import limits
 
 log = logging.getLogger(__name__)
@@ -85,7 +85,7 @@ def _has_lone_returns(data: bytes) -> bool:
 def _note(name: str, encoding: str, head: str, *, marked: bool) -> None:
     end = re.search(r"\r\n|\r|$", head.partition("\n")[0] + "\n")
     ends = {"\r\n": "CRLF", "\r": "CR"}.get(end[0] if end else "", "LF")
-    note_form(name, encoding=encoding + " with a mark" * marked, line_ends=ends)
+    record_format(name, encoding=encoding + " with a mark" * marked, line_ends=ends)
 
 
 def check_line_lengths(content: Content) -> None:

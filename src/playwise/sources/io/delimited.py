@@ -10,7 +10,7 @@ from itertools import islice
 
 import polars as pl
 
-from playwise.sources.diagnostics import note_form
+from playwise.sources.diagnostics import record_format
 from playwise.sources.io import limits
 from playwise.sources.io.decoding import Content, check_line_lengths
 from playwise.sources.io.header_detection import SAMPLE_ROWS, Header, find_header, is_comment
@@ -35,7 +35,7 @@ def open_delimited(
     content: Content, known: frozenset[str], given: tuple[str, ...], *, unpack: bool = True
 ) -> Sheet:
     check_line_lengths(content)
-    note_form(content.name, type="delimited text")
+    record_format(content.name, type="delimited text")
     with content.lines() as lines:
         head = list(islice(lines, 5 * SAMPLE_ROWS))
     separators = [mark for mark in _SEPARATORS if any(mark in line for line in head)] or [","]
@@ -57,9 +57,9 @@ def open_delimited(
             return open_packed(
                 content.name, (separator.join(row.cells) for row in _rows(lines, separator)), known, given
             )
-    note_form(content.name, separator=_SEPARATORS[separator])
+    record_format(content.name, separator=_SEPARATORS[separator])
     if header.first_row and header.names[: len(given)] != (list(given) or None):
-        note_form(content.name, header_row=str(rows[header.first_row - 1].line))
+        record_format(content.name, header_row=str(rows[header.first_row - 1].line))
     skipped = rows[header.first_row].line - 1 if header.first_row < len(rows) else len(head)
     body = _Body(content, separator, header.names, skipped)
     if skipped == len(head):

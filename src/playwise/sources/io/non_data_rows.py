@@ -31,61 +31,61 @@ _EMPTY, _COMMENT, _HEADER = "empty rows", "comments", "repeated headers"
 _Rows = Mapping[int, list[str]]
 
 
-def find_filler(sheet: Sheet, cells: pl.DataFrame) -> pl.Series | None:
+def find_non_data_rows(sheet: Sheet, cells: pl.DataFrame) -> pl.Series | None:
     """Which rows are only layout, if any. `cells` holds the columns that were asked for."""
     columns = sheet.columns
     cells = cells.select(name for name in cells.columns if name in columns)
     if cells.is_empty():
         return None
-    suspects = _suspects(cells, columns)
-    if not suspects.any():
+    candidates = _candidates(cells, columns)
+    if not candidates.any():
         return None
     # A row is empty only if the columns that were not asked for are empty too.
     whole = cells.lazy() if cells.width == len(columns) else sheet.cells
-    found = whole.select(pl.col(columns).cast(pl.String)).filter(suspects).collect()
+    found = whole.select(pl.col(columns).cast(pl.String)).filter(candidates).collect()
     # A spreadsheet may save a million empty rows, which must not be looked at one by one.
-    found = found.with_columns(suspects.arg_true().alias(_PLACE))
+    found = found.with_columns(candidates.arg_true().alias(_PLACE))
     blank = found.select(pl.concat_str(pl.exclude(_PLACE), ignore_nulls=True) == "").to_series()
     gaps = found[_PLACE].filter(blank)
     rows = {at: trimmed([cell or "" for cell in row]) for *row, at in found.filter(~blank).iter_rows()}
-    plain = dict(_plain_filler(sheet, rows)) | dict.fromkeys(gaps.to_list(), _EMPTY)
-    if counts := Counter(kind for kind in plain.values() if kind != _EMPTY):
+    certain = dict(_certain(sheet, rows)) | dict.fromkeys(gaps.to_list(), _EMPTY)
+    if counts := Counter(kind for kind in certain.values() if kind != _EMPTY):
         log.info("%s: left out %s.", sheet.name, ", ".join(f"{kind}: {n:,}" for kind, n in counts.items()))
     # These are told by their looks alone, so the user hears of them.
-    judged = dict(_judged_filler(rows, plain, cells.height, columns))
-    for kind, count in Counter(judged.values()).items():
-        first = min(at for at in judged if judged[at] == kind)
+    guessed = dict(_guessed(rows, certain, cells.height, columns))
+    for kind, count in Counter(guessed.values()).items():
+        first = min(at for at in guessed if guessed[at] == kind)
         log.warning(
             "%s, row %d: %s is taken for %s, and is left out%s.",
             *(sheet.name, sheet.line(first), shown(" ".join(rows[first])), kind),
             f" with {count - 1:,} more like it" if count > 1 else "",
         )
-    filler = sorted({*plain, *judged})
-    return pl.repeat(False, cells.height, eager=True).scatter(filler, True) if filler else None
+    non_data = sorted({*certain, *guessed})
+    return pl.repeat(False, cells.height, eager=True).scatter(non_data, True) if non_data else None
 
 
-def _suspects(cells: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
+def _candidates(cells: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
     """Which rows might be no data. Nearly all rows are data, so this looks at as little as it can."""
     key_column, text = cells.to_series(), pl.first().cast(pl.String)
     leftmost = cells[columns[0]] if columns[0] in cells.columns else key_column
-    suspects = key_column.is_null()
+    candidates = key_column.is_null()
     if key_column.dtype in (pl.String, pl.Categorical):
         names = "|".join(r"[\W_]*".join(words(name[:50])) for name in {key_column.name, *columns[:20]})
         odd = rf'^[\s"\x{{feff}}\x1a\x00]*(?:$|#|//|```|[-=+:| ]*[-=]{{3}}|(?i:{names})[\s"?)]*$)'
-        suspects = evaluated(key_column, text.str.contains(odd).fill_null(True))
+        candidates = evaluated(key_column, text.str.contains(odd).fill_null(True))
         if (
-            suspects.sum() > _MANY
+            candidates.sum() > _MANY
         ):  # Where ids start with #, only a row that has nothing else can be a comment.
-            suspects &= _lone(cells) | ~evaluated(key_column, text.str.contains(r"^#\w").fill_null(False))
+            candidates &= _lone(cells) | ~evaluated(key_column, text.str.contains(r"^#\w").fill_null(False))
     if leftmost.name != key_column.name and leftmost.dtype == pl.String:
-        suspects |= evaluated(leftmost, text.str.contains("^(?:# |// )").fill_null(False))
+        candidates |= evaluated(leftmost, text.str.contains("^(?:# |// )").fill_null(False))
     # Totals, units and notes stand at either end, or above a header that is repeated.
-    runs = suspects & ~suspects.shift(fill_value=False)
+    runs = candidates & ~candidates.shift(fill_value=False)
     ends = pl.Series([*runs.arg_true().head(_MANY), cells.height])
     near = pl.concat([pl.Series([0]), *(ends - back for back in range(1, _EDGE + 1))]).clip(0).unique().sort()
     labels = leftmost.gather(near).cast(pl.String).fill_null("")
     telling = pl.Series([key(label) in _SUMMARIES or bool(_UNIT.fullmatch(label)) for label in labels])
-    return suspects.scatter(near.filter(telling | _lone(cells[near])), True)
+    return candidates.scatter(near.filter(telling | _lone(cells[near])), True)
 
 
 def _lone(cells: pl.DataFrame) -> pl.Series:
@@ -97,7 +97,7 @@ def _lone(cells: pl.DataFrame) -> pl.Series:
     return cells.select(pl.sum_horizontal(filled) <= 1).to_series()
 
 
-def _plain_filler(sheet: Sheet, rows: _Rows) -> Iterator[tuple[int, str]]:
+def _certain(sheet: Sheet, rows: _Rows) -> Iterator[tuple[int, str]]:
     header = [key(name) for name in sheet.columns]
     for at, cells in rows.items():
         filled = [(place, cell) for place, cell in enumerate(cells) if cell]
@@ -115,10 +115,10 @@ def _plain_filler(sheet: Sheet, rows: _Rows) -> Iterator[tuple[int, str]]:
                 )
 
 
-def _judged_filler(
-    rows: _Rows, plain: Mapping[int, str], height: int, columns: Sequence[str]
+def _guessed(
+    rows: _Rows, certain: Mapping[int, str], height: int, columns: Sequence[str]
 ) -> Iterator[tuple[int, str]]:
-    first = rows.get(0, []) if 0 not in plain and height > 1 else []
+    first = rows.get(0, []) if 0 not in certain and height > 1 else []
     has_gap = len(first) < len(columns) or not {"", "-"}.isdisjoint(first)
     if (
         len(first) > 1
@@ -131,13 +131,13 @@ def _judged_filler(
         yield 0, "totals"
     for at, row in rows.items():
         # An id may start with # too, so such a comment is alone in a wide row, and is no number.
-        if at not in plain and len(row) == 1 < len(columns) - 1 and re.match(r"(#|//)\D", row[0]):
+        if at not in certain and len(row) == 1 < len(columns) - 1 and re.match(r"(#|//)\D", row[0]):
             yield at, "a comment"
-    for end in [*(at for at, kind in plain.items() if kind == _HEADER), height]:
+    for end in [*(at for at, kind in certain.items() if kind == _HEADER), height]:
         notes, lone = list[int](), list[int]()
         for at in range(end - 1, 0, -1):
-            if at in plain:
-                if plain[at] == _HEADER:
+            if at in certain:
+                if certain[at] == _HEADER:
                     break
                 notes, lone = notes + lone, []
             elif at in rows and _is_summary(rows[at], columns):

@@ -7,11 +7,11 @@ from dataclasses import replace
 import polars as pl
 
 from playwise.sources.bad_rows import BadRows
-from playwise.sources.io.non_data_rows import find_filler
+from playwise.sources.io.non_data_rows import find_non_data_rows
 from playwise.sources.io.sheet import FAULT, Sheet, damaged_file
 from playwise.sources.options import ReadOptions
 from playwise.sources.parse.cells import as_text
-from playwise.sources.parse.columns import SAMPLE, ColumnReader, shortcut, style_of
+from playwise.sources.parse.columns import SAMPLE, ColumnReader, fast_conversion, style_of
 from playwise.sources.tables.fields import Field, find_column
 
 
@@ -26,16 +26,18 @@ def load(
             sheet, sample = replace(sheet, cells=sheet.cells.with_columns(dated)), sample.with_columns(dated)
         style = style_of(sample, sheet.separator, options.settings)
         query = sheet.cells.select(*wanted, *faults)
-        shortcuts = (shortcut(sample[column], field, style) for column, field in wanted.items())
-        cells = _collect(query, [each for each in shortcuts if each is not None])
-        filler = find_filler(sheet, cells) if sheet.laid_out else None
+        conversions = (fast_conversion(sample[column], field, style) for column, field in wanted.items())
+        cells = _collect(query, [each for each in conversions if each is not None])
+        non_data = find_non_data_rows(sheet, cells) if sheet.laid_out else None
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         if sheet.reread:
             return load(sheet.reread(), wanted, options)
         raise damaged_file(sheet.name, error) from error
-    if filler is not None:
-        cells = cells.filter(~filler)
-    bad_rows = BadRows(sheet, None if filler is None else (~filler).arg_true(), skip=options.skip_bad_rows)
+    if non_data is not None:
+        cells = cells.filter(~non_data)
+    bad_rows = BadRows(
+        sheet, None if non_data is None else (~non_data).arg_true(), skip=options.skip_bad_rows
+    )
     if faults and (fault := cells.drop_in_place(FAULT)).count():
         bad_rows.mark(fault.is_not_null(), "malformed row", lambda at: (fault[at], "Mend the line"))
     return cells, ColumnReader(style, bad_rows)
@@ -59,9 +61,9 @@ def _with_dates(sample: pl.DataFrame, wanted: Mapping[str, Field | None]) -> pl.
     return None
 
 
-def _collect(query: pl.LazyFrame, shortcuts: list[pl.Expr]) -> pl.DataFrame:
+def _collect(query: pl.LazyFrame, conversions: list[pl.Expr]) -> pl.DataFrame:
     """The fast path: a clean file is converted as it streams in, so that its text is never held."""
-    if shortcuts:
+    if conversions:
         with suppress(pl.exceptions.InvalidOperationError):
-            return query.with_columns(shortcuts).collect()
+            return query.with_columns(conversions).collect()
     return query.collect()

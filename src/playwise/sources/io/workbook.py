@@ -9,7 +9,7 @@ import fastexcel
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
-from playwise.sources.diagnostics import OpenQuestion, note_form
+from playwise.sources.diagnostics import OpenQuestion, record_format
 from playwise.sources.io import limits
 from playwise.sources.io.decoding import Content
 from playwise.sources.io.delimited import is_packed, open_packed
@@ -46,9 +46,9 @@ def open_workbook(content: Content, known: frozenset[str], settings: InputSettin
         log.info('%s: reading sheet "%s".', content.name, title)
     if cells.width == 1 and is_packed(header, known):
         sheet = open_packed(content.name, cells.to_series(0).fill_null(""), known, settings.header)
-        note_form(content.name, type="workbook", sheet=title)
+        record_format(content.name, type="workbook", sheet=title)
         return sheet
-    note_form(content.name, type="workbook", sheet=title, header_row=str(header.first_row or "none"))
+    record_format(content.name, type="workbook", sheet=title, header_row=str(header.first_row or "none"))
     names = header.names + [f"unnamed {at + 1}" for at in range(len(header.names), cells.width)]
     cells = _exact(cells, book.load_sheet(title, header_row=None, skip_rows=0, dtypes="float"))
     cells = cells.slice(header.first_row).rename(dict(zip(cells.columns, names, strict=False)))

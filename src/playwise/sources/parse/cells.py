@@ -11,7 +11,7 @@ import polars as pl
 
 from playwise.sources.io.sheet import evaluated
 from playwise.sources.options import DecimalMark, InputSettings
-from playwise.sources.parse.numbers import parse_numbers, parse_spans
+from playwise.sources.parse.numbers import parse_durations, parse_numbers
 from playwise.sources.parse.times import TIME, from_typed, parse_times
 from playwise.sources.tables.fields import Field, Kind, is_label
 
@@ -172,7 +172,7 @@ def _numbers(cells: pl.Series, field: Field, style: Style) -> pl.Series:
         mark = style.settings.decimal  # Text elsewhere does not tell whether 1.234 is text too.
     numbers = parse_numbers(text, mark, plain_is_safe=style.plain_is_safe, typed=style.typed).fill_nan(None)
     if field.kind == "duration":
-        numbers = numbers.fill_null(parse_spans(text))
+        numbers = numbers.fill_null(parse_durations(text))
     if field.choices:
         numbers = numbers.fill_null(_looked_up(text, field.choices, pl.Float64()))
     return numbers

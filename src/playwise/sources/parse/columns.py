@@ -54,7 +54,7 @@ def _holds_names(header: str) -> bool:
     )
 
 
-def shortcut(sample: pl.Series, field: Field | None, style: Style) -> pl.Expr | None:
+def fast_conversion(sample: pl.Series, field: Field | None, style: Style) -> pl.Expr | None:
     """A strict conversion that suits a column's first cells, to be tried on the rest while they are read."""
     if sample.dtype != pl.String or not sample.count():
         return None
@@ -135,11 +135,11 @@ class ColumnReader:
     def _converted(self, cells: pl.Series, field: Field) -> pl.Series:
         try:
             return convert(cells, field, self.style)
-        except AmbiguousCell as doubt:
+        except AmbiguousCell as ambiguous:
             raise OpenQuestion(
-                f"{self.bad_rows.place(doubt.index)}: {cells.name} {shown(cells[doubt.index])} "
-                f"could be {doubt.readings}, and no other row tells which.",
-                *_SETTLED_BY[doubt.setting],
+                f"{self.bad_rows.place(ambiguous.index)}: {cells.name} {shown(cells[ambiguous.index])} "
+                f"could be {ambiguous.readings}, and no other row tells which.",
+                *_SETTLED_BY[ambiguous.setting],
             ) from None
 
     def _finite(self, values: pl.Series, name: str) -> pl.Series:

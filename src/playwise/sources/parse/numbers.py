@@ -11,7 +11,7 @@ _SPACES = "[ '\u2019]"
 _POINT = r"^[-+]?((\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
 _COMMA = r"^[-+]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?|,\d+)([eE][-+]?\d+)?$"
 _CLOCK = r"^(?:(?<d>\d+) days?,? )?(?:(?<h>\d+):)?(?<m>\d+):(?<s>[0-5]\d(?:[.,]\d+)?)$"
-_LASTING = {"duration", "time", "length", "elapsed", "playtime", "took"}
+_DURATION_WORDS = {"duration", "time", "length", "elapsed", "playtime", "took"}
 _UNITS = {
     "w|wks?|weeks?": 604_800,
     "d|days?": 86_400,
@@ -45,15 +45,15 @@ def parse_numbers(
         written = written.str.replace(f"(?i) ?{unit[1]}$", "")
     readings = _readings(written)
     point, comma = readings["point"], readings["comma"]
-    doubtful = (point != comma).fill_null(False)
+    is_ambiguous = (point != comma).fill_null(False)
     if len(shown := _shown_marks(readings)) == 1:
-        if typed and "comma" in shown and written.filter(doubtful).str.contains(".", literal=True).any():
+        if typed and "comma" in shown and written.filter(is_ambiguous).str.contains(".", literal=True).any():
             plain_is_safe = False
         else:
             (mark,) = shown
-    if mark is None and doubtful.any():
-        at = doubtful.arg_true()[0]
-        if not plain_is_safe or written.filter(doubtful).str.contains(",", literal=True).any():
+    if mark is None and is_ambiguous.any():
+        at = is_ambiguous.arg_true()[0]
+        if not plain_is_safe or written.filter(is_ambiguous).str.contains(",", literal=True).any():
             raise AmbiguousCell(
                 (text == spellings[at]).arg_true()[0],
                 f"{point[at]:g} or {comma[at]:g}",
@@ -63,8 +63,12 @@ def parse_numbers(
     if numbers.has_nulls():
         numbers = numbers.fill_null(written.cast(pl.Float64, strict=False)).fill_null(_clock_seconds(written))
     # Under another header, 5m could be metres or millions.
-    if numbers.has_nulls() and _LASTING.intersection(words(text.name)) and (not unit or unit[1][0] in "sS"):
-        numbers = numbers.fill_null(parse_spans(spellings))
+    if (
+        numbers.has_nulls()
+        and _DURATION_WORDS.intersection(words(text.name))
+        and (not unit or unit[1][0] in "sS")
+    ):
+        numbers = numbers.fill_null(parse_durations(spellings))
     return text.replace_strict(spellings, numbers, default=None, return_dtype=pl.Float64)
 
 
@@ -73,7 +77,7 @@ def shown_marks(text: pl.Series) -> set[DecimalMark]:
     return _shown_marks(_readings(text))
 
 
-def parse_spans(text: pl.Series) -> pl.Series:
+def parse_durations(text: pl.Series) -> pl.Series:
     """Seconds from `1d`, `12 hours`, `1h 30m` or `PT1M23S`."""
     groups = "".join(rf"(?:(\d+(?:[.,]\d+)?)\s*(?:{unit})\s*)?" for unit in _UNITS)
     text = text.str.replace(r"^P(\d+D)?(?:T|$)", "$1")

@@ -74,8 +74,8 @@ def parse_times(text: pl.Series, settings: InputSettings) -> pl.Series:
         left = (times.is_null() & text.is_not_null()).arg_true()
         try:
             times = times.scatter(left, parse(text.gather(left), settings))
-        except AmbiguousCell as doubt:
-            raise AmbiguousCell(left[doubt.index], doubt.readings, doubt.setting) from None
+        except AmbiguousCell as ambiguous:
+            raise AmbiguousCell(left[ambiguous.index], ambiguous.readings, ambiguous.setting) from None
     return times.alias(text.name)
 
 
@@ -218,16 +218,16 @@ def _month_first(parts: pl.DataFrame, settings: InputSettings) -> pl.Expr:
         return pl.lit(settings.date_order == "mdy")
     a, b = _whole("a"), _whole("b")
     open_order = (pl.col("a").str.len_bytes() <= 2) & (a != b)
-    day_first, month_first, doubt = parts.select(
+    day_first, month_first, ambiguous = parts.select(
         day_first=(open_order & (a > 12) & (b <= 12)).sum(),
         month_first=(open_order & (b > 12) & (a <= 12)).sum(),
         # Nobody writes the month first with dots.
-        doubt=(open_order & (a <= 12) & (b <= 12) & (pl.col("gap") != ".")).arg_true().first(),
+        ambiguous=(open_order & (a <= 12) & (b <= 12) & (pl.col("gap") != ".")).arg_true().first(),
     ).row(0)
-    if doubt is not None and day_first == month_first:
-        first, second = int(parts["a"][doubt]), int(parts["b"][doubt])
+    if ambiguous is not None and day_first == month_first:
+        first, second = int(parts["a"][ambiguous]), int(parts["b"][ambiguous])
         raise AmbiguousCell(
-            doubt,
+            ambiguous,
             f"day {first} of month {second} or day {second} of month {first}",
             "date_order",
         )

@@ -26,7 +26,7 @@ def from_starts(plays: pl.DataFrame, wait: timedelta) -> tuple[pl.DataFrame, pl.
     ended, unended = pairs.drop_nulls("end"), pairs.filter(pl.col("end").is_null())["start"]
     age = plays.select(pl.col("time").max() - pl.col("time")).to_series().gather(unended)
     abandoned = unended.filter((age > wait).fill_null(True))
-    fates = Counter(
+    counts = Counter(
         {
             ENDED: ended.height,
             ABANDONED: len(abandoned),
@@ -42,7 +42,7 @@ def from_starts(plays: pl.DataFrame, wait: timedelta) -> tuple[pl.DataFrame, pl.
         if known.any():
             durations = pl.repeat(None, plays.height, dtype=pl.Float64, eager=True).alias(DURATION)
             plays = plays.with_columns(durations.scatter(ended["end"].filter(known), seconds.filter(known)))
-    return plays, abandoned, +fates
+    return plays, abandoned, +counts
 
 
 def with_abandons(plays: pl.DataFrame, starts: pl.Series) -> pl.DataFrame:

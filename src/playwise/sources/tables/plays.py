@@ -14,7 +14,7 @@ from playwise.sources.tables.abandons import ABANDONED, ENDED, from_starts, with
 from playwise.sources.tables.fields import Field, missing_column
 from playwise.sources.tables.play_fields import OUTCOMES, PLAYER_ID, QUEST_ID, TIME, TYPES, play_fields
 from playwise.sources.tables.reader import Part, Sources, read_table
-from playwise.sources.telemetry.detection import sorted_out
+from playwise.sources.telemetry.detection import split_exports
 from playwise.sources.telemetry.reader import read_exports
 
 __all__ = ["CATALOG_PREFIX", "OUTCOMES", "PLAYER_ID", "QUEST_ID", "TIME", "TYPES", "Plays", "read_plays"]
@@ -51,8 +51,8 @@ def read_plays(
     }
     fields = play_fields(options.outcomes)
     options = replace(options, columns=columns)
-    exports, tables = sorted_out(sources, options)
-    parts = [_plain(tables, fields, options, others)] if tables else []
+    exports, tables = split_exports(sources, options)
+    parts = [read_plain_logs(tables, fields, options, others)] if tables else []
     for vendor in dict.fromkeys(export.vendor.name for export in exports):
         own = [export for export in exports if export.vendor.name == vendor]
         table, events = read_exports(own, fields, options, others=others, identified=to_store)
@@ -61,12 +61,12 @@ def read_plays(
         )
     plays = parts[0] if len(parts) == 1 else _joined(parts)
     frame, abandoned, starts = from_starts(plays.frame, options.abandon_after)
-    _note_abandons(starts, plays.format)
+    note_abandons(starts, plays.format)
     events = {fate: count for fate, count in (plays.events | starts).items() if count}
     return replace(plays, frame=frame if to_store else with_abandons(frame, abandoned), events=events)
 
 
-def _plain(sources: Sources, fields: list[Field], options: ReadOptions, others: bool) -> Plays:
+def read_plain_logs(sources: Sources, fields: list[Field], options: ReadOptions, others: bool) -> Plays:
     table = read_table(sources, fields, options, what="play log", others=others, check=_check)
     frame, skipped = table.frame, dict(table.skipped)
     if "event_id" in table.mapping:
@@ -104,7 +104,7 @@ def _joined(parts: list[Plays]) -> Plays:
     )
 
 
-def _note_abandons(starts: Counter[str], vendor: str | None) -> None:
+def note_abandons(starts: Counter[str], vendor: str | None) -> None:
     if not (abandoned := starts[ABANDONED]):
         return
     told = f"{abandoned:,} of the {starts.total():,} starts never end, and count as abandons."

@@ -10,7 +10,7 @@ import polars as pl
 
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.sources.bad_rows import BadRows
-from playwise.sources.diagnostics import note_form, watching
+from playwise.sources.diagnostics import current_diagnostics, record_format
 from playwise.sources.io.formats import Source, Sources, listed, open_sheet
 from playwise.sources.io.sheet import Sheet
 from playwise.sources.io.sheet_loading import load
@@ -71,14 +71,14 @@ def read_table(
     """Read `fields`, and with `others` the remaining columns too. `what` names the table in messages."""
     check_mapped_fields(options.columns, fields, what)
     files = listed(sources)
-    job = _Job(fields, options, what, others, check, alone=len(files) == 1)
-    tables = job.read(files)
+    reader = _TableReader(fields, options, what, others, check, alone=len(files) == 1)
+    tables = reader.read(files)
     if disputed := _disputed(tables):
-        tables = replace(job, as_text=disputed).read(files)
+        tables = replace(reader, as_text=disputed).read(files)
     table = _joined(tables)
-    if witness := watching():
-        witness.skipped.update(table.skipped)
-        witness.note_mapping(what, table.mapping)
+    if diagnostics := current_diagnostics():
+        diagnostics.skipped.update(table.skipped)
+        diagnostics.record_mapping(what, table.mapping)
     for name, column in options.columns.items():
         if column and not any(key(each.mapping.get(name, "")) == key(column) for each in tables):
             raise _unknown_column("The files", name, column, column_names(files, options))
@@ -101,7 +101,7 @@ def column_names(sources: Sources, options: ReadOptions) -> list[str]:
 
 
 @dataclass(frozen=True, slots=True)
-class _Job:
+class _TableReader:
     fields: Sequence[Field]
     options: ReadOptions
     what: str
@@ -146,7 +146,7 @@ class _Job:
         if cells.is_empty():
             return None
         if reader.style.mark and sheet.separator:
-            note_form(sheet.name, decimal=reader.style.mark)
+            record_format(sheet.name, decimal=reader.style.mark)
         mapping = {
             field.name: column
             for field in self.fields
@@ -165,8 +165,8 @@ class _Job:
             if self.alone and column and find_column(column, columns) is None:
                 raise _unknown_column(sheet.name, name, column, columns)
         mapping = match_columns(sheet.name, columns, self.fields, self.options.columns)
-        if witness := watching():
-            witness.note_mapping(self.what, mapping)
+        if diagnostics := current_diagnostics():
+            diagnostics.record_mapping(self.what, mapping)
         for field in self.fields:
             if field.required and field.name not in mapping:
                 raise missing_column(sheet.name, columns, field.name, self.what)

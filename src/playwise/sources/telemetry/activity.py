@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import polars as pl
 
-_WHOSE = ("player_id", "device", "experiment_id", "arm")
-_LONGEST_SPELL = timedelta(minutes=30)
+_GROUP = ("player_id", "device", "experiment_id", "arm")
+_LONGEST_INTERVAL = timedelta(minutes=30)
 
 
 class Activity:
@@ -15,22 +15,24 @@ class Activity:
     """
 
     def __init__(self, session_gap: timedelta) -> None:
-        self._micros = max(min(session_gap, _LONGEST_SPELL) // timedelta(microseconds=1), 1)
+        self._micros = max(min(session_gap, _LONGEST_INTERVAL) // timedelta(microseconds=1), 1)
         self._parts: list[pl.DataFrame] = []
 
     def add(self, events: pl.DataFrame) -> None:
-        spell = pl.col("time").dt.epoch("us") // self._micros
-        rows = events.select(pl.col(_WHOSE).cast(pl.Categorical), spell=spell, first="time", last="time")
+        interval = pl.col("time").dt.epoch("us") // self._micros
+        rows = events.select(
+            pl.col(_GROUP).cast(pl.Categorical), interval=interval, first="time", last="time"
+        )
         self._parts.append(_thinned(rows))
         # In an export that is in no order, a spell is spread over many batches.
         if sum(part.height for part in self._parts[1:]) > max(self._parts[0].height, 200_000):
             self._parts = [_thinned(pl.concat(self._parts))]
 
     def rows(self) -> pl.DataFrame:
-        spells = _thinned(pl.concat(self._parts))
-        lasts = spells.filter(pl.col("last") > pl.col("first"))
-        return pl.concat([spells.select(*_WHOSE, time="first"), lasts.select(*_WHOSE, time="last")])
+        intervals = _thinned(pl.concat(self._parts))
+        lasts = intervals.filter(pl.col("last") > pl.col("first"))
+        return pl.concat([intervals.select(*_GROUP, time="first"), lasts.select(*_GROUP, time="last")])
 
 
 def _thinned(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.group_by(*_WHOSE, "spell", maintain_order=True).agg(pl.min("first"), pl.max("last"))
+    return rows.group_by(*_GROUP, "interval", maintain_order=True).agg(pl.min("first"), pl.max("last"))

@@ -20,7 +20,7 @@ def read_steps(
     steps: pl.DataFrame,
     found: Mapping[str, pl.Series],
     parameters: Sequence[dict[str, Any]],
-    words: Vocabulary,
+    vocabulary: Vocabulary,
     fields: Mapping[str, Field],
     faults: Faults,
 ) -> pl.DataFrame:
@@ -29,23 +29,23 @@ def read_steps(
     has_outcome = steps["role"].is_in(["end", "complete"])
     # Many games send `level_complete` with success false. Its `result` is more likely a score.
     if (steps["role"] == "end").any():
-        words.column("outcome", found, steps["role"] == "end")
+        vocabulary.column("outcome", found, steps["role"] == "end")
     elif "success" in found:
-        words.column("outcome", {"success": found["success"]}, has_outcome)
+        vocabulary.column("outcome", {"success": found["success"]}, has_outcome)
     texts = {}
     for name in OF_STEPS:
-        if name in words.fields:
+        if name in vocabulary.fields:
             text: pl.Series | None = steps[name]
         elif name == "outcome":
-            text = found.get(key(words.taken.get(name, "")))
+            text = found.get(key(vocabulary.taken.get(name, "")))
         else:
-            text = words.column(name, found, steps["role"].is_not_null())
+            text = vocabulary.column(name, found, steps["role"].is_not_null())
         texts[name] = blank if text is None else text
     steps = steps.with_columns(converted(text, fields[name]).alias(name) for name, text in texts.items())
 
     def no_quest(index: int) -> tuple[str, str]:
         event, role = steps.filter(index=index).select("event", "role").row(0)
-        source = shown(words.taken["quest_id"]) if words.taken.get("quest_id") else "quest"
+        source = shown(vocabulary.taken["quest_id"]) if vocabulary.taken.get("quest_id") else "quest"
         return (
             f"the event {shown(event)} names no {source}; its parameters are {listing(parameters[index])}",
             "Name the quest's with --set telemetry.quest_parameter=NAME, "
@@ -71,14 +71,14 @@ def read_steps(
     unreadable("player_level", no_number, "is not a number", "Leave it out with --map player_level=")
 
     by_name = pl.when(_ROLE.is_in(["complete", "fail", "abandon"])).then(_ROLE.cast(pl.String))
-    says_success = "outcome" in words.named or key(words.taken.get("outcome", "")) == "success"
+    says_success = "outcome" in vocabulary.named or key(vocabulary.taken.get("outcome", "")) == "success"
     said = pl.when((_ROLE == "end") | ((_ROLE == "complete") & says_success)).then("outcome")
     return steps.with_columns(outcome=said.fill_null(by_name.cast(dtype_of(fields["outcome"]))))
 
 
-def other_parameters(found: Mapping[str, pl.Series], words: Vocabulary) -> Iterator[pl.Series]:
+def other_parameters(found: Mapping[str, pl.Series], vocabulary: Vocabulary) -> Iterator[pl.Series]:
     """Those that are no field, as a log's other columns."""
-    taken = set(map(key, words.taken.values()))
+    taken = set(map(key, vocabulary.taken.values()))
     for name, column in found.items():
         if column.count() and name not in taken:
             yield column.alias(EXTRA + column.name)

@@ -33,12 +33,12 @@ from playwise.sources.tables.fields import key
 from playwise.sources.telemetry.batch import Batch, Wanted
 from playwise.sources.telemetry.json_events import json_batch, json_lines, keys_in
 from playwise.sources.telemetry.table_events import delimited_sheets, sheet_batch, typed_keys, typed_lines
-from playwise.sources.telemetry.text_blocks import cuttable, head
+from playwise.sources.telemetry.text_blocks import head, splittable
 from playwise.sources.telemetry.vendors import VENDORS, Vendor
 
 log = logging.getLogger(__name__)
 
-_KNOWN = frozenset(key(name) for vendor in VENDORS for name in (*vendor.signs, *vendor.times))
+_KNOWN = frozenset(key(name) for vendor in VENDORS for name in (*vendor.signature, *vendor.times))
 _NOT_LETTERS = bytes(byte for byte in range(256) if not bytes([byte]).isalpha())
 _HINTS = (b"eventparams", b"eventjson", b"fullnamename", b"datacategory", b"clientts", b"arrivalts")
 _PAPERWORK = re.compile(r"manifest|schema|metadata", re.IGNORECASE)
@@ -63,7 +63,7 @@ def is_export(sources: Sources, options: ReadOptions) -> bool:
     )
 
 
-def sorted_out(sources: Sources, options: ReadOptions) -> tuple[list[Export], list[Source]]:
+def split_exports(sources: Sources, options: ReadOptions) -> tuple[list[Export], list[Source]]:
     """The exports, and the other tables. In a folder, an export counts whatever its name ends in."""
     exports, others, left_out = [], list[Source](), list[Path]()
     for each in each_of(sources):
@@ -118,7 +118,8 @@ def _in_frame(frame: Any, options: ReadOptions) -> Export | None:
         return _typed(FRAME, frame.lazy())
     headers = {key(str(name)) for name in getattr(frame, "columns", ())}
     if not is_pandas(frame) or not any(
-        all({key(sign), key(sign.partition(".")[0])} & headers for sign in vendor.signs) for vendor in VENDORS
+        all({key(sign), key(sign.partition(".")[0])} & headers for sign in vendor.signature)
+        for vendor in VENDORS
     ):
         return None
     # pandas holds nested events as Python's objects, which it can write out itself.
@@ -146,7 +147,7 @@ def _in_file(content: Content, options: ReadOptions) -> Export | None:
             content.name, sheet.columns, lambda wanted: iter([sheet_batch(sheet, wanted, options)])
         )
     encoding = options.settings.encoding
-    text = cuttable(content, encoding)
+    text = splittable(content, encoding)
     top = head(text, 2**14).decode("utf-8-sig", "ignore")
     # A file that was split by size begins in the middle of a line.
     if looks_like_json(top) or re.search(r'\n\{"\w', top):
@@ -157,7 +158,7 @@ def _in_file(content: Content, options: ReadOptions) -> Export | None:
             spelled,
             lambda wanted: (
                 json_batch(content.name, lines, wanted, spelled)
-                for lines in json_lines(cuttable(content, encoding), encoding)
+                for lines in json_lines(splittable(content, encoding), encoding)
             ),
         )
     return _export(
@@ -165,7 +166,7 @@ def _in_file(content: Content, options: ReadOptions) -> Export | None:
         next(delimited_sheets(text, _KNOWN, options)).columns,
         lambda wanted: (
             sheet_batch(sheet, wanted, options)
-            for sheet in delimited_sheets(cuttable(content, encoding), _KNOWN, options)
+            for sheet in delimited_sheets(splittable(content, encoding), _KNOWN, options)
         ),
     )
 
@@ -206,6 +207,6 @@ def _export(
             yield from batches(wanted)
 
     keys = set(map(key, columns))
-    vendor = next((vendor for vendor in VENDORS if keys.issuperset(map(key, vendor.signs))), None)
+    vendor = next((vendor for vendor in VENDORS if keys.issuperset(map(key, vendor.signature))), None)
     # Whoever added a column of quests has made a play log of it.
     return Export(name, vendor, guarded) if vendor and "questid" not in keys else None

@@ -57,7 +57,7 @@ class Vocabulary:
         vendor, named = self.vendor, filter(None, self.named.values())
         read = (name for each in (vendor.event, *vendor.fields.values()) for name in each.meta.root_names())
         values = dict.fromkeys((*read, *vendor.times, *vendor.extras, *named))
-        unparsed = (vendor.carrier, *filter(None, [vendor.properties]))
+        unparsed = (vendor.parameter_column, *filter(None, [vendor.property_column]))
         return Wanted(tuple(name for name in values if key(name) not in map(key, unparsed)), unparsed)
 
     def roles(self, events: pl.Series) -> pl.Series:

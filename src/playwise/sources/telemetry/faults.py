@@ -8,7 +8,7 @@ from typing import TypeAlias
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
-from playwise.sources.diagnostics import Witness
+from playwise.sources.diagnostics import Diagnostics
 
 _EXAMPLES = 3
 
@@ -38,9 +38,9 @@ class Faults:
         cause, remedy = self._found[index := min(self._found)][1](index)
         return PlaywiseError(f"{self._place(index)}: {cause}.", f"{remedy}, or pass --skip-bad-rows.")
 
-    def give_examples(self, witness: Witness) -> None:
+    def give_examples(self, diagnostics: Diagnostics) -> None:
         for index, (reason, explain) in islice(self._found.items(), 1000):
-            if len(examples := witness.examples[reason]) < _EXAMPLES:
+            if len(examples := diagnostics.examples[reason]) < _EXAMPLES:
                 cause, remedy = explain(index)
                 if cause not in examples:
                     examples[cause] = (self._place(index), remedy)

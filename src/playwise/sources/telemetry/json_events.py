@@ -17,7 +17,7 @@ from playwise.sources.io.decoding import Content
 from playwise.sources.io.header_detection import is_comment
 from playwise.sources.tables.fields import key
 from playwise.sources.telemetry.batch import Batch, Wanted
-from playwise.sources.telemetry.text_blocks import after_any_sign, after_line, blocks, head, too_long
+from playwise.sources.telemetry.text_blocks import after_line, after_punctuation, blocks, head, too_long
 
 Keys: TypeAlias = tuple[str, ...]
 """The way to a value through nested objects."""
@@ -43,7 +43,7 @@ def json_lines(content: Content, encoding: str | None) -> Iterator[Lines]:
 def _from_document(content: Content, encoding: str | None) -> Iterator[Lines]:
     """The items of arrays, or objects one after another, wherever their lines end."""
     text, line, closers, is_first = "", 1, "", True
-    pieces = (block.decode(errors="replace") for _, block in blocks(content, encoding, after_any_sign))
+    pieces = (block.decode(errors="replace") for _, block in blocks(content, encoding, after_punctuation))
     piece = next(pieces, None)
     while piece is not None:
         text, piece = text + piece, next(pieces, None)
@@ -147,7 +147,7 @@ def _one_by_one(
             if not (text := _bare(line)):
                 continue
             try:
-                event = decoder.decode(mended(text))
+                event = decoder.decode(strict_json(text))
             except UNREADABLE:
                 event, malformed[len(numbers)] = decoder.decode(b"{}"), "not a valid JSON object of an event"
         numbers.append(number)
@@ -155,7 +155,7 @@ def _one_by_one(
     return numbers, events, malformed
 
 
-def mended(text: str) -> bytes:
+def strict_json(text: str) -> bytes:
     """Strict JSON from what other writers let through: NaN, raw tabs, and half of an emoji."""
     return json.dumps(_LENIENT.decode(text), ensure_ascii=False).encode(errors="replace")
 

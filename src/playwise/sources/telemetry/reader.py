@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
-from playwise.sources.diagnostics import watching
+from playwise.sources.diagnostics import current_diagnostics
 from playwise.sources.io import limits
 from playwise.sources.options import ReadOptions
 from playwise.sources.parse.cells import dtype_of
@@ -41,30 +41,37 @@ def read_exports(
     """The log with its starts not yet paired, and the other events by what became of them."""
     by_name = {field.name: field for field in fields}
     check_mapped_fields(options.columns, [by_name[n] for n in (*OF_ANY_EVENT, *OF_STEPS)], "telemetry export")
-    words = Vocabulary(exports[0].vendor, options)
-    reader, tally = EventReader(words, by_name, options, others=others), ExportSummary(words, options)
+    vocabulary = Vocabulary(exports[0].vendor, options)
+    reader, summary = (
+        EventReader(vocabulary, by_name, options, others=others),
+        ExportSummary(vocabulary, options),
+    )
     activity, parts, spelled = Activity(options.session_gap), [], dict[str, str]()
-    with _without_cycle_search():
-        for batch in gathered(_batches(exports, words, options)):
-            tally.add(batch, events := reader.read(batch))
+    with _gc_paused():
+        for batch in gathered(_batches(exports, vocabulary, options)):
+            summary.add(batch, events := reader.read(batch))
             activity.add(events.activity)
             parts.append(_compact(events, spelled))
             del batch, events
             gc.collect(0)
-    tally.check(exports[0].name if len(exports) == 1 else f"The {words.vendor.name} export")
+    summary.check(exports[0].name if len(exports) == 1 else f"The {vocabulary.vendor.name} export")
 
     delivered = pl.concat(parts, how="diagonal").sort("time", maintain_order=True)
     parts.clear()
     steps = without_repeats(delivered)
-    skipped = +(tally.skipped + Counter({"repeated event": delivered.height - steps.height}))
+    skipped = +(summary.skipped + Counter({"repeated event": delivered.height - steps.height}))
     del delivered
     if identified:
         steps = steps.with_columns(event_ids(steps))
-    steps, seen = _signed_in(steps, activity.rows())
+    steps, seen = _stitch_identities(steps, activity.rows())
     steps, seconds = without_second_ends(steps)
     attempts = steps.filter(type="attempt")["outcome"]
-    tally.check_outcomes(attempts)
-    fates = {"attempt": len(attempts), "activity": tally.activity, "second end of an attempt": seconds.height}
+    summary.check_outcomes(attempts)
+    fates = {
+        "attempt": len(attempts),
+        "activity": summary.activity,
+        "second end of an attempt": seconds.height,
+    }
 
     seen = pl.concat([seen, seconds.select(seen.columns)]).with_columns(
         type=pl.lit("activity", steps["type"].dtype)
@@ -74,19 +81,21 @@ def read_exports(
         *(pl.lit(rows.get_column(f.name, default=None)).cast(dtype_of(f)).alias(f.name) for f in fields),
         *(typed(rows[name]) for name in spelled.values()),
     )
-    mapping = tally.mapping()
-    log.info("Read as %s: %s.", words.vendor.name, ", ".join(f'{f} is "{c}"' for f, c in mapping.items()))
+    mapping = summary.mapping()
+    log.info(
+        "Read as %s: %s.", vocabulary.vendor.name, ", ".join(f'{f} is "{c}"' for f, c in mapping.items())
+    )
     if skipped:
         counts = ", ".join(f"{reason}: {count:,}" for reason, count in skipped.items())
         log.warning("Skipped %s of the export's events (%s).", f"{skipped.total():,}", counts)
-    if witness := watching():
-        witness.skipped.update(skipped)
-        witness.mapping = mapping
-    return Table(frame, mapping, dict(skipped)), fates | tally.unused
+    if diagnostics := current_diagnostics():
+        diagnostics.skipped.update(skipped)
+        diagnostics.mapping = mapping
+    return Table(frame, mapping, dict(skipped)), fates | summary.unused
 
 
 @contextmanager
-def _without_cycle_search() -> Iterator[None]:
+def _gc_paused() -> Iterator[None]:
     """Python would search a batch's parsed events for cycles again and again, for a quarter of the time."""
     was_on = gc.isenabled()
     gc.disable()
@@ -97,8 +106,8 @@ def _without_cycle_search() -> Iterator[None]:
             gc.enable()
 
 
-def _batches(exports: Sequence[Export], words: Vocabulary, options: ReadOptions) -> Iterator[Batch]:
-    stage, wanted, events = f"Reading {words.vendor.name} events", words.wanted(), 0
+def _batches(exports: Sequence[Export], vocabulary: Vocabulary, options: ReadOptions) -> Iterator[Batch]:
+    stage, wanted, events = f"Reading {vocabulary.vendor.name} events", vocabulary.wanted(), 0
     for export in exports:
         for batch in export.batches(wanted):
             options.progress(stage, events := events + batch.count, None)
@@ -125,7 +134,7 @@ def _compact(events: Events, spelled: dict[str, str]) -> pl.DataFrame:
     )
 
 
-def _signed_in(steps: pl.DataFrame, activity: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _stitch_identities(steps: pl.DataFrame, activity: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Give a device's anonymous events to its player, if it has only one.
 
     Otherwise each first launch would be a player who never came back.

@@ -7,7 +7,7 @@ import polars as pl
 
 from playwise.core.errors import PlaywiseError
 from playwise.sources.bad_rows import shown
-from playwise.sources.diagnostics import watching
+from playwise.sources.diagnostics import current_diagnostics
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.fields import key
 from playwise.sources.telemetry.batch import Batch
@@ -21,8 +21,8 @@ _MOST_NAMES = 10_000
 
 
 class ExportSummary:
-    def __init__(self, words: Vocabulary, options: ReadOptions) -> None:
-        self._words, self._options = words, options
+    def __init__(self, vocabulary: Vocabulary, options: ReadOptions) -> None:
+        self._vocabulary, self._options = vocabulary, options
         self.skipped, self.unused, self.activity = Counter[str](), Counter[str](), 0
         self._names, self._roles = Counter[str](), set[str]()
         self._filled, self._games = set[str](), set[str]()
@@ -32,8 +32,8 @@ class ExportSummary:
     def add(self, batch: Batch, events: Events) -> None:
         """Count a batch, or stop at its first bad event."""
         self._first_fault = self._first_fault or events.faults.first()
-        if witness := watching():
-            events.faults.give_examples(witness)
+        if diagnostics := current_diagnostics():
+            events.faults.give_examples(diagnostics)
         if self._first_fault and not self._options.skip_bad_rows:
             raise self._first_fault
         self.skipped += events.faults.counts() + Counter({"malformed row": batch.skipped})
@@ -48,7 +48,7 @@ class ExportSummary:
     def check(self, name: str) -> None:
         settings = self._options.telemetry
         self._check_ends(name)
-        for field, source in self._words.named.items():
+        for field, source in self._vocabulary.named.items():
             # A file in which no level ends has no outcomes to show.
             due = "end" in self._roles if field == "outcome" else field in OF_ANY_EVENT or self._roles
             if due and source and key(source) not in self._filled:
@@ -91,7 +91,7 @@ class ExportSummary:
             )
 
     def check_outcomes(self, outcomes: pl.Series) -> None:
-        if not outcomes.has_nulls() or self._words.taken.get("outcome") == "":
+        if not outcomes.has_nulls() or self._vocabulary.taken.get("outcome") == "":
             return
         remedy = "--set telemetry.outcome_parameter=NAME"
         if not outcomes.count():
@@ -106,9 +106,11 @@ class ExportSummary:
 
     def mapping(self) -> dict[str, str]:
         """Field to where it came from."""
-        words = self._words
-        sources = {name: value.meta.root_names() for name, value in words.fields.items()}
-        sources |= {name: [source] for name, source in words.taken.items()} | {"time": list(words.times)}
+        vocabulary = self._vocabulary
+        sources = {name: value.meta.root_names() for name, value in vocabulary.fields.items()}
+        sources |= {name: [source] for name, source in vocabulary.taken.items()} | {
+            "time": list(vocabulary.times)
+        }
         filled = {
             name: [source for source in dict.fromkeys(sources.get(name, ())) if key(source) in self._filled]
             for name in (*OF_ANY_EVENT[:2], *OF_STEPS, *OF_ANY_EVENT[2:])
@@ -118,6 +120,6 @@ class ExportSummary:
     def _listed(self, *, others_only: bool = False) -> str:
         names = sorted(self._names, key=lambda name: (-self._names[name], name))
         if others_only:
-            roles = self._words.roles(pl.Series(names, dtype=pl.String))
+            roles = self._vocabulary.roles(pl.Series(names, dtype=pl.String))
             names = [name for name, role in zip(names, roles, strict=True) if role == "other"]
         return listing((f"{name[:40]} ({self._names[name]:,})" for name in names), most=40)

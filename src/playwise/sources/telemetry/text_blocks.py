@@ -12,7 +12,7 @@ from playwise.sources.io.decoding import Content, as_utf8
 from playwise.sources.io.formats import unpacked
 
 BLOCK_BYTES = limits.LINE_BYTES
-_ASCII_SIGNS = b'\n}",'
+_PUNCTUATION = b'\n}",'
 
 
 @contextmanager
@@ -27,7 +27,7 @@ def head(content: Content, size: int = 2**17) -> bytes:
         return file.read(size)
 
 
-def cuttable(content: Content, encoding: str | None) -> Content:
+def splittable(content: Content, encoding: str | None) -> Content:
     """UTF-16 and lone returns cannot be cut at a line feed. They come from editors, and are held whole."""
     start = head(content)
     if b"\0" in start[:200] or (b"\r" in start and b"\n" not in start):
@@ -47,7 +47,7 @@ def blocks(
             # The next block is unpacked while this one is parsed.
             ahead = unpacker.submit(file.read, BLOCK_BYTES) if more else None
             end = cut(data) if more else len(data)
-            if (cut is not after_any_sign or not end) and _first_line_bytes(data) > limits.LINE_BYTES:
+            if (cut is not after_punctuation or not end) and _first_line_bytes(data) > limits.LINE_BYTES:
                 raise too_long(content.name, line, "line")
             block, rest = data[:end], data[end:]
             if block:
@@ -77,9 +77,9 @@ def after_row(data: bytes) -> int:
     return end or after_line(data)
 
 
-def after_any_sign(data: bytes) -> int:
+def after_punctuation(data: bytes) -> int:
     """Anywhere but inside a letter, for JSON that may be all on one line."""
-    return max(map(data.rfind, _ASCII_SIGNS)) + 1
+    return max(map(data.rfind, _PUNCTUATION)) + 1
 
 
 def _first_line_bytes(data: bytes) -> int:

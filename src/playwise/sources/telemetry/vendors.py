@@ -20,7 +20,7 @@ _USUAL_EVENTS = {
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Vendor:
     name: str
-    signs: tuple[str, ...]
+    signature: tuple[str, ...]
     """The columns by which its export is told. A dot leads into a nested object."""
     event: pl.Expr
     fields: Mapping[str, pl.Expr]
@@ -32,16 +32,16 @@ class Vendor:
     """
     times: tuple[str, ...]
     """Best first."""
-    carrier: str
+    parameter_column: str
     """The column of the parameters, as JSON or as JSON text."""
     parameters: Callable[[Any], dict[str, Any]]
-    properties: str | None = None
-    """A column like `carrier` that is about the player."""
+    property_column: str | None = None
+    """A column like `parameter_column` that is about the player."""
     inner: tuple[str, ...] = ()
     """The parameters that `fields` and `times` read."""
     extras: tuple[str, ...] = ()
     """Columns that count as parameters."""
-    own_parameters: re.Pattern[str] = re.compile("(?!)")
+    vendor_parameters: re.Pattern[str] = re.compile("(?!)")
     """The keys of those that the maker adds, which say nothing of the attempt."""
     usual_events: Mapping[str, tuple[str, ...]] = field(default_factory=lambda: _USUAL_EVENTS)
 
@@ -110,7 +110,7 @@ def _gameanalytics() -> Vendor:
     head, tail = parts.struct[0], parts.struct[1]
     return Vendor(
         name="GameAnalytics",
-        signs=("data.category", "data.user_id"),
+        signature=("data.category", "data.user_id"),
         event=pl.when(category == "progression")
         .then(head)
         .when(category == "design")
@@ -125,7 +125,7 @@ def _gameanalytics() -> Vendor:
             "game": pl.col("game_id"),
         },
         times=("data.client_ts", "arrival_ts"),
-        carrier="data.custom_fields",
+        parameter_column="data.custom_fields",
         parameters=_object,
         extras=("data.score", "data.value", "data.attempt_num", *(f"data.custom_0{n}" for n in (1, 2, 3))),
         usual_events={"start": ("Start",), "complete": ("Complete",), "fail": ("Fail",)},
@@ -135,7 +135,7 @@ def _gameanalytics() -> Vendor:
 def _google() -> Vendor:
     return Vendor(
         name="Google Analytics 4",
-        signs=("event_name", "event_params"),
+        signature=("event_name", "event_params"),
         event=pl.col("event_name"),
         fields={
             "player_id": pl.coalesce("user_id", "user_pseudo_id"),
@@ -145,10 +145,10 @@ def _google() -> Vendor:
             "serial": pl.col("batch_event_index"),
         },
         times=("event_timestamp",),
-        carrier="event_params",
+        parameter_column="event_params",
         parameters=_pairs,
-        properties="user_properties",
-        own_parameters=re.compile(
+        property_column="user_properties",
+        vendor_parameters=re.compile(
             "gasession(id|number)|firebase.*|engagedsessionevent|engagementtimemsec|sessionengaged|entrances"
             "|batch(orderingid|pageid)|page(location|referrer|title)|ignorereferrer|debug(mode|event)"
         ),
@@ -164,7 +164,7 @@ def _unity() -> Vendor:
     environment = pl.coalesce("ENVIRONMENT_NAME", "UNITY_ENVIRONMENT_NAME")
     return Vendor(
         name="Unity Analytics",
-        signs=("EVENT_NAME", "EVENT_JSON"),
+        signature=("EVENT_NAME", "EVENT_JSON"),
         event=pl.col("EVENT_NAME"),
         fields={
             "player_id": pl.col("USER_ID"),
@@ -172,10 +172,10 @@ def _unity() -> Vendor:
             "game": pl.concat_str(game, environment, separator=" ", ignore_nulls=True),
         },
         times=("EVENT_TIMESTAMP",),
-        carrier="EVENT_JSON",
+        parameter_column="EVENT_JSON",
         parameters=_object,
         inner=("eventUUID",),
-        own_parameters=re.compile(
+        vendor_parameters=re.compile(
             "event(id|uuid|name|date|level|timestamp|version)|(main|parent)eventid|(user|session)id|gauser.*"
             "|unity(installation|player)id|collectinsertedtimestamp|mssincelastevent|timezoneoffset|sdkmethod"
         ),
@@ -188,7 +188,7 @@ def _microsoft() -> Vendor:
     players = ["player", "master_player_account", "title_player_account"]
     return Vendor(
         name="PlayFab",
-        signs=("FullName_Name", "EventData"),
+        signature=("FullName_Name", "EventData"),
         event=pl.col("FullName_Name"),
         fields={
             "player_id": pl.coalesce(account, "Entity_Id"),
@@ -200,10 +200,10 @@ def _microsoft() -> Vendor:
             "game": pl.col("EntityLineage_title"),
         },
         times=("OriginalTimestamp", "Timestamp"),
-        carrier="EventData",
+        parameter_column="EventData",
         parameters=_playfab,
         inner=("OriginalTimestamp", "OriginalEventId"),
-        own_parameters=re.compile(
+        vendor_parameters=re.compile(
             "event(id|name|namespace)|entity.*|source(type)?|titleid|(original)?timestamp|originaleventid"
             "|(history|customtags|reserved|playfabenvironment|fullname|origininfo|originator).*|schemaversion"
         ),

@@ -9,50 +9,57 @@ from playwise.core.settings import read_toml
 from playwise.quests.model_folder import VERSION
 from playwise.sources.matches.game import GameSpec
 from playwise.sources.matches.game_file import load_game
-from playwise.workflows.inspection.request import argument
+from playwise.workflows.inspection.inputs import argument
 from playwise.workflows.inspection.result import Inspection, Use
 
 
-def examine_ours(path: Path, account: Inspection) -> bool:
+def examine_artifact(path: Path, inspection: Inspection) -> bool:
     """Whether `path` is one of these."""
     manifest = (path / MANIFEST).read_bytes() if (path / MANIFEST).is_file() else b""
     if b"playwise-model" in manifest:
-        _examine_model(path, account)
+        _examine_model(path, inspection)
     elif b"playwise-export" in manifest:
-        _examine_export(path, account)
+        _examine_export(path, inspection)
     elif path.suffix.lower() == ".toml" and path.is_file():
-        _examine_toml(path, account)
-    return account.kind != "unknown"
+        _examine_toml(path, inspection)
+    return inspection.kind != "unknown"
 
 
-def _examine_model(folder: Path, account: Inspection) -> None:
-    account.kind = "model"
+def _examine_model(folder: Path, inspection: Inspection) -> None:
+    inspection.kind = "model"
     saved = load_folder(folder, newest_version=VERSION)
     summary = saved.facts["origin"].get("summary", {})
-    account.format = {"type": "folder", "model": saved.facts["model"], "version": str(saved.version)}
-    account.fields = saved.facts["origin"].get("columns", {})
-    account.roles = dict.fromkeys(saved.facts["aspects"], "aspect")
-    account.counts = {name: summary[name] for name in ("rows", "players", "quests") if name in summary}
-    account.uses.append(Use("recommend", True))
-    account.next = shlex.join(["playwise", "recommend", argument(folder), "--all"])
+    inspection.format = {"type": "folder", "model": saved.facts["model"], "version": str(saved.version)}
+    inspection.fields = saved.facts["origin"].get("columns", {})
+    inspection.roles = dict.fromkeys(saved.facts["aspects"], "aspect")
+    inspection.counts = {name: summary[name] for name in ("rows", "players", "quests") if name in summary}
+    inspection.uses.append(Use("recommend", True))
+    inspection.next = shlex.join(["playwise", "recommend", argument(folder), "--all"])
 
 
-def _examine_export(folder: Path, account: Inspection) -> None:
+def _examine_export(folder: Path, inspection: Inspection) -> None:
     from playwise.store import archive
 
-    account.kind, account.format = "database export", {"type": "folder"}
-    account.counts = {name: table.height for name, table in archive.load(folder).tables.items()}
-    account.uses.append(Use("import", True))
-    account.next = shlex.join(["playwise", "import", argument(folder)])
+    inspection.kind, inspection.format = "database export", {"type": "folder"}
+    inspection.counts = {name: table.height for name, table in archive.load(folder).tables.items()}
+    inspection.uses.append(Use("import", True))
+    inspection.next = shlex.join(["playwise", "import", argument(folder)])
 
 
-def _examine_toml(path: Path, account: Inspection) -> None:
-    account.kind, account.format = "settings", {"type": "TOML"}
+def _examine_toml(path: Path, inspection: Inspection) -> None:
+    inspection.kind, inspection.format = "settings", {"type": "TOML"}
     keys = {name.casefold() for name in read_toml(path)}
+<<<<<<< HEAD
     if len(keys.intersection(GameSpec.model_fields)) > len(keys.intersection(Settings.model_fields)):
         account.kind = "game file"
         account.counts["profiles"] = len(load_game(path).profiles)
         account.uses.append(Use("coach", True, "Beside a match table, as --game FILE."))
+=======
+    if len(keys.intersection(Game.model_fields)) > len(keys.intersection(Settings.model_fields)):
+        inspection.kind = "game file"
+        inspection.counts["profiles"] = len(load_game(path).profiles)
+        inspection.uses.append(Use("coach", True, "Beside a match table, as --game FILE."))
+>>>>>>> 8710f67 (Rename Witness to Diagnostics, and give the readers' metaphors their usual names)
     else:
         load_settings(path, None)
-        account.uses.append(Use("any command", True, "As --config FILE."))
+        inspection.uses.append(Use("any command", True, "As --config FILE."))

@@ -4,41 +4,54 @@ from playwise.coaching.data.filters import with_modes_read
 from playwise.coaching.data.league import build_league
 from playwise.coaching.methods import DEFAULT_METHOD, METHODS, method_named
 from playwise.core.errors import PlaywiseError
+<<<<<<< HEAD
 from playwise.sources.diagnostics import Witness
 from playwise.sources.matches.destiny import read_destiny
+=======
+from playwise.sources.diagnostics import Diagnostics
+>>>>>>> 8710f67 (Rename Witness to Diagnostics, and give the readers' metaphors their usual names)
 from playwise.sources.matches.fields import WEAPON_FIELDS, weapon_kill_fields
 from playwise.sources.matches.game import GameSpec
 from playwise.sources.matches.game_file import find_game, load_game
 from playwise.sources.matches.reader import read_matches
 from playwise.sources.tables.fields import match_columns
 from playwise.sources.tables.reader import read_table
-from playwise.workflows.inspection.request import Job, unused
+from playwise.workflows.inspection.inputs import Inputs, unused_name
 from playwise.workflows.inspection.result import Inspection, Use, count_rows, refused
 
 
-def examine_matches(job: Job, account: Inspection, witness: Witness) -> None:
-    name = job.game or ("destiny2" if account.kind == "Bungie reports" else None)
+def examine_matches(inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics) -> None:
+    name = inputs.game or ("destiny2" if inspection.kind == "Bungie reports" else None)
     file = None if name is None else find_game(name)
-    game, settings = None if file is None else load_game(file), job.settings.coach
+    game, settings = None if file is None else load_game(file), inputs.settings.coach
     if game is not None and game.reader == "bungie":
+<<<<<<< HEAD
         account.kind = "Bungie reports"
         tables = read_destiny(job.sources, game, settings.modes, None, job.options)
         game, settings = with_modes_read(game, settings)
+=======
+        inspection.kind = "Bungie reports"
+        tables = read_destiny(inputs.sources, game, settings.modes, None, inputs.options)
+        request = with_modes_read(Request(game=game, settings=settings))
+        game, settings = request.game, request.settings
+>>>>>>> 8710f67 (Rename Witness to Diagnostics, and give the readers' metaphors their usual names)
     else:
-        tables, game = read_matches(job.sources, game, job.options, game_folder=file and file.parent)
+        tables, game = read_matches(inputs.sources, game, inputs.options, game_folder=file and file.parent)
     for profile in game.profiles:
         for column in filter(None, (profile.category, *profile.shares, *profile.rates)):
-            account.roles[column] = "profile"
-    account.roles = {column: role for column, role in account.roles.items() if column in account.columns}
-    count_rows(account, tables.matches, matches="match_id", players="player_id")
+            inspection.roles[column] = "profile"
+    inspection.roles = {
+        column: role for column, role in inspection.roles.items() if column in inspection.columns
+    }
+    count_rows(inspection, tables.matches, matches="match_id", players="player_id")
     try:
         league = build_league(tables, game, settings)
     except PlaywiseError as error:
-        account.uses.append(refused("coach", error))
+        inspection.uses.append(refused("coach", error))
         return
     eligible = int((league.roster_matches >= settings.min_matches).sum())
-    account.counts |= {"rosters": int((league.roster_matches > 0).sum()), "eligible teams": eligible}
-    account.counts |= {what: count for what, count in league.counts.items() if " skipped: " not in what}
+    inspection.counts |= {"rosters": int((league.roster_matches > 0).sum()), "eligible teams": eligible}
+    inspection.counts |= {what: count for what, count in league.counts.items() if " skipped: " not in what}
     if not eligible:
         note = (
             f"No roster has {settings.min_matches} matches together; the most is "
@@ -49,6 +62,7 @@ def examine_matches(job: Job, account: Inspection, witness: Witness) -> None:
         note = "Ratings only: no column tells how or with what a player plays, so there is nothing to advise."
     else:
         note = f"Profiles: {', '.join(profile.name for profile in game.profiles)}."
+<<<<<<< HEAD
     for method in METHODS:
         use = f"coach --method {method}"
         try:
@@ -62,7 +76,23 @@ def examine_matches(job: Job, account: Inspection, witness: Witness) -> None:
 def examine_side_table(job: Job, account: Inspection, witness: Witness) -> None:
     flag, fields = "--weapon-kills", weapon_kill_fields(GameSpec())
     if "match_id" not in match_columns("The table", [*account.columns], fields, job.columns):
+=======
+    inspection.uses.append(Use("coach --method evidence", bool(eligible), note))
+    try:
+        require_enough_teams(league, settings)
+        inspection.uses.append(Use("coach --method paper", True))
+    except PlaywiseError as error:
+        inspection.uses.append(refused("coach --method paper", error))
+    inspection.next = inputs.command(
+        "coach", "--out", unused_name("coach", ".html"), skip=bool(diagnostics.examples)
+    )
+
+
+def examine_side_table(inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics) -> None:
+    flag, fields = "--weapon-kills", weapon_kill_fields(Game())
+    if "match_id" not in match_columns("The table", [*inspection.columns], fields, inputs.columns):
+>>>>>>> 8710f67 (Rename Witness to Diagnostics, and give the readers' metaphors their usual names)
         flag, fields = "--weapons", [*WEAPON_FIELDS]
-    rows = read_table(job.sources, fields, job.options, what="side table", others=False).frame
-    count_rows(account, rows, matches="match_id", players="player_id", weapons="weapon")
-    account.uses.append(Use("coach", True, f"Beside a match table, as {flag} FILE."))
+    rows = read_table(inputs.sources, fields, inputs.options, what="side table", others=False).frame
+    count_rows(inspection, rows, matches="match_id", players="player_id", weapons="weapon")
+    inspection.uses.append(Use("coach", True, f"Beside a match table, as {flag} FILE."))

@@ -16,84 +16,101 @@ from playwise.quests.models import MODELS, model_named
 from playwise.quests.models.protocol import Training, prepare
 from playwise.quests.recommender import default_model
 from playwise.sources.bad_rows import shown
-from playwise.sources.diagnostics import Witness
+from playwise.sources.diagnostics import Diagnostics
 from playwise.sources.tables.catalog import FEATURE, read_catalog
 from playwise.sources.tables.column_roles import assign_roles
 from playwise.sources.tables.experiments import read_log
 from playwise.sources.tables.plays import read_plays
 from playwise.workflows.import_kinds import options_by_kind
-from playwise.workflows.inspection.request import Job, unused
+from playwise.workflows.inspection.inputs import Inputs, unused_name
 from playwise.workflows.inspection.result import Inspection, Problem, Use, count_rows, refused
 
 _CHECKED_BY = {"matrix": "neighbours", "tensor": "neighbours", "blend": "popular", "flow": "popular"}
 """For each model that is slow to fit, a quick one that refuses the same logs. flow needs setbacks too."""
 
 
-def examine_log(job: Job, account: Inspection, witness: Witness) -> None:
-    plays = read_plays(job.sources, job.options)
-    frame, account.fields, account.skipped = plays.frame, plays.mapping, dict(plays.skipped)
+def examine_log(inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics) -> None:
+    plays = read_plays(inputs.sources, inputs.options)
+    frame, inspection.fields, inspection.skipped = plays.frame, plays.mapping, dict(plays.skipped)
     if plays.format:
-        account.kind, account.format["telemetry"] = "telemetry export", plays.format
-    count_rows(account, frame, players="player_id", quests="quest_id", arms="arm")
+        inspection.kind, inspection.format["telemetry"] = "telemetry export", plays.format
+    count_rows(inspection, frame, players="player_id", quests="quest_id", arms="arm")
     outcomes = frame.filter(pl.col("type") == "attempt")["outcome"].value_counts().sort("outcome")
-    account.counts |= {f"outcome: {outcome or 'unknown'}": count for outcome, count in outcomes.iter_rows()}
+    inspection.counts |= {
+        f"outcome: {outcome or 'unknown'}": count for outcome, count in outcomes.iter_rows()
+    }
     if plays.format:
-        del account.counts["rows"]  # An export's activity is thinned as it is read.
+        del inspection.counts["rows"]  # An export's activity is thinned as it is read.
     if plays.format or (frame["type"] != "attempt").any():
-        account.counts |= {f"events: {fate}": count for fate, count in plays.events.items()}
+        inspection.counts |= {f"events: {fate}": count for fate, count in plays.events.items()}
 
     if (attempts := in_order(frame)).is_empty():
         no_attempts = "The log has no attempts, only starts or plain activity."
-        account.uses += [Use("fit", False, no_attempts), Use("evaluate", False, no_attempts)]
+        inspection.uses += [Use("fit", False, no_attempts), Use("evaluate", False, no_attempts)]
     else:
-        roles = assign_roles(attempts, job.settings.input)
+        roles = assign_roles(attempts, inputs.settings.input)
         named = {"aspect": roles.aspects, "feature": roles.features, "context": roles.context}
-        account.roles = {column: role for role, columns in named.items() for column in columns}
-        catalog = _catalog(job, attempts, account, witness)
-        account.uses += [*_models(_training(job, attempts, catalog)), _evaluation(job, attempts, catalog)]
-        account.next = job.command("fit", "--out", unused("model"), skip=bool(witness.examples))
-    account.uses += _reports(job, frame)
-    account.next = account.next or _report_command(job, account, witness)
+        inspection.roles = {column: role for role, columns in named.items() for column in columns}
+        catalog = _catalog(inputs, attempts, inspection, diagnostics)
+        inspection.uses += [
+            *_models(_training(inputs, attempts, catalog)),
+            _evaluation(inputs, attempts, catalog),
+        ]
+        inspection.next = inputs.command(
+            "fit", "--out", unused_name("model"), skip=bool(diagnostics.examples)
+        )
+    inspection.uses += _reports(inputs, frame)
+    inspection.next = inspection.next or _report_command(inputs, inspection, diagnostics)
 
 
-def examine_activity(job: Job, account: Inspection, witness: Witness) -> None:
-    frame = read_log(job.sources, job.options)
-    count_rows(account, frame, players="player_id", arms="arm")
+def examine_activity(inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics) -> None:
+    frame = read_log(inputs.sources, inputs.options)
+    count_rows(inspection, frame, players="player_id", arms="arm")
     no_quests = "The log has no quests. If it does, name their column with --map quest_id=COLUMN."
-    account.uses += [Use("fit", False, no_quests), Use("evaluate", False, no_quests), *_reports(job, frame)]
-    account.next = _report_command(job, account, witness)
+    inspection.uses += [
+        Use("fit", False, no_quests),
+        Use("evaluate", False, no_quests),
+        *_reports(inputs, frame),
+    ]
+    inspection.next = _report_command(inputs, inspection, diagnostics)
 
 
-def examine_catalog(job: Job, account: Inspection, witness: Witness) -> None:
-    options = options_by_kind(["catalog"], job.options)["catalog"]
-    quests = pl.concat([read_catalog(each, options) for each in job.sources], how="diagonal_relaxed")
-    count_rows(account, quests, quests="quest_id")
-    account.roles = {
+def examine_catalog(inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics) -> None:
+    options = options_by_kind(["catalog"], inputs.options)["catalog"]
+    quests = pl.concat([read_catalog(each, options) for each in inputs.sources], how="diagonal_relaxed")
+    count_rows(inspection, quests, quests="quest_id")
+    inspection.roles = {
         name.removeprefix(FEATURE): "feature" for name in quests.columns if name.startswith(FEATURE)
     }
     for rule in ("difficulty", "min_level", "requires", "repeat_after", "available_from", "available_until"):
         if quests[rule].count():
-            account.counts[f"with {rule}"] = quests[rule].count()
-    account.uses += [Use(name, True, "Beside a play log, as --catalog FILE.") for name in ("fit", "evaluate")]
-    account.uses.append(Use("import", True, "The service offers these quests before anyone has played them."))
-    account.next = job.command("import", "--kind", "catalog", skip=bool(witness.examples))
+            inspection.counts[f"with {rule}"] = quests[rule].count()
+    inspection.uses += [
+        Use(name, True, "Beside a play log, as --catalog FILE.") for name in ("fit", "evaluate")
+    ]
+    inspection.uses.append(
+        Use("import", True, "The service offers these quests before anyone has played them.")
+    )
+    inspection.next = inputs.command("import", "--kind", "catalog", skip=bool(diagnostics.examples))
 
 
-def _catalog(job: Job, attempts: pl.DataFrame, account: Inspection, witness: Witness) -> pl.DataFrame | None:
-    if job.catalog is None:
+def _catalog(
+    inputs: Inputs, attempts: pl.DataFrame, inspection: Inspection, diagnostics: Diagnostics
+) -> pl.DataFrame | None:
+    if inputs.catalog is None:
         return None
-    witness.skipped.clear()
-    catalog = read_catalog(job.catalog, job.options)
-    account.skipped = dict(Counter(account.skipped) + witness.skipped)
-    account.counts["quests in the catalog"] = catalog.height
+    diagnostics.skipped.clear()
+    catalog = read_catalog(inputs.catalog, inputs.options)
+    inspection.skipped = dict(Counter(inspection.skipped) + diagnostics.skipped)
+    inspection.counts["quests in the catalog"] = catalog.height
     if lacking := set(attempts["quest_id"].unique()) - set(catalog["quest_id"]):
         text = f"The catalog lacks {len(lacking):,} of the log's quests, such as {shown(min(lacking))}."
-        account.problems.append(Problem("warning", f"{text} They can be offered, without rules."))
+        inspection.problems.append(Problem("warning", f"{text} They can be offered, without rules."))
     return catalog
 
 
-def _training(job: Job, attempts: pl.DataFrame, catalog: pl.DataFrame | None) -> Training:
-    return Training(*prepare(attempts, catalog, job.settings.input), job.settings)
+def _training(inputs: Inputs, attempts: pl.DataFrame, catalog: pl.DataFrame | None) -> Training:
+    return Training(*prepare(attempts, catalog, inputs.settings.input), inputs.settings)
 
 
 def _models(training: Training) -> Iterator[Use]:
@@ -115,10 +132,10 @@ def _models(training: Training) -> Iterator[Use]:
     yield Use("predict", chances, None if chances else f"The chances are null, because {NO_SETBACKS}.")
 
 
-def _evaluation(job: Job, attempts: pl.DataFrame, catalog: pl.DataFrame | None) -> Use:
+def _evaluation(inputs: Inputs, attempts: pl.DataFrame, catalog: pl.DataFrame | None) -> Use:
     try:
-        split = split_attempts(attempts, "time", job.settings.evaluate, 0)
-        asked = len(held_out_attempts(split, _training(job, split.training, catalog)))
+        split = split_attempts(attempts, "time", inputs.settings.evaluate, 0)
+        asked = len(held_out_attempts(split, _training(inputs, split.training, catalog)))
     except PlaywiseError as error:
         return refused("evaluate", error)
     if not asked:
@@ -126,9 +143,9 @@ def _evaluation(job: Job, attempts: pl.DataFrame, catalog: pl.DataFrame | None) 
     return Use("evaluate", True, f"Held-out attempts to score: {asked:,}.")
 
 
-def _reports(job: Job, plays: pl.DataFrame) -> list[Use]:
+def _reports(inputs: Inputs, plays: pl.DataFrame) -> list[Use]:
     try:
-        report = report_on_log(plays, settings=job.settings.report, now=datetime.now(UTC))
+        report = report_on_log(plays, settings=inputs.settings.report, now=datetime.now(UTC))
     except PlaywiseError as error:
         return [refused("report: retention", error), refused("report: bucket test", error)]
     days = [
@@ -154,7 +171,7 @@ def _reports(job: Job, plays: pl.DataFrame) -> list[Use]:
     return [retention, Use("report: bucket test", False, note)]
 
 
-def _report_command(job: Job, account: Inspection, witness: Witness) -> str | None:
-    if not any(use.possible for use in account.uses if use.name.startswith("report")):
+def _report_command(inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics) -> str | None:
+    if not any(use.possible for use in inspection.uses if use.name.startswith("report")):
         return None
-    return job.command("report", "--out", unused("report", ".html"), skip=bool(witness.examples))
+    return inputs.command("report", "--out", unused_name("report", ".html"), skip=bool(diagnostics.examples))

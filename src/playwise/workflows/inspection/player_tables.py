@@ -6,12 +6,12 @@ import polars as pl
 
 from playwise.core.errors import PlaywiseError
 from playwise.experiments.reporting import report_on_table
-from playwise.sources.diagnostics import Witness, witnessing
+from playwise.sources.diagnostics import Diagnostics, collecting_diagnostics
 from playwise.sources.parse.columns import MOSTLY
 from playwise.sources.tables.experiments import ASSIGNMENTS_PREFIX, read_assignments, read_player_table
 from playwise.sources.tables.fields import Field, is_label, words
 from playwise.sources.tables.reader import EXTRA, read_table
-from playwise.workflows.inspection.request import Job, unused
+from playwise.workflows.inspection.inputs import Inputs, unused_name
 from playwise.workflows.inspection.result import Inspection, Use, count_rows, refused
 
 _ARM_WORDS = {"version", "group", "cohort", "test", "treatment", "condition", "variation", "segment"}
@@ -19,44 +19,44 @@ _MOST_ARMS = 10
 _SUGGESTED_METRICS = 5
 
 
-def examine_players(job: Job, account: Inspection, witness: Witness) -> None:
-    with witnessing() as first_look:
-        read_player_table(job.sources, [], job.options)
+def examine_players(inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics) -> None:
+    with collecting_diagnostics() as first_look:
+        read_player_table(inputs.sources, [], inputs.options)
         fields = dict(first_look.mapping)
-        known, as_found = [Field(name, "id") for name in fields], replace(job.options, columns=fields)
-        others = read_table(job.sources, known, as_found, what="table of players").frame
+        known, as_found = [Field(name, "id") for name in fields], replace(inputs.options, columns=fields)
+        others = read_table(inputs.sources, known, as_found, what="table of players").frame
     others = others.drop(fields).rename(lambda name: name.removeprefix(EXTRA))
-    guessed = None if "arm" in fields or "arm" in job.columns else _likely_arm(others)
+    guessed = None if "arm" in fields or "arm" in inputs.columns else _likely_arm(others)
     named = {"arm": guessed} if guessed else {}
     metrics = [column.name for column in others if column.name != guessed and _is_result(column)]
     if not metrics and ("arm" in fields or guessed):
-        _examine_assignments(job, account, witness, named)
+        _examine_assignments(inputs, inspection, diagnostics, named)
         return
-    options = replace(job.options, columns={**job.columns, **named})
-    table, parts = read_player_table(job.sources, metrics, options)
-    account.fields, account.roles = fields | named, dict.fromkeys(metrics, "metric")
-    count_rows(account, table, players="player_id", arms="arm")
+    options = replace(inputs.options, columns={**inputs.columns, **named})
+    table, parts = read_player_table(inputs.sources, metrics, options)
+    inspection.fields, inspection.roles = fields | named, dict.fromkeys(metrics, "metric")
+    count_rows(inspection, table, players="player_id", arms="arm")
     if not metrics:
-        account.uses.append(Use("report", False, "No column holds numbers, or true and false."))
+        inspection.uses.append(Use("report", False, "No column holds numbers, or true and false."))
         return
     try:
-        report = report_on_table(table, parts, settings=job.settings.report)
+        report = report_on_table(table, parts, settings=inputs.settings.report)
     except PlaywiseError as error:
-        account.uses.append(refused("report", error))
+        inspection.uses.append(refused("report", error))
         return
-    account.uses.append(Use("report", True, "Name each result with --metric; the first decides."))
+    inspection.uses.append(Use("report", True, "Name each result with --metric; the first decides."))
     if report.verdict is None:
         test = Use("report: bucket test", False, "No row has an arm. Name their column with --arm COLUMN.")
     else:
-        account.counts |= {f"arm: {arm.name}": arm.players for arm in report.arms}
+        inspection.counts |= {f"arm: {arm.name}": arm.players for arm in report.arms}
         withheld = report.verdict.status == "withheld"
         note = f'If "{guessed}" names the arm, as it seems to: say so with --arm.' if guessed else None
         test = Use("report: bucket test", not withheld, report.verdict.text if withheld else note)
-    account.uses.append(test)
+    inspection.uses.append(test)
     arguments = ["--arm", guessed] if guessed else []
     arguments += [word for metric in metrics[:_SUGGESTED_METRICS] for word in ("--metric", metric)]
-    page = unused("report", ".html")
-    account.next = job.command("report", *arguments, "--out", page, skip=bool(witness.examples))
+    page = unused_name("report", ".html")
+    inspection.next = inputs.command("report", *arguments, "--out", page, skip=bool(diagnostics.examples))
 
 
 def _is_result(column: pl.Series) -> bool:
@@ -81,23 +81,27 @@ def _likely_arm(others: pl.DataFrame) -> str | None:
     return fitting[0] if len(fitting) == 1 else None
 
 
-def _examine_assignments(job: Job, account: Inspection, witness: Witness, arm: dict[str, str]) -> None:
-    account.kind = "assignments"
-    named = {name.removeprefix(ASSIGNMENTS_PREFIX): column for name, column in job.columns.items()}
-    job = replace(job, columns={ASSIGNMENTS_PREFIX + name: column for name, column in (arm | named).items()})
-    rows = read_assignments(job.sources, job.options)
+def _examine_assignments(
+    inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics, arm: dict[str, str]
+) -> None:
+    inspection.kind = "assignments"
+    named = {name.removeprefix(ASSIGNMENTS_PREFIX): column for name, column in inputs.columns.items()}
+    inputs = replace(
+        inputs, columns={ASSIGNMENTS_PREFIX + name: column for name, column in (arm | named).items()}
+    )
+    rows = read_assignments(inputs.sources, inputs.options)
     rows = rows.with_columns(time=pl.coalesce("exposed_at", "assigned_at"))
-    count_rows(account, rows, players="player_id", arms="arm", experiments="experiment_id")
-    account.uses.append(Use("report: bucket test", True, "Beside a play log, as --assignments FILE."))
+    count_rows(inspection, rows, players="player_id", arms="arm", experiments="experiment_id")
+    inspection.uses.append(Use("report: bucket test", True, "Beside a play log, as --assignments FILE."))
     if rows["time"].has_nulls():
-        account.uses.append(Use("import", False, "The service needs the time of each assignment."))
+        inspection.uses.append(Use("import", False, "The service needs the time of each assignment."))
     elif (
         rows.unique(["experiment_id", "player_id", "arm"])
         .select("experiment_id", "player_id")
         .is_duplicated()
         .any()
     ):
-        account.uses.append(Use("import", False, "A player is in two arms of one experiment."))
+        inspection.uses.append(Use("import", False, "A player is in two arms of one experiment."))
     else:
-        account.uses.append(Use("import", True))
-        account.next = job.command("import", "--kind", "assignments", skip=bool(witness.examples))
+        inspection.uses.append(Use("import", True))
+        inspection.next = inputs.command("import", "--kind", "assignments", skip=bool(diagnostics.examples))

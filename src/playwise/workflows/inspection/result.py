@@ -77,16 +77,18 @@ class Inspection:
         return "field" if column in self.fields.values() else self.roles.get(column)
 
 
-def count_rows(account: Inspection, frame: pl.DataFrame, **distinct: str) -> None:
+def count_rows(inspection: Inspection, frame: pl.DataFrame, **distinct: str) -> None:
     """Note the rows, how many different values the named columns have, and the span of the times."""
-    account.counts["rows"] = frame.height
+    inspection.counts["rows"] = frame.height
     for name, column in distinct.items():
         if column in frame.columns and frame[column].count():
-            account.counts[name] = frame[column].drop_nulls().n_unique()
+            inspection.counts[name] = frame[column].drop_nulls().n_unique()
     if "time" in frame.columns and frame["time"].count():
-        account.first_time, account.last_time = frame.select(first=pl.min("time"), last=pl.max("time")).row(0)
+        inspection.first_time, inspection.last_time = frame.select(
+            first=pl.min("time"), last=pl.max("time")
+        ).row(0)
         if untimed := frame["time"].null_count():
-            account.counts["rows without a time"] = untimed
+            inspection.counts["rows without a time"] = untimed
 
 
 def refused(name: str, error: PlaywiseError) -> Use:

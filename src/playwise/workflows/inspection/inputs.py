@@ -18,7 +18,7 @@ from playwise.sources.tables.reader import Source
 
 
 @dataclass(frozen=True)
-class Job:
+class Inputs:
     sources: Sequence[Source]
     catalog: Source | None
     game: str | PathLike[str] | None
@@ -37,7 +37,7 @@ class Job:
         """Bad rows never stop an inspection."""
         return self.settings.reading(self.columns, True, self.progress)
 
-    def assuming(self, key: str, answer: str) -> "Job":
+    def assuming(self, key: str, answer: str) -> "Inputs":
         if key.startswith("input."):
             return replace(self, overrides={**self.overrides, key: answer})
         return replace(self, columns={**self.columns, key: answer})
@@ -68,7 +68,7 @@ def argument(path: str | PathLike[str]) -> str:
     return f"./{fspath(path)}" if fspath(path).startswith("-") else fspath(path)
 
 
-def unused(stem: str, suffix: str = "") -> str:
+def unused_name(stem: str, suffix: str = "") -> str:
     """A name in the working folder under which a pasted command overwrites nothing."""
     names = (f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in count(1))
     return next(name for name in names if not Path(name).exists())
