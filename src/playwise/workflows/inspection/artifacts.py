@@ -49,17 +49,10 @@ def _examine_export(folder: Path, inspection: Inspection) -> None:
 def _examine_toml(path: Path, inspection: Inspection) -> None:
     inspection.kind, inspection.format = "settings", {"type": "TOML"}
     keys = {name.casefold() for name in read_toml(path)}
-<<<<<<< HEAD
     if len(keys.intersection(GameSpec.model_fields)) > len(keys.intersection(Settings.model_fields)):
-        account.kind = "game file"
-        account.counts["profiles"] = len(load_game(path).profiles)
-        account.uses.append(Use("coach", True, "Beside a match table, as --game FILE."))
-=======
-    if len(keys.intersection(Game.model_fields)) > len(keys.intersection(Settings.model_fields)):
         inspection.kind = "game file"
         inspection.counts["profiles"] = len(load_game(path).profiles)
         inspection.uses.append(Use("coach", True, "Beside a match table, as --game FILE."))
->>>>>>> 8710f67 (Rename Witness to Diagnostics, and give the readers' metaphors their usual names)
     else:
         load_settings(path, None)
         inspection.uses.append(Use("any command", True, "As --config FILE."))

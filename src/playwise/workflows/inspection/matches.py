@@ -4,12 +4,8 @@ from playwise.coaching.data.filters import with_modes_read
 from playwise.coaching.data.league import build_league
 from playwise.coaching.methods import DEFAULT_METHOD, METHODS, method_named
 from playwise.core.errors import PlaywiseError
-<<<<<<< HEAD
-from playwise.sources.diagnostics import Witness
-from playwise.sources.matches.destiny import read_destiny
-=======
 from playwise.sources.diagnostics import Diagnostics
->>>>>>> 8710f67 (Rename Witness to Diagnostics, and give the readers' metaphors their usual names)
+from playwise.sources.matches.destiny import read_destiny
 from playwise.sources.matches.fields import WEAPON_FIELDS, weapon_kill_fields
 from playwise.sources.matches.game import GameSpec
 from playwise.sources.matches.game_file import find_game, load_game
@@ -25,16 +21,9 @@ def examine_matches(inputs: Inputs, inspection: Inspection, diagnostics: Diagnos
     file = None if name is None else find_game(name)
     game, settings = None if file is None else load_game(file), inputs.settings.coach
     if game is not None and game.reader == "bungie":
-<<<<<<< HEAD
-        account.kind = "Bungie reports"
-        tables = read_destiny(job.sources, game, settings.modes, None, job.options)
-        game, settings = with_modes_read(game, settings)
-=======
         inspection.kind = "Bungie reports"
         tables = read_destiny(inputs.sources, game, settings.modes, None, inputs.options)
-        request = with_modes_read(Request(game=game, settings=settings))
-        game, settings = request.game, request.settings
->>>>>>> 8710f67 (Rename Witness to Diagnostics, and give the readers' metaphors their usual names)
+        game, settings = with_modes_read(game, settings)
     else:
         tables, game = read_matches(inputs.sources, game, inputs.options, game_folder=file and file.parent)
     for profile in game.profiles:
@@ -62,36 +51,21 @@ def examine_matches(inputs: Inputs, inspection: Inspection, diagnostics: Diagnos
         note = "Ratings only: no column tells how or with what a player plays, so there is nothing to advise."
     else:
         note = f"Profiles: {', '.join(profile.name for profile in game.profiles)}."
-<<<<<<< HEAD
     for method in METHODS:
         use = f"coach --method {method}"
         try:
             method_named(method).check_league(league, settings)
-            account.uses.append(Use(use, bool(eligible), note if method == DEFAULT_METHOD else None))
+            inspection.uses.append(Use(use, bool(eligible), note if method == DEFAULT_METHOD else None))
         except PlaywiseError as error:
-            account.uses.append(refused(use, error))
-    account.next = job.command("coach", "--out", unused("coach", ".html"), skip=bool(witness.examples))
-
-
-def examine_side_table(job: Job, account: Inspection, witness: Witness) -> None:
-    flag, fields = "--weapon-kills", weapon_kill_fields(GameSpec())
-    if "match_id" not in match_columns("The table", [*account.columns], fields, job.columns):
-=======
-    inspection.uses.append(Use("coach --method evidence", bool(eligible), note))
-    try:
-        require_enough_teams(league, settings)
-        inspection.uses.append(Use("coach --method paper", True))
-    except PlaywiseError as error:
-        inspection.uses.append(refused("coach --method paper", error))
+            inspection.uses.append(refused(use, error))
     inspection.next = inputs.command(
         "coach", "--out", unused_name("coach", ".html"), skip=bool(diagnostics.examples)
     )
 
 
 def examine_side_table(inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics) -> None:
-    flag, fields = "--weapon-kills", weapon_kill_fields(Game())
+    flag, fields = "--weapon-kills", weapon_kill_fields(GameSpec())
     if "match_id" not in match_columns("The table", [*inspection.columns], fields, inputs.columns):
->>>>>>> 8710f67 (Rename Witness to Diagnostics, and give the readers' metaphors their usual names)
         flag, fields = "--weapons", [*WEAPON_FIELDS]
     rows = read_table(inputs.sources, fields, inputs.options, what="side table", others=False).frame
     count_rows(inspection, rows, matches="match_id", players="player_id", weapons="weapon")
