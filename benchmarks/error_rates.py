@@ -11,9 +11,9 @@ import polars as pl
 
 from playwise.api.plan import plan
 from playwise.experiments.analysis import compare
-from playwise.experiments.result import Measure, Metric, Players
+from playwise.experiments.result import Metric, MetricValues, PlayerMetrics
 from playwise.experiments.settings import ReportSettings
-from playwise.stats.ab_tests import SequentialTest, Summary, interval, lift, summarise
+from playwise.stats.ab_tests import SequentialTest, Summary, mean_interval, relative_lift, summarise
 
 TESTS, COVERAGE_TESTS, PLAYERS, DAYS = 1000, 10_000, 2854, 28
 RATES = (0.0025, 0.02, 0.08)
@@ -29,10 +29,10 @@ def verdicts(
     arms = pl.Series(["control", "new"]).gather(np.tile([0, 1], size))
     for day in days:
         joined = 2 * (size * day // DAYS)
-        players = Players(
+        players = PlayerMetrics(
             arms=arms[:joined],
             arm_names=("control", "new"),
-            measures=(Measure(Metric(name="d1", label="Day 1"), returned[:joined]),),
+            measures=(MetricValues(Metric(name="d1", label="Day 1"), returned[:joined]),),
             primary="d1",
             caveats=(),
             experiment_id=None,
@@ -82,15 +82,15 @@ def coverage(rng: np.random.Generator) -> None:
         ("ratio, 2% of attempts", failures, 0.02),
         ("hours between sessions", hours, 24.0),
     ]
-    looks = SequentialTest(0.05, None)
+    test = SequentialTest(0.05, None)
     print(f"Fixed-horizon 95% intervals that cover the truth, with a lift of 10%, {COVERAGE_TESTS:,} tests")
     for name, draw, truth in cases:
         values, lifts = [], []
         for _ in range(COVERAGE_TESTS):
             control = draw(truth)
-            low, high = interval(control, looks, share=truth < 1)
+            low, high = mean_interval(control, test, share=truth < 1)
             values.append(low <= truth <= high)
-            if gap := lift(control, draw(1.1 * truth), looks):
+            if gap := relative_lift(control, draw(1.1 * truth), test):
                 lifts.append(gap.low <= 0.1 <= gap.high)
         nulls = COVERAGE_TESTS - len(lifts)
         print(f"  {name}: value {np.mean(values):.1%}, lift {np.mean(lifts):.1%} ({nulls} null)", flush=True)

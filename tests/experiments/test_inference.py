@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from playwise.stats.ab_tests import SequentialTest, Summary, holm, interval, lift, split_p, summarise
+from playwise.stats.ab_tests import (
+    SequentialTest,
+    Summary,
+    holm,
+    mean_interval,
+    relative_lift,
+    sample_ratio_p,
+    summarise,
+)
 
 ONCE, DAILY = SequentialTest(0.05, None), SequentialTest(0.05, 5000)
 
@@ -15,13 +23,13 @@ def rate(returned, players):
 
 @pytest.mark.parametrize(("players", "width"), [(500, 3.8551), (5000, 3.0352), (50_000, 3.2417)])
 def test_the_confidence_sequence_has_the_known_widths(players, width):
-    assert DAILY.critical(players) == pytest.approx(width, abs=5e-5)
+    assert DAILY.critical_value(players) == pytest.approx(width, abs=5e-5)
 
 
-@pytest.mark.parametrize("looks", [ONCE, DAILY])
+@pytest.mark.parametrize("test", [ONCE, DAILY])
 @pytest.mark.parametrize("comparisons", [1, 11])
-def test_p_reaches_alpha_where_the_interval_reaches_zero(looks, comparisons):
-    assert looks.p_value(-looks.critical(800, comparisons), 800) == pytest.approx(0.05 / comparisons)
+def test_p_reaches_alpha_where_the_interval_reaches_zero(test, comparisons):
+    assert test.p_value(-test.critical_value(800, comparisons), 800) == pytest.approx(0.05 / comparisons)
 
 
 def test_a_ratios_variance_is_between_players():
@@ -33,22 +41,26 @@ def test_a_ratios_variance_is_between_players():
 @pytest.mark.parametrize(("returned", "players"), [(0, 40), (7, 2854), (20, 50), (40, 40), (1, 1)])
 def test_a_rates_interval_is_wilsons(returned, players):
     expected = stats.binomtest(returned, players).proportion_ci(method="wilson")
-    assert interval(rate(returned, players), ONCE, share=True) == pytest.approx(tuple(expected), abs=1e-12)
+    assert mean_interval(rate(returned, players), ONCE, share=True) == pytest.approx(
+        tuple(expected), abs=1e-12
+    )
 
 
 def test_a_mean_without_variance_has_no_interval_and_no_test():
     flat = summarise(np.full(50, 0.1))
-    assert interval(flat, ONCE, share=False) == (None, None)
-    assert lift(flat, summarise(np.full(50, 0.3)), ONCE).p is None
+    assert mean_interval(flat, ONCE, share=False) == (None, None)
+    assert relative_lift(flat, summarise(np.full(50, 0.3)), ONCE).p is None
 
 
 def test_an_amount_has_no_negative_interval_unless_it_can_be_negative():
-    assert interval(summarise(np.array([0.0, 2])), ONCE, share=False) == pytest.approx((0, 2.959964))
-    assert interval(summarise(np.array([-1.0, 1])), ONCE, share=False) == pytest.approx((-1.959964, 1.959964))
+    assert mean_interval(summarise(np.array([0.0, 2])), ONCE, share=False) == pytest.approx((0, 2.959964))
+    assert mean_interval(summarise(np.array([-1.0, 1])), ONCE, share=False) == pytest.approx(
+        (-1.959964, 1.959964)
+    )
 
 
 def test_a_lift_is_tested_on_its_logarithm():
-    gap = lift(Summary(100, 2.0, 4.0), Summary(100, 3.0, 27.0), ONCE)  # SE^2 = 0.01 + 0.03
+    gap = relative_lift(Summary(100, 2.0, 4.0), Summary(100, 3.0, 27.0), ONCE)  # SE^2 = 0.01 + 0.03
     assert (gap.value, gap.low, gap.high) == pytest.approx(
         (0.5, 1.5 * math.exp(-1.959964 * 0.2) - 1, 1.5 * math.exp(1.959964 * 0.2) - 1), abs=1e-6
     )
@@ -57,7 +69,9 @@ def test_a_lift_is_tested_on_its_logarithm():
 
 def test_no_lift_while_a_mean_is_zero_or_unknown():
     for nothing in (rate(0, 100), rate(0, 0)):
-        assert lift(nothing, rate(5, 100), DAILY) is lift(rate(5, 100), nothing, DAILY) is None
+        assert (
+            relative_lift(nothing, rate(5, 100), DAILY) is relative_lift(rate(5, 100), nothing, DAILY) is None
+        )
 
 
 def test_daily_looks_keep_false_alarms_rare_where_the_ordinary_test_does_not():
@@ -65,8 +79,8 @@ def test_daily_looks_keep_false_alarms_rare_where_the_ordinary_test_does_not():
     for _ in range(200):
         returned = rng.random((2, 2800)) < 0.08
         days = [[summarise(arm[:players]) for arm in returned] for players in range(200, 2801, 200)]
-        for looks in alarms:
-            alarms[looks] += any(lift(*day, looks).p < 0.05 for day in days)
+        for test in alarms:
+            alarms[test] += any(relative_lift(*day, test).p < 0.05 for day in days)
     assert alarms[DAILY] <= 10 < 30 <= alarms[ONCE]
 
 
@@ -76,8 +90,10 @@ def test_holm():
 
 
 def test_the_split_check():
-    assert split_p([5200, 4800], [1, 1]) == pytest.approx(6.334e-5, rel=1e-3)
-    assert split_p([70, 30, 0], [2, 1, 1]) == pytest.approx(stats.chisquare([70, 30, 0], [50, 25, 25]).pvalue)
-    assert split_p([50, 50, 0], [1, 1, 0]) == 1
-    assert split_p([50, 50, 1], [1, 1, 0]) == 0
-    assert split_p([0, 0], [1, 1]) is None
+    assert sample_ratio_p([5200, 4800], [1, 1]) == pytest.approx(6.334e-5, rel=1e-3)
+    assert sample_ratio_p([70, 30, 0], [2, 1, 1]) == pytest.approx(
+        stats.chisquare([70, 30, 0], [50, 25, 25]).pvalue
+    )
+    assert sample_ratio_p([50, 50, 0], [1, 1, 0]) == 1
+    assert sample_ratio_p([50, 50, 1], [1, 1, 0]) == 0
+    assert sample_ratio_p([0, 0], [1, 1]) is None

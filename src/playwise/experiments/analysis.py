@@ -10,12 +10,28 @@ import polars as pl
 from playwise.core.arrays import Floats, Ints
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.experiments.cohorts import cohorts
-from playwise.experiments.result import ArmResult, Caveat, Figures, Measure, Metric, Players, Report
+from playwise.experiments.result import (
+    ArmResult,
+    Caveat,
+    Figures,
+    Metric,
+    MetricValues,
+    PlayerMetrics,
+    Report,
+)
 from playwise.experiments.settings import ReportSettings
-from playwise.experiments.verdict import Evidence, judge, withheld
+from playwise.experiments.verdict import ArmComparison, judge, withheld
 from playwise.sources.bad_rows import shown
 from playwise.sources.tables.fields import find_column, words
-from playwise.stats.ab_tests import SequentialTest, Summary, holm, interval, lift, split_p, summarise
+from playwise.stats.ab_tests import (
+    SequentialTest,
+    Summary,
+    holm,
+    mean_interval,
+    relative_lift,
+    sample_ratio_p,
+    summarise,
+)
 
 EVERYONE = "all"
 _MOST_ARMS = 100
@@ -23,9 +39,9 @@ _CONTROL_WORDS = {"control", "ctrl", "baseline", "holdout", "passthrough"}
 
 
 def compare(
-    players: Players, control: str | None, settings: ReportSettings, *, fixed_horizon: bool
+    players: PlayerMetrics, control: str | None, settings: ReportSettings, *, fixed_horizon: bool
 ) -> Report:
-    looks = SequentialTest(settings.alpha, None if fixed_horizon else settings.planned_players)
+    test = SequentialTest(settings.alpha, None if fixed_horizon else settings.planned_players)
     metrics, primary = _metrics(players, settings)
     caveats = list(players.caveats)
     rows = _rows_by_arm(players, settings.weights)
@@ -41,12 +57,12 @@ def compare(
             summaries[name][measure.metric.name] = summarise(values, denominators)
             if not measure.metric.share and denominators is None:
                 caveats += _about_outliers(values, measure.metric, name)
-    figures = _figures(summaries, metrics, control, looks)
+    figures = _figures(summaries, metrics, control, test)
     arms = tuple(ArmResult(name, len(rows[name]), figures[name]) for name in rows)
 
     split, verdict = None, None
     if is_test:
-        split = split_p(
+        split = sample_ratio_p(
             [arm.players for arm in arms], [(settings.weights or {}).get(name, 1) for name in rows]
         )
         faults = list(_faults(arms, control, split, settings))
@@ -54,7 +70,9 @@ def compare(
         if faults or control is None:
             verdict = withheld(faults)
         else:
-            verdict = judge(Evidence(arms, summaries, metrics, primary, looks, settings.lift_worth_finding))
+            verdict = judge(
+                ArmComparison(arms, summaries, metrics, primary, test, settings.lift_worth_finding)
+            )
     found, span = cohorts(players)
     return Report(
         experiment_id=players.experiment_id,
@@ -73,7 +91,7 @@ def compare(
     )
 
 
-def _metrics(players: Players, settings: ReportSettings) -> tuple[tuple[Metric, ...], Metric]:
+def _metrics(players: PlayerMetrics, settings: ReportSettings) -> tuple[tuple[Metric, ...], Metric]:
     metrics = {measure.metric.name: measure.metric for measure in players.measures}
 
     def named(key: str, name: str) -> str:
@@ -88,7 +106,7 @@ def _metrics(players: Players, settings: ReportSettings) -> tuple[tuple[Metric, 
     ]
 
 
-def _rows_by_arm(players: Players, weights: Mapping[str, float] | None) -> dict[str, Ints]:
+def _rows_by_arm(players: PlayerMetrics, weights: Mapping[str, float] | None) -> dict[str, Ints]:
     if players.arms is None:
         return {EVERYONE: np.arange(len(players.measures[0].values))}
     if len(players.arm_names) > _MOST_ARMS:
@@ -121,7 +139,7 @@ def _control(names: list[str], given: str | None, caveats: list[Caveat]) -> str 
 
 
 def _samples(
-    measure: Measure, rows: Mapping[str, Ints]
+    measure: MetricValues, rows: Mapping[str, Ints]
 ) -> Iterator[tuple[str, tuple[Floats, Floats | None]]]:
     values = measure.values.cast(pl.Float64).to_numpy()
     below = None if measure.denominators is None else measure.denominators.cast(pl.Float64).to_numpy()
@@ -134,16 +152,16 @@ def _figures(
     summaries: Mapping[str, Mapping[str, Summary]],
     metrics: tuple[Metric, ...],
     control: str | None,
-    looks: SequentialTest,
+    test: SequentialTest,
 ) -> dict[str, dict[str, Figures]]:
     figures: dict[str, dict[str, Figures]] = {arm: {} for arm in summaries}
     tested, baseline = {}, None if control is None else summaries.get(control)
     for arm, own in summaries.items():
         for metric in metrics:
             name, summary = metric.name, own[metric.name]
-            low, high = interval(summary, looks, share=metric.share)
+            low, high = mean_interval(summary, test, share=metric.share)
             cell = Figures(value=summary.mean, low=low, high=high, n=summary.players)
-            if baseline and arm != control and (gap := lift(baseline[name], summary, looks)):
+            if baseline and arm != control and (gap := relative_lift(baseline[name], summary, test)):
                 cell = replace(cell, lift=gap.value, lift_low=gap.low, lift_high=gap.high, p=gap.p)
             figures[arm][name] = cell
             if cell.p is not None:

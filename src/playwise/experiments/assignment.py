@@ -116,7 +116,7 @@ class Assignment:
 
 def in_traffic(experiment: Experiment, player_id: str) -> bool:
     """Whether the player is in the experiment's share. Raising the share only adds players."""
-    return _place("traffic", experiment.id, player_id) < experiment.traffic
+    return _unit_hash("traffic", experiment.id, player_id) < experiment.traffic
 
 
 def arm_for(experiment: Experiment, player_id: str, counter: int) -> Arm:
@@ -125,7 +125,7 @@ def arm_for(experiment: Experiment, player_id: str, counter: int) -> Arm:
     if experiment.assignment == "round_robin":
         return arms[counter % len(arms)]
     ends = list(accumulate(arm.weight for arm in arms))
-    point = _place("arm", experiment.id, player_id) * ends[-1]
+    point = _unit_hash("arm", experiment.id, player_id) * ends[-1]
     return next(arm for arm, end in zip(arms, ends, strict=True) if point < end)
 
 
@@ -153,7 +153,7 @@ def assignments_frame(assignments: Iterable[Assignment]) -> pl.DataFrame:
     return pl.DataFrame({name: [getattr(row, name) for row in rows] for name in schema}, schema=schema)
 
 
-def _place(purpose: str, experiment_id: str, player_id: str) -> float:
+def _unit_hash(purpose: str, experiment_id: str, player_id: str) -> float:
     """A point in [0, 1) that is the same on every machine and in every release."""
     text = f"{purpose}:{len(experiment_id)}:{experiment_id}:{player_id}"
     return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:6]) / 2**48

@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from playwise.experiments.result import Cohort, Players
+from playwise.experiments.result import Cohort, PlayerMetrics
 
 _MOST_ROWS = 31
 _SPANS = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 
 
-def cohorts(players: Players) -> tuple[tuple[Cohort, ...], str]:
+def cohorts(players: PlayerMetrics) -> tuple[tuple[Cohort, ...], str]:
     """For all arms together and then for each; and the shortest span that keeps a table readable."""
     if players.first_days is None:
         return (), "day"

@@ -10,7 +10,7 @@ from playwise.stats.ab_tests import SequentialTest
 
 
 @dataclass(frozen=True, slots=True)
-class Size:
+class SampleSize:
     players_per_arm: int
     players: int
     days: int | None
@@ -29,8 +29,8 @@ class Plan:
     arms: int
     comparisons: int
     inflow: float | None
-    fixed_horizon: Size
-    daily_looks: Size
+    fixed_horizon: SampleSize
+    daily_looks: SampleSize
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -72,9 +72,9 @@ def plan_test(
     comparisons = (arms - 1) * metrics
     variance = 2 * sum((1 - rate) / rate for rate in (baseline, target))
 
-    def size(looks: SequentialTest) -> Size:
-        each = math.ceil(looks.players_needed(math.log1p(lift), variance, power, comparisons) / 2)
-        return Size(each, each * arms, None if inflow is None else math.ceil(each * arms / inflow))
+    def size(test: SequentialTest) -> SampleSize:
+        each = math.ceil(test.players_needed(math.log1p(lift), variance, power, comparisons) / 2)
+        return SampleSize(each, each * arms, None if inflow is None else math.ceil(each * arms / inflow))
 
     once, daily = (
         size(SequentialTest(settings.alpha, None)),

@@ -9,10 +9,10 @@ from playwise.core.errors import PlaywiseError
 from playwise.experiments.analysis import compare
 from playwise.experiments.assignment import Experiment, planned_split
 from playwise.experiments.enrolment import Enrolment, enrolled, from_assignments, in_experiment
-from playwise.experiments.player_metrics import measure_table
+from playwise.experiments.log_metrics import measure_log
 from playwise.experiments.result import Report
-from playwise.experiments.retention import measure_log
 from playwise.experiments.settings import ReportSettings
+from playwise.experiments.table_metrics import measure_table
 from playwise.sources.parse.times import TIME
 
 

@@ -11,7 +11,7 @@ from playwise.experiments.settings import ReportSettings
 SIMULATED = "simulated-"
 """How the ids of simulated experiments begin, so that any later report on their logs says so too."""
 
-Status: TypeAlias = Literal["better", "worse", "unknown", "withheld"]
+VerdictStatus: TypeAlias = Literal["better", "worse", "unknown", "withheld"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,7 @@ class Metric:
     lower_is_better: bool = False
     day: int | None = None
     """The day that it is the retention of."""
-    wait: int | None = None
+    maturity_day: int | None = None
     """The day that must have ended before a player counts."""
 
     def shown(self, value: float | None) -> str:
@@ -47,7 +47,7 @@ class Metric:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Measure:
+class MetricValues:
     """A metric for each player: null for one who does not count."""
 
     metric: Metric
@@ -56,14 +56,14 @@ class Measure:
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
-class Players:
+class PlayerMetrics:
     """All that a comparison needs. The series have a row per player."""
 
     arms: pl.Series | None
     """None where there is no test."""
     arm_names: tuple[str, ...]
     """Also those whose players were all left out."""
-    measures: tuple[Measure, ...]
+    measures: tuple[MetricValues, ...]
     primary: str
     caveats: tuple[Caveat, ...]
     experiment_id: str | None
@@ -93,12 +93,12 @@ class ArmResult:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    status: Status
+    status: VerdictStatus
     text: str
     winner: str | None = None
     more_players: int | None = None
     """Over all arms, for the undecided arm that looks best."""
-    arms: dict[str, Status] = field(default_factory=dict)
+    arms: dict[str, VerdictStatus] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

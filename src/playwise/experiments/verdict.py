@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from playwise.experiments.result import ArmResult, Caveat, Figures, Metric, Status, Verdict
+from playwise.experiments.result import ArmResult, Caveat, Figures, Metric, Verdict, VerdictStatus
 from playwise.stats.ab_tests import SequentialTest, Summary, log_variance
 
 _FEWEST_PLAYERS = 30
@@ -14,17 +14,17 @@ _LIFT_WITHOUT_A_GAP = 0.1
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class ArmComparison:
     arms: Sequence[ArmResult]
     """The control first."""
     summaries: Mapping[str, Mapping[str, Summary]]
     metrics: Sequence[Metric]
     primary: Metric
-    looks: SequentialTest
+    test: SequentialTest
     lift_worth_finding: float | None
 
 
-def status_of(figures: Figures, control: Figures, metric: Metric, alpha: float) -> Status:
+def status_of(figures: Figures, control: Figures, metric: Metric, alpha: float) -> VerdictStatus:
     beyond_noise = figures.p_adjusted is not None and figures.p_adjusted < alpha
     if not beyond_noise or figures.lift is None or min(figures.n, control.n) < _FEWEST_PLAYERS:
         return "unknown"
@@ -42,7 +42,7 @@ def withheld(faults: Sequence[Caveat]) -> Verdict:
     return Verdict("withheld", " ".join(["No verdict.", *(fault.message for fault in faults)]))
 
 
-def judge(evidence: Evidence) -> Verdict:
+def judge(evidence: ArmComparison) -> Verdict:
     (control, *others), primary = evidence.arms, evidence.primary
     statuses = {arm.name: _status(evidence, arm, primary) for arm in others}
 
@@ -68,13 +68,13 @@ def judge(evidence: Evidence) -> Verdict:
         text, more = _not_known(evidence, open_)
         sentences.append(f"Not known yet{_among(open_, len(others))}: {text}")
     sentences += _besides(evidence)
-    status: Status = "better" if better else "unknown" if open_ else "worse"
+    status: VerdictStatus = "better" if better else "unknown" if open_ else "worse"
     return Verdict(status, " ".join(sentences), better[0].name if better else None, more, statuses)
 
 
-def _status(evidence: Evidence, arm: ArmResult, metric: Metric) -> Status:
+def _status(evidence: ArmComparison, arm: ArmResult, metric: Metric) -> VerdictStatus:
     return status_of(
-        arm.metrics[metric.name], evidence.arms[0].metrics[metric.name], metric, evidence.looks.alpha
+        arm.metrics[metric.name], evidence.arms[0].metrics[metric.name], metric, evidence.test.alpha
     )
 
 
@@ -84,20 +84,20 @@ def _among(undecided: Sequence[ArmResult], compared: int) -> str:
     return f" for {undecided[0].name}" if compared > 1 else ""
 
 
-def _not_known(evidence: Evidence, undecided: Sequence[ArmResult]) -> tuple[str, int | None]:
+def _not_known(evidence: ArmComparison, undecided: Sequence[ArmResult]) -> tuple[str, int | None]:
     """Why the most promising of the undecided arms is so, and how many more players that takes."""
     control, arm, metric = evidence.arms[0], undecided[0], evidence.primary
     figures = arm.metrics[metric.name]
     fewest = min(figures.n, control.metrics[metric.name].n)
     if fewest < _FEWEST_PLAYERS:
-        ended = f"whose day {metric.wait} has ended" if metric.wait else "with a value"
+        ended = f"whose day {metric.maturity_day} has ended" if metric.maturity_day else "with a value"
         fact = f"{metric.name} needs at least {_FEWEST_PLAYERS} players an arm {ended}, and one has {fewest}."
     elif figures.p is None:
         fact = f"{metric.name} has no lift to test while it never varies or an arm's mean is not above 0."
     else:
         subject = arm.name if len(undecided) == 1 else f"the best of them so far, {arm.name},"
         fact = f"{subject} is at {shown_lift(figures)} against {control.name} on {metric.name}"
-        corrected = figures.p < evidence.looks.alpha
+        corrected = figures.p < evidence.test.alpha
         fact += ", which chance can explain among this many comparisons." if corrected else "."
     seen = figures.lift if fewest >= _FEWEST_PLAYERS and round(figures.lift or 0, 3) else None
     sought = evidence.lift_worth_finding or seen or _LIFT_WITHOUT_A_GAP
@@ -106,14 +106,14 @@ def _not_known(evidence: Evidence, undecided: Sequence[ArmResult]) -> tuple[str,
     if more is None or (not more and fewest < _FEWEST_PLAYERS):
         return fact, None
     if not more:
-        waiting = metric.wait and figures.n < arm.players
+        waiting = metric.maturity_day and figures.n < arm.players
         return f"{fact} Enough players have joined to find {goal}" + (
-            f"; wait for their day {metric.wait} to end." if waiting else "."
+            f"; wait for their day {metric.maturity_day} to end." if waiting else "."
         ), 0
     return f"{fact} Finding {goal} needs about {more:,} more players in all.", more
 
 
-def _more_players(evidence: Evidence, arm: ArmResult, sought: float) -> int | None:
+def _more_players(evidence: ArmComparison, arm: ArmResult, sought: float) -> int | None:
     control, metric = evidence.arms[0], evidence.primary
     pair = [evidence.summaries[each.name][metric.name] for each in (control, arm)]
     known = [variance for summary in pair if (variance := log_variance(summary))]
@@ -123,14 +123,14 @@ def _more_players(evidence: Evidence, arm: ArmResult, sought: float) -> int | No
     comparisons = sum(cell.p is not None for each in evidence.arms for cell in each.metrics.values())
     # An arm whose own variance is not known yet is taken to be like the other.
     variance = 2 * sum(known) / len(known) * counting
-    needed = evidence.looks.players_needed(math.log1p(sought), variance, _POWER, max(comparisons, 1))
+    needed = evidence.test.players_needed(math.log1p(sought), variance, _POWER, max(comparisons, 1))
     # Those who have joined will all count for retention once their day has ended.
-    growth = needed / (control.players + arm.players if metric.wait else counting)
+    growth = needed / (control.players + arm.players if metric.maturity_day else counting)
     more = math.ceil(max(0.0, growth - 1) * sum(each.players for each in evidence.arms))
     return round(more, 2 - len(str(more)))
 
 
-def _besides(evidence: Evidence) -> list[str]:
+def _besides(evidence: ArmComparison) -> list[str]:
     """Harm that the primary metric does not show must not go unsaid."""
     harms = [
         f"{arm.name} is worse on {', '.join(names)}"

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, PercentFormatter
 
-from playwise.experiments.result import ArmResult, Figures, Metric, Report, Status
+from playwise.experiments.result import ArmResult, Figures, Metric, Report, VerdictStatus
 from playwise.experiments.verdict import status_of
 from playwise.reports.charts import ACCENT, BAD, GOOD, INK, MUTED, bars, chart, name_rows, short
 from playwise.reports.page import render
@@ -19,9 +19,9 @@ def retention_page(report: Report) -> str:
     control = next((arm for arm in report.arms if arm.name == report.control), None)
     others = [arm for arm in report.arms if arm is not control]
     days = [metric for metric in report.metrics if metric.day]
-    rest = [metric for metric in report.metrics if metric.wait is None] if report.verdict else []
+    rest = [metric for metric in report.metrics if metric.maturity_day is None] if report.verdict else []
 
-    def status(arm: ArmResult, metric: Metric) -> Status:
+    def status(arm: ArmResult, metric: Metric) -> VerdictStatus:
         if control is None or report.verdict is None or report.verdict.status == "withheld":
             return "unknown"
         return status_of(
@@ -77,7 +77,7 @@ def _curves(arms: Sequence[ArmResult], days: Sequence[Metric]) -> Markup | None:
     return chart(draw, label=f"Retention by day: {', '.join(arm.name for arm in arms)}")
 
 
-def _lifts(rows: Sequence[tuple[str, Figures, Status]], what: str) -> Markup:
+def _lifts(rows: Sequence[tuple[str, Figures, VerdictStatus]], what: str) -> Markup:
     def draw(axes: Axes) -> None:
         # On the scale of the test, where halving and doubling are equally far from no change.
         axes.axvline(0, color=INK, linewidth=0.8)

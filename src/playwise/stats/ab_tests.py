@@ -49,7 +49,7 @@ class SequentialTest:
     planned_players: int | None = 5000
     """None for a single look."""
 
-    def critical(self, players: float, comparisons: int = 1) -> float:
+    def critical_value(self, players: float, comparisons: int = 1) -> float:
         """An interval's half width in standard errors, with `players` in the two arms together."""
         alpha = self.alpha / comparisons
         if self.planned_players is None:
@@ -69,7 +69,9 @@ class SequentialTest:
         margin = NormalDist().inv_cdf(power)
 
         def enough(players: float) -> bool:
-            return abs(gap) * math.sqrt(players / variance) >= self.critical(players, comparisons) + margin
+            return (
+                abs(gap) * math.sqrt(players / variance) >= self.critical_value(players, comparisons) + margin
+            )
 
         low, high = 1.0, 1e30
         for _ in range(60):
@@ -82,14 +84,14 @@ class SequentialTest:
         return (twice_log + math.log(1 + twice_log)) / planned_players
 
 
-def interval(
-    summary: Summary, looks: SequentialTest, *, share: bool
+def mean_interval(
+    summary: Summary, test: SequentialTest, *, share: bool
 ) -> tuple[float, float] | tuple[None, None]:
     """Around one arm's mean. A `share` lies between 0 and 1."""
     players, mean, variance = summary.players, summary.mean, summary.variance
     if mean is None or not (share or variance):
         return None, None
-    z = looks.critical(2 * players)
+    z = test.critical_value(2 * players)
     if not share and variance:
         reach = z * math.sqrt(variance / players)
         return mean - reach if summary.signed else max(mean - reach, 0.0), mean + reach
@@ -117,7 +119,7 @@ def log_variance(summary: Summary) -> float | None:
     return summary.variance / (summary.players * summary.mean**2)
 
 
-def lift(control: Summary, arm: Summary, looks: SequentialTest) -> Lift | None:
+def relative_lift(control: Summary, arm: Summary, test: SequentialTest) -> Lift | None:
     """Tested on the ratio's logarithm, since the ratio itself is too skewed at low rates."""
     if control.mean is None or arm.mean is None or min(control.mean, arm.mean) <= 0:
         return None
@@ -125,11 +127,11 @@ def lift(control: Summary, arm: Summary, looks: SequentialTest) -> Lift | None:
     if one is None or other is None or not one + other:
         return Lift(ratio - 1)
     gap, error, players = math.log(ratio), math.sqrt(one + other), control.players + arm.players
-    reach = looks.critical(players) * error
+    reach = test.critical_value(players) * error
     if gap + reach > 700:  # Past the largest float.
         return Lift(ratio - 1)
     return Lift(
-        ratio - 1, math.expm1(gap - reach), math.expm1(gap + reach), looks.p_value(gap / error, players)
+        ratio - 1, math.expm1(gap - reach), math.expm1(gap + reach), test.p_value(gap / error, players)
     )
 
 
@@ -140,7 +142,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted.clip(max=1).tolist()
 
 
-def split_p(players: Sequence[int], weights: Sequence[float]) -> float | None:
+def sample_ratio_p(players: Sequence[int], weights: Sequence[float]) -> float | None:
     """The chi-square test of the arms' sizes against their planned weights."""
     counts, planned = np.array(players, float), np.array(weights, float)
     used = planned > 0

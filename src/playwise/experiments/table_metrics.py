@@ -6,13 +6,13 @@ import polars as pl
 
 from playwise.core.errors import PlaywiseError
 from playwise.experiments.enrolment import Enrolment, without_arm
-from playwise.experiments.result import Caveat, Measure, Metric, Players, counted
+from playwise.experiments.result import Caveat, Metric, MetricValues, PlayerMetrics, counted
 from playwise.sources.bad_rows import shown
 
 
 def measure_table(
     table: pl.DataFrame, metrics: Mapping[str, Sequence[str]], enrolment: Enrolment | None
-) -> Players:
+) -> PlayerMetrics:
     """`metrics` gives each metric's column, or the two columns of a ratio."""
     columns = list(dict.fromkeys(column for parts in metrics.values() for column in parts))
     rows, caveats = table.select("player_id", *columns), []
@@ -39,7 +39,7 @@ def measure_table(
                 f"{name} leaves out {counted(blanks, 'player')} without a value. If a blank means 0, write 0."
             )
             caveats.append(Caveat("blank_metric", message))
-    return Players(
+    return PlayerMetrics(
         arms=players["arm"] if enrolment else None,
         arm_names=enrolment.arm_names if enrolment else (),
         measures=measures,
@@ -49,10 +49,10 @@ def measure_table(
     )
 
 
-def _measure(name: str, values: pl.Series, denominators: pl.Series | None = None) -> Measure:
+def _measure(name: str, values: pl.Series, denominators: pl.Series | None = None) -> MetricValues:
     if denominators is None:
         share = values.drop_nulls().is_in([0.0, 1.0]).all()
     else:
         values = values.set(denominators.is_null(), None)
         share = ((values >= 0) & (values <= denominators) & (values % 1 == 0)).all()
-    return Measure(Metric(name=name, label=name, share=share), values, denominators)
+    return MetricValues(Metric(name=name, label=name, share=share), values, denominators)

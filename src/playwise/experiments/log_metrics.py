@@ -9,7 +9,7 @@ import polars as pl
 
 from playwise.core.errors import PlaywiseError
 from playwise.experiments.enrolment import Enrolment, without_arm
-from playwise.experiments.result import Caveat, Measure, Metric, Players, counted
+from playwise.experiments.result import Caveat, Metric, MetricValues, PlayerMetrics, counted
 from playwise.experiments.settings import ReportSettings
 from playwise.sources.bad_rows import shown
 from playwise.sources.parse.times import TIME
@@ -21,7 +21,7 @@ _TIME, _START = pl.col("time"), pl.col("start")
 
 def measure_log(
     plays: pl.DataFrame, enrolment: Enrolment | None, settings: ReportSettings, now: datetime
-) -> Players:
+) -> PlayerMetrics:
     """`plays` needs `player_id`, `time`, `type` and `outcome`. Without an enrolment, everyone counts."""
     now, plays = now.astimezone(UTC), plays.with_columns(_without_placeholders(plays["time"]))
     cutoff = _cutoff(plays["time"], settings, now)
@@ -36,7 +36,7 @@ def measure_log(
         _time_between_sessions(timed, players.height, settings),
         *_outcome_rates(events, players.height),
     )
-    return Players(
+    return PlayerMetrics(
         arms=players["arm"] if enrolment else None,
         arm_names=enrolment.arm_names if enrolment else (),
         measures=measures,
@@ -111,7 +111,7 @@ def _day(time: pl.Expr, settings: ReportSettings) -> pl.Expr:
 
 def _retention(
     events: pl.DataFrame, players: pl.DataFrame, cutoff: datetime | None, settings: ReportSettings
-) -> Iterator[Measure]:
+) -> Iterator[MetricValues]:
     days = settings.days
     visits = events.select("player", day=_day(_TIME, settings)).filter(pl.col("day").is_in(days))
     active = np.zeros((len(days), players.height), bool)
@@ -122,16 +122,16 @@ def _retention(
         return pl.Series(values).set(today <= day, None)
 
     for day, returned in zip(days, active, strict=True):
-        yield Measure(
-            Metric(name=f"d{day}", label=f"Day {day}", day=day, wait=day), once_ended(returned, day)
+        yield MetricValues(
+            Metric(name=f"d{day}", label=f"Day {day}", day=day, maturity_day=day), once_ended(returned, day)
         )
     unbroken = len(days) > 2 and days[-1] - days[0] == len(days) - 1
     named = f"{days[0]} to {days[-1]}" if unbroken else ", ".join(map(str, days))
-    mean = Metric(name=MEAN, label=f"Mean of days {named}", wait=days[-1])
-    yield Measure(mean, once_ended(active.mean(axis=0), days[-1]))
+    mean = Metric(name=MEAN, label=f"Mean of days {named}", maturity_day=days[-1])
+    yield MetricValues(mean, once_ended(active.mean(axis=0), days[-1]))
 
 
-def _time_between_sessions(events: pl.DataFrame, players: int, settings: ReportSettings) -> Measure:
+def _time_between_sessions(events: pl.DataFrame, players: int, settings: ReportSettings) -> MetricValues:
     ordered = events.select("player", "time").sort("player", "time")
     gaps = ordered.select(
         "player", minutes=_TIME.diff().dt.total_microseconds() / 6e7, same=pl.col("player").diff() == 0
@@ -141,17 +141,17 @@ def _time_between_sessions(events: pl.DataFrame, players: int, settings: ReportS
     metric = Metric(
         name="hours_between_sessions", label="Hours between sessions", share=False, lower_is_better=True
     )
-    return Measure(metric, (hours / pl.Series(np.bincount(player, minlength=players))).fill_nan(None))
+    return MetricValues(metric, (hours / pl.Series(np.bincount(player, minlength=players))).fill_nan(None))
 
 
-def _outcome_rates(events: pl.DataFrame, players: int) -> Iterator[Measure]:
+def _outcome_rates(events: pl.DataFrame, players: int) -> Iterator[MetricValues]:
     def per_player(rows: pl.Series) -> pl.Series:
         return pl.Series(np.bincount(events["player"].filter(rows).to_numpy(), minlength=players))
 
     attempts = per_player(events["outcome"].is_not_null())
     for outcome, (name, label) in _RATES.items():
         counts = per_player(events["outcome"] == outcome).set(attempts == 0, None)
-        yield Measure(Metric(name=name, label=label, lower_is_better=True), counts, attempts)
+        yield MetricValues(Metric(name=name, label=label, lower_is_better=True), counts, attempts)
 
 
 def _about_times(times: pl.Series, cutoff: datetime | None, now: datetime) -> Iterator[Caveat]:
@@ -180,7 +180,7 @@ def _about_times(times: pl.Series, cutoff: datetime | None, now: datetime) -> It
         )
 
 
-def _about_measures(measures: tuple[Measure, ...], players: pl.DataFrame) -> Iterator[Caveat]:
+def _about_measures(measures: tuple[MetricValues, ...], players: pl.DataFrame) -> Iterator[Caveat]:
     if unplaced := players["start"].null_count():
         message = f"Retention leaves out {counted(unplaced, 'player')} with no time to start their clock."
         yield Caveat("players_without_time", message)
