@@ -11,7 +11,7 @@ import polars as pl
 
 from playwise.api.plan import plan
 from playwise.experiments.analysis import compare
-from playwise.experiments.result import Metric, MetricValues, PlayerMetrics
+from playwise.experiments.metrics import Metric, MetricValues, PlayerMetrics
 from playwise.experiments.settings import ReportSettings
 from playwise.stats.ab_tests import SequentialTest, Summary, mean_interval, relative_lift, summarise
 
@@ -32,7 +32,7 @@ def verdicts(
         players = PlayerMetrics(
             arms=arms[:joined],
             arm_names=("control", "new"),
-            measures=(MetricValues(Metric(name="d1", label="Day 1"), returned[:joined]),),
+            metrics={Metric(name="d1", label="Day 1"): MetricValues(returned[:joined])},
             primary="d1",
             caveats=(),
             experiment_id=None,

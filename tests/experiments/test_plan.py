@@ -4,6 +4,8 @@ import pytest
 
 from playwise import PlaywiseError
 from playwise.api.plan import plan
+from playwise.experiments.log_metrics import log_metrics
+from playwise.experiments.settings import ReportSettings
 
 GAP = {"baseline": 0.0821, "lift": 0.0893 / 0.0821 - 1}
 SPREAD = (0.9179 / 0.0821 + 0.9107 / 0.0893) / math.log(0.0893 / 0.0821) ** 2
@@ -52,3 +54,8 @@ def test_the_command_takes_percentages(cli):
     assert run.json() == plan(baseline=0.08, lift=-0.1).to_dict()
     assert "from 8% to 7.2%" in cli("plan", "--baseline", "0.08", "--lift", "-0.1").out
     assert cli("plan", "--baseline", "many", "--lift", "0.1").code == 2
+
+
+def test_the_command_says_how_many_metrics_a_log_has(cli):
+    count = len(list(log_metrics(ReportSettings())))
+    assert f"plan that with --metrics {count}." in cli("plan", "--baseline", "8%", "--lift", "10%").out

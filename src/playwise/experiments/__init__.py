@@ -1,1 +1,1 @@
-"""Whether it helped: retention, bucket tests and assignment."""
+"""Retention and bucket tests: assignment, metrics per player, aggregates per arm, analysis and verdict."""

@@ -154,6 +154,6 @@ def assignments_frame(assignments: Iterable[Assignment]) -> pl.DataFrame:
 
 
 def _unit_hash(purpose: str, experiment_id: str, player_id: str) -> float:
-    """A point in [0, 1) that is the same on every machine and in every release."""
+    """A hash in [0, 1) that is the same on every machine and in every release."""
     text = f"{purpose}:{len(experiment_id)}:{experiment_id}:{player_id}"
     return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:6]) / 2**48

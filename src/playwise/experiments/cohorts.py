@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from playwise.experiments.result import Cohort, PlayerMetrics
+from playwise.experiments.metrics import PlayerMetrics
+from playwise.experiments.result import Cohort
 
 _MOST_ROWS = 31
 _SPANS = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
@@ -17,7 +18,7 @@ def cohorts(players: PlayerMetrics) -> tuple[tuple[Cohort, ...], str]:
         (name for name, step in _SPANS.items() if first_days.dt.truncate(step).n_unique() <= _MOST_ROWS),
         "year",
     )
-    days = {each.metric.name: each.values for each in players.measures if each.metric.day}
+    days = {metric.name: column.values for metric, column in players.metrics.items() if metric.day}
     frame = pl.DataFrame(days).with_columns(start=players.first_days.dt.truncate(_SPANS[span]))
     found = []
     together = pl.repeat(None, frame.height, dtype=pl.String, eager=True)

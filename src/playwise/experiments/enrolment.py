@@ -1,11 +1,12 @@
 """Who is in which arm, and since when."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import polars as pl
 
 from playwise.core.errors import PlaywiseError, suggest
-from playwise.experiments.result import Caveat, counted
+from playwise.experiments.caveats import Caveat, counted
 from playwise.sources.bad_rows import shown
 
 
@@ -18,6 +19,10 @@ class Enrolment:
     arm_names: tuple[str, ...]
     experiment_id: str | None
     caveats: tuple[Caveat, ...]
+
+    def without_arm(self, player_ids: pl.Series) -> Iterator[Caveat]:
+        if count := player_ids.filter(~player_ids.is_in(self.named.implode())).n_unique():
+            yield Caveat("players_without_arm", f"Left out {counted(count, 'player')} without an arm.")
 
 
 def in_experiment(rows: pl.DataFrame, wanted: str | None) -> tuple[pl.DataFrame, str | None]:
@@ -46,10 +51,8 @@ def enrolled(rows: pl.DataFrame, experiment_id: str | None) -> Enrolment:
     twice = pairs["player_id"].is_duplicated()
     caveats = []
     if twice.any():
-        torn = pairs["player_id"].filter(twice).unique()
-        message = (
-            f"Left out {counted(len(torn), 'player')} in more than one arm, such as {shown(torn.min())}."
-        )
+        ids = pairs["player_id"].filter(twice).unique()
+        message = f"Left out {counted(len(ids), 'player')} in more than one arm, such as {shown(ids.min())}."
         caveats.append(Caveat("player_in_two_arms", message))
     arm_names = tuple(pairs["arm"].unique().sort())
     return Enrolment(pairs.filter(~twice), pairs["player_id"], arm_names, experiment_id, tuple(caveats))
@@ -62,15 +65,6 @@ def from_assignments(assignments: pl.DataFrame, experiment_id: str | None) -> En
     everyone = enrolled(assignments, experiment_id)
     exposed, caveats = everyone.players.drop_nulls("exposed_at"), everyone.caveats
     if unexposed := everyone.players.height - exposed.height:
-        caveats += (
-            Caveat("not_exposed", f"Left out {counted(unexposed, 'player')} assigned but never exposed."),
-        )
+        message = f"Left out {counted(unexposed, 'player')} assigned but never exposed."
+        caveats += (Caveat("not_exposed", message),)
     return replace(everyone, players=exposed, caveats=caveats)
-
-
-def without_arm(count: int) -> list[Caveat]:
-    return (
-        [Caveat("players_without_arm", f"Left out {counted(count, 'player')} without an arm.")]
-        if count
-        else []
-    )

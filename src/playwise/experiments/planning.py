@@ -70,16 +70,15 @@ def plan_test(
         "Give the players who join the test each day.",
     )
     comparisons = (arms - 1) * metrics
+    # The delta-method variance of the log ratio of two rates, times the players in both arms.
     variance = 2 * sum((1 - rate) / rate for rate in (baseline, target))
 
-    def size(test: SequentialTest) -> SampleSize:
+    def size(planned_players: int | None) -> SampleSize:
+        test = SequentialTest(settings.alpha, planned_players)
         each = math.ceil(test.players_needed(math.log1p(lift), variance, power, comparisons) / 2)
         return SampleSize(each, each * arms, None if inflow is None else math.ceil(each * arms / inflow))
 
-    once, daily = (
-        size(SequentialTest(settings.alpha, None)),
-        size(SequentialTest(settings.alpha, settings.planned_players)),
-    )
+    once, daily = size(None), size(settings.planned_players)
     return Plan(baseline, lift, target, settings.alpha, power, arms, comparisons, inflow, once, daily)
 
 

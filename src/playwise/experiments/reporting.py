@@ -26,12 +26,11 @@ def report_on_log(
     control: str | None = None,
     fixed_horizon: bool = False,
 ) -> Report:
-    """`plays` is as `sources.plays` reads it. Its arms come from `assignments`, or else from its own rows."""
+    """`plays` is as `read_log` gives it. Its arms come from `assignments`, or else from its own rows."""
     exposures = plays.select("player_id", "arm", "experiment_id", exposed_at="time")
     enrolment = _enrolment(exposures, assignments, experiment_id, control)
-    return compare(
-        measure_log(plays, enrolment, settings, now), control, settings, fixed_horizon=fixed_horizon
-    )
+    players = measure_log(plays, enrolment, settings, now)
+    return compare(players, control, settings, fixed_horizon=fixed_horizon)
 
 
 def report_on_table(
@@ -44,7 +43,7 @@ def report_on_table(
     control: str | None = None,
     fixed_horizon: bool = False,
 ) -> Report:
-    """`table` and `metrics` are as `tables.read_player_table` gives them."""
+    """`table` and `metrics` are as `read_player_table` gives them."""
     if not table["player_id"].count():
         if assignments is not None:
             raise PlaywiseError(
@@ -54,9 +53,8 @@ def report_on_table(
         table = table.with_columns(player_id=pl.int_range(pl.len()).cast(pl.String))
     if experiment_id is not None and assignments is None:
         table = in_experiment(table, experiment_id)[0]
-    enrolment = _enrolment(
-        table.with_columns(exposed_at=pl.lit(None, TIME)), assignments, experiment_id, control
-    )
+    exposures = table.with_columns(exposed_at=pl.lit(None, TIME))
+    enrolment = _enrolment(exposures, assignments, experiment_id, control)
     return compare(measure_table(table, metrics, enrolment), control, settings, fixed_horizon=fixed_horizon)
 
 
@@ -75,9 +73,9 @@ def report_on_experiment(
     if settings.cutoff is None and experiment.stopped_at is not None:
         known["cutoff"] = min(experiment.stopped_at, now)
     settings = settings.model_copy(update=known)
-    players = measure_log(
-        plays, from_assignments(assignments if exposed.height else exposed, experiment.id), settings, now
-    )
+    # With no exposure yet nobody counts; `from_assignments` would take being assigned for the exposure.
+    enrolment = from_assignments(assignments if exposed.height else exposed, experiment.id)
+    players = measure_log(plays, enrolment, settings, now)
     return compare(players, experiment.control_name, settings, fixed_horizon=fixed_horizon)
 
 

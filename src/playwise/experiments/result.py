@@ -1,11 +1,11 @@
-"""The values that a report is made from and of."""
+"""What `report` returns."""
 
 from dataclasses import asdict, dataclass, field
 from datetime import date, datetime
 from typing import Any, Literal, TypeAlias
 
-import polars as pl
-
+from playwise.experiments.caveats import Caveat, counted
+from playwise.experiments.metrics import Metric
 from playwise.experiments.settings import ReportSettings
 
 SIMULATED = "simulated-"
@@ -14,65 +14,10 @@ SIMULATED = "simulated-"
 VerdictStatus: TypeAlias = Literal["better", "worse", "unknown", "withheld"]
 
 
-@dataclass(frozen=True, slots=True)
-class Caveat:
-    """A named warning."""
-
-    code: str
-    message: str
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Metric:
-    name: str
-    label: str
-    share: bool = True
-    """Whether it lies between 0 and 1."""
-    lower_is_better: bool = False
-    day: int | None = None
-    """The day that it is the retention of."""
-    maturity_day: int | None = None
-    """The day that must have ended before a player counts."""
-
-    def shown(self, value: float | None) -> str:
-        if value is None:
-            return "-"
-        if self.share:
-            return f"{value:.2%}"
-        return f"{value:,.2f}" if abs(value) >= 1 or not value else f"{value:.3g}"
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class MetricValues:
-    """A metric for each player: null for one who does not count."""
-
-    metric: Metric
-    values: pl.Series
-    denominators: pl.Series | None = None
-
-
-@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
-class PlayerMetrics:
-    """All that a comparison needs. The series have a row per player."""
-
-    arms: pl.Series | None
-    """None where there is no test."""
-    arm_names: tuple[str, ...]
-    """Also those whose players were all left out."""
-    measures: tuple[MetricValues, ...]
-    primary: str
-    caveats: tuple[Caveat, ...]
-    experiment_id: str | None
-    cutoff: datetime | None = None
-    first_days: pl.Series | None = None
-
-
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Figures:
+    """One metric in one arm. `n` is the players who count for it, and the lift is against the control."""
+
     value: float | None
     low: float | None
     high: float | None

@@ -1,12 +1,13 @@
-"""From a table with a row per player to their measures."""
+"""The metrics of a table with a row per player: the columns that the user names, or ratios of two."""
 
 from collections.abc import Mapping, Sequence
 
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
-from playwise.experiments.enrolment import Enrolment, without_arm
-from playwise.experiments.result import Caveat, Metric, MetricValues, PlayerMetrics, counted
+from playwise.experiments.caveats import Caveat, counted
+from playwise.experiments.enrolment import Enrolment
+from playwise.experiments.metrics import Metric, MetricValues, PlayerMetrics
 from playwise.sources.bad_rows import shown
 
 
@@ -17,8 +18,7 @@ def measure_table(
     columns = list(dict.fromkeys(column for parts in metrics.values() for column in parts))
     rows, caveats = table.select("player_id", *columns), []
     if enrolment:
-        outside = ~rows["player_id"].is_in(enrolment.named.implode())
-        caveats += [*enrolment.caveats, *without_arm(rows["player_id"].filter(outside).n_unique())]
+        caveats += [*enrolment.caveats, *enrolment.without_arm(rows["player_id"])]
         rows = enrolment.players.join(rows, on="player_id", how="left", maintain_order="left")
     players = rows.unique(maintain_order=True)
     if len(repeated := players["player_id"].filter(players["player_id"].is_duplicated())):
@@ -29,30 +29,26 @@ def measure_table(
         )
     if copies := rows.height - players.height:
         caveats.append(Caveat("repeated_rows", f"Left out {counted(copies, 'row')} repeating another."))
-    measures = tuple(
-        _measure(name, *(players[column] for column in parts)) for name, parts in metrics.items()
-    )
-    for measure in measures:
-        name = shown(measure.metric.name)
-        if blanks := measure.values.null_count():
-            message = (
-                f"{name} leaves out {counted(blanks, 'player')} without a value. If a blank means 0, write 0."
-            )
-            caveats.append(Caveat("blank_metric", message))
     return PlayerMetrics(
         arms=players["arm"] if enrolment else None,
         arm_names=enrolment.arm_names if enrolment else (),
-        measures=measures,
-        primary=measures[0].metric.name,
+        metrics=dict(_metric(name, *(players[part] for part in parts)) for name, parts in metrics.items()),
+        primary=next(iter(metrics)),
         caveats=tuple(caveats),
         experiment_id=enrolment.experiment_id if enrolment else None,
     )
 
 
-def _measure(name: str, values: pl.Series, denominators: pl.Series | None = None) -> MetricValues:
+def _metric(
+    name: str, values: pl.Series, denominators: pl.Series | None = None
+) -> tuple[Metric, MetricValues]:
     if denominators is None:
         share = values.drop_nulls().is_in([0.0, 1.0]).all()
     else:
         values = values.set(denominators.is_null(), None)
         share = ((values >= 0) & (values <= denominators) & (values % 1 == 0)).all()
-    return MetricValues(Metric(name=name, label=name, share=share), values, denominators)
+    caveat = None
+    if blanks := values.null_count():
+        left_out = f"{shown(name)} leaves out {counted(blanks, 'player')} without a value."
+        caveat = Caveat("blank_metric", f"{left_out} If a blank means 0, write 0.")
+    return Metric(name=name, label=name, share=share), MetricValues(values, denominators, caveat)

@@ -1,4 +1,4 @@
-"""The page of `report`."""
+"""The page of `playwise report`: retention curves, lifts, and bars for the other metrics."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,8 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, PercentFormatter
 
-from playwise.experiments.result import ArmResult, Figures, Metric, Report, VerdictStatus
+from playwise.experiments.metrics import RETENTION, Metric
+from playwise.experiments.result import ArmResult, Figures, Report, VerdictStatus
 from playwise.experiments.verdict import status_of
 from playwise.reports.charts import ACCENT, BAD, GOOD, INK, MUTED, bars, chart, name_rows, short
 from playwise.reports.page import render
@@ -19,18 +20,17 @@ def retention_page(report: Report) -> str:
     control = next((arm for arm in report.arms if arm.name == report.control), None)
     others = [arm for arm in report.arms if arm is not control]
     days = [metric for metric in report.metrics if metric.day]
-    rest = [metric for metric in report.metrics if metric.maturity_day is None] if report.verdict else []
+    retention = [metric for metric in report.metrics if metric.topic == RETENTION]
+    rest = [metric for metric in report.metrics if metric.topic != RETENTION] if report.verdict else []
 
     def status(arm: ArmResult, metric: Metric) -> VerdictStatus:
         if control is None or report.verdict is None or report.verdict.status == "withheld":
             return "unknown"
-        return status_of(
-            arm.metrics[metric.name], control.metrics[metric.name], metric, report.settings.alpha
-        )
+        return status_of(arm, control, metric, report.settings.alpha)
 
     def lifts(rows: Sequence[tuple[str, ArmResult, Metric]], what: str) -> Markup | None:
         cells = [(label, arm.metrics[metric.name], status(arm, metric)) for label, arm, metric in rows]
-        return _lifts(cells, what) if any(figures.lift is not None for _, figures, _ in cells) else None
+        return _lift_chart(cells, what) if any(figures.lift is not None for _, figures, _ in cells) else None
 
     panels = [
         {
@@ -46,10 +46,12 @@ def retention_page(report: Report) -> str:
         report=report,
         simulated=report.simulated,
         days=days,
+        retention=retention,
+        topics=list(dict.fromkeys(metric.topic for metric in rest)),
         status=status,
         overview=lifts(primary, f"Lift in {report.primary.name}"),
         panels=[panel for panel in panels if panel["curves"] or panel["lifts"]],
-        bars=[(metric, picture) for metric in rest if (picture := _bars(report, metric))],
+        bars=[(metric, picture) for metric in rest if (picture := _arm_bars(report, metric))],
         highest=max((rate or 0 for cohort in report.cohorts for rate in cohort.rates), default=0) or 1,
     )
 
@@ -77,7 +79,7 @@ def _curves(arms: Sequence[ArmResult], days: Sequence[Metric]) -> Markup | None:
     return chart(draw, label=f"Retention by day: {', '.join(arm.name for arm in arms)}")
 
 
-def _lifts(rows: Sequence[tuple[str, Figures, VerdictStatus]], what: str) -> Markup:
+def _lift_chart(rows: Sequence[tuple[str, Figures, VerdictStatus]], what: str) -> Markup:
     def draw(axes: Axes) -> None:
         # On the scale of the test, where halving and doubling are equally far from no change.
         axes.axvline(0, color=INK, linewidth=0.8)
@@ -108,7 +110,7 @@ def _round_lifts(low: float, high: float) -> list[float]:
     return sorted(tick for tick in ticks if tick > -1 and low <= np.log1p(tick) <= high)
 
 
-def _bars(report: Report, metric: Metric) -> Markup | None:
+def _arm_bars(report: Report, metric: Metric) -> Markup | None:
     if not any(arm.metrics[metric.name].value for arm in report.arms):
         return None
 

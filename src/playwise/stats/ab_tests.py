@@ -32,7 +32,7 @@ def summarise(values: Floats, denominators: Floats | None = None) -> Summary:
     mean = float(values.mean()) / scale
     residuals = values if denominators is None else values - mean * denominators
     variance = float(residuals.var(ddof=1)) / scale**2 if players > 1 else None
-    # Equal values leave rounding dust, which must not pass for a very precise estimate.
+    # Equal values leave a rounding error, which must not pass for a very small variance.
     if variance is not None and variance < 1e-24 * mean**2:
         variance = 0.0
     return Summary(players, mean, variance, signed=mean < 0 or bool(values.min() < 0))
@@ -40,9 +40,9 @@ def summarise(values: Floats, denominators: Floats | None = None) -> Summary:
 
 @dataclass(frozen=True, slots=True)
 class SequentialTest:
-    """How often a test is looked at, which decides how far from zero a gap must be.
+    """A z-test for one look, or for daily looks the asymptotic confidence sequence of Waudby-Smith et al.
 
-    Daily looks use the asymptotic confidence sequence of Waudby-Smith et al. (arXiv 2103.06476).
+    That is their normal-mixture boundary (arXiv 2103.06476), with rho tuned to `planned_players`.
     """
 
     alpha: float = 0.05
@@ -50,28 +50,30 @@ class SequentialTest:
     """None for a single look."""
 
     def critical_value(self, players: float, comparisons: int = 1) -> float:
-        """An interval's half width in standard errors, with `players` in the two arms together."""
+        """An interval's half width in standard errors, for `players` in two arms, Bonferroni-corrected."""
         alpha = self.alpha / comparisons
         if self.planned_players is None:
             return -NormalDist().inv_cdf(alpha / 2)
-        spread = players * self._rho_squared(self.planned_players)
-        return math.sqrt(2 * (spread + 1) / spread * math.log(math.sqrt(spread + 1) / alpha))
+        n_rho2 = players * self._rho_squared(self.planned_players)
+        return math.sqrt(2 * (n_rho2 + 1) / n_rho2 * math.log(math.sqrt(n_rho2 + 1) / alpha))
 
     def p_value(self, z: float, players: int) -> float:
         """The level at which the interval would just reach zero."""
         if self.planned_players is None:
             return math.erfc(abs(z) / math.sqrt(2))
-        spread = players * self._rho_squared(self.planned_players)
-        return min(1.0, math.sqrt(spread + 1) * math.exp(-z * z * spread / (2 * (spread + 1))))
+        n_rho2 = players * self._rho_squared(self.planned_players)
+        return min(1.0, math.sqrt(n_rho2 + 1) * math.exp(-z * z * n_rho2 / (2 * (n_rho2 + 1))))
 
-    def players_needed(self, gap: float, variance: float, power: float, comparisons: int = 1) -> float:
-        """The N at which a look finds `gap` with chance `power`, if its squared error is `variance` / N."""
-        margin = NormalDist().inv_cdf(power)
+    def players_needed(self, effect: float, variance: float, power: float, comparisons: int = 1) -> float:
+        """The N at which a look finds `effect` with chance `power`, if its variance is `variance` / N.
+
+        It is found by bisection on log N.
+        """
+        z_power = NormalDist().inv_cdf(power)
 
         def enough(players: float) -> bool:
-            return (
-                abs(gap) * math.sqrt(players / variance) >= self.critical_value(players, comparisons) + margin
-            )
+            z = abs(effect) * math.sqrt(players / variance)
+            return z >= self.critical_value(players, comparisons) + z_power
 
         low, high = 1.0, 1e30
         for _ in range(60):
@@ -87,19 +89,21 @@ class SequentialTest:
 def mean_interval(
     summary: Summary, test: SequentialTest, *, share: bool
 ) -> tuple[float, float] | tuple[None, None]:
-    """Around one arm's mean. A `share` lies between 0 and 1."""
+    """The interval of one arm's mean: Wilson's for a `share`, which lies in [0, 1], and else the normal."""
     players, mean, variance = summary.players, summary.mean, summary.variance
     if mean is None or not (share or variance):
         return None, None
     z = test.critical_value(2 * players)
     if not share and variance:
-        reach = z * math.sqrt(variance / players)
-        return mean - reach if summary.signed else max(mean - reach, 0.0), mean + reach
-    # Wilson's interval, at the number of coin flips that would be as precise: for a rate, the players.
-    flips = mean * (1 - mean) / variance * players**2 / (players - 1) if variance else players
-    pull = z * z / flips
-    middle, reach = mean + pull / 2, math.sqrt(pull * mean * (1 - mean) + pull * pull / 4)
-    return max(0.0, (middle - reach) / (1 + pull)), min(1.0, (middle + reach) / (1 + pull))
+        half_width = z * math.sqrt(variance / players)
+        low = mean - half_width
+        return low if summary.signed else max(low, 0.0), mean + half_width
+    # The number of Bernoulli trials that would be as precise. For a plain rate it is the players.
+    effective_n = mean * (1 - mean) / variance * players**2 / (players - 1) if variance else players
+    z2_over_n = z * z / effective_n
+    centre, scale = mean + z2_over_n / 2, 1 + z2_over_n
+    half_width = math.sqrt(z2_over_n * mean * (1 - mean) + z2_over_n * z2_over_n / 4)
+    return max(0.0, (centre - half_width) / scale), min(1.0, (centre + half_width) / scale)
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,29 +117,31 @@ class Lift:
 
 
 def log_variance(summary: Summary) -> float | None:
-    """The squared standard error of the mean's logarithm."""
+    """The variance of the mean's logarithm, by the delta method."""
     if summary.mean is None or summary.mean <= 0 or summary.variance is None:
         return None
     return summary.variance / (summary.players * summary.mean**2)
 
 
 def relative_lift(control: Summary, arm: Summary, test: SequentialTest) -> Lift | None:
-    """Tested on the ratio's logarithm, since the ratio itself is too skewed at low rates."""
+    """A z-test on the ratio's logarithm, since the ratio itself is too skewed at low rates."""
     if control.mean is None or arm.mean is None or min(control.mean, arm.mean) <= 0:
         return None
-    ratio, one, other = arm.mean / control.mean, log_variance(control), log_variance(arm)
-    if one is None or other is None or not one + other:
+    ratio = arm.mean / control.mean
+    control_variance, arm_variance = log_variance(control), log_variance(arm)
+    if control_variance is None or arm_variance is None or not control_variance + arm_variance:
         return Lift(ratio - 1)
-    gap, error, players = math.log(ratio), math.sqrt(one + other), control.players + arm.players
-    reach = test.critical_value(players) * error
-    if gap + reach > 700:  # Past the largest float.
+    log_ratio, standard_error = math.log(ratio), math.sqrt(control_variance + arm_variance)
+    players = control.players + arm.players
+    half_width = test.critical_value(players) * standard_error
+    if log_ratio + half_width > 700:  # Its exponential would overflow.
         return Lift(ratio - 1)
-    return Lift(
-        ratio - 1, math.expm1(gap - reach), math.expm1(gap + reach), test.p_value(gap / error, players)
-    )
+    low, high = math.expm1(log_ratio - half_width), math.expm1(log_ratio + half_width)
+    return Lift(ratio - 1, low, high, test.p_value(log_ratio / standard_error, players))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's step-down adjustment, which controls the family-wise error rate."""
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
@@ -143,7 +149,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def sample_ratio_p(players: Sequence[int], weights: Sequence[float]) -> float | None:
-    """The chi-square test of the arms' sizes against their planned weights."""
+    """Sample ratio mismatch: Pearson's chi-square test of the arms' sizes against their planned weights."""
     counts, planned = np.array(players, float), np.array(weights, float)
     used = planned > 0
     if counts[~used].any():

@@ -1,3 +1,5 @@
+"""`playwise plan`"""
+
 from typing import Annotated
 
 import typer
@@ -6,6 +8,9 @@ from playwise.cli import options
 from playwise.cli.options import Format
 from playwise.cli.output import print_line, print_result
 from playwise.core.errors import PlaywiseError
+
+_LOG_METRICS = 11
+"""How many a report on a log has by default. Counting them here would load Polars, so a test does."""
 
 _TESTS = {"fixed_horizon": "one look at the end (--fixed-horizon)", "daily_looks": "a look every day"}
 
@@ -57,20 +62,19 @@ def plan(
     print_result(
         format, document=result, rows=[{"test": test} | result[test] for test in _TESTS], table=table
     )
-    if format is Format.TABLE:
-        change = "from {:.4g}% to {:.4g}%".format(*(100 * result[rate] for rate in ("baseline", "target")))
-        print_line(
-            f"\nThat finds a change {change} with {result['power']:.0%} power, at alpha {result['alpha']:g}."
-        )
-        print_line(
-            "Give --inflow for the days."
-            if inflow is None
-            else "Add the days until the last player's metric is known."
-        )
-        if metrics == 1:
-            print_line(
-                "It is for one metric. A report on a play log compares 11: plan that with --metrics 11."
-            )
+    if format is not Format.TABLE:
+        return
+    change = f"from {100 * result['baseline']:.4g}% to {100 * result['target']:.4g}%"
+    print_line(
+        f"\nThat finds a change {change} with {result['power']:.0%} power, at alpha {result['alpha']:g}."
+    )
+    if inflow is None:
+        print_line("Give --inflow for the days.")
+    else:
+        print_line("Add the days until the last player's metric is known.")
+    if metrics == 1:
+        advice = f"A report on a play log compares {_LOG_METRICS}: plan that with --metrics {_LOG_METRICS}."
+        print_line(f"It is for one metric. {advice}")
 
 
 def _fraction(flag: str, text: str) -> float:

@@ -1,3 +1,5 @@
+"""`playwise report`"""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +12,8 @@ from playwise.cli.options import Format
 from playwise.cli.output import SIMULATED, print_line, print_result
 
 if TYPE_CHECKING:
-    from playwise.experiments.result import ArmResult, Metric, Report
+    from playwise.experiments.metrics import Metric
+    from playwise.experiments.result import ArmResult, Report
 
 
 def register(app: typer.Typer) -> None:
@@ -79,42 +82,37 @@ def report(
 
 
 def print_report(result: "Report", format: Format, document: dict[str, Any]) -> None:
+    mark = {"simulated": True} if result.simulated else {}
     rows = [
-        {"arm": arm["name"], "players": arm["players"], "metric": metric}
-        | figures
-        | ({"simulated": True} if result.simulated else {})
+        {"arm": arm["name"], "players": arm["players"], "metric": metric} | figures | mark
         for arm in document["arms"]
         for metric, figures in arm["metrics"].items()
     ]
-    table = [_line(result, arm, metric) for metric in result.metrics for arm in result.arms]
+    table = [_table_row(result, arm, metric) for metric in result.metrics for arm in result.arms]
     if format is Format.TABLE and result.simulated:
         print_line(SIMULATED)
     print_result(format, document=document, rows=rows, table=table)
     if format is not Format.TABLE:
         return
     looks = "one planned look" if result.fixed_horizon else "a look every day"
-    facts = [
-        f"{sum(arm.players for arm in result.arms):,} players.",
-        *([f"Cut-off: {result.cutoff:%Y-%m-%d %H:%M} UTC."] if result.cutoff else []),
-        *([] if result.split_p is None else [f"Split check: p = {result.split_p:.2g}."]),
-        f"In brackets, {100 * (1 - result.settings.alpha):g}% intervals for {looks}.",
-    ]
+    facts = [f"{sum(arm.players for arm in result.arms):,} players."]
+    if result.cutoff:
+        facts.append(f"Cut-off: {result.cutoff:%Y-%m-%d %H:%M} UTC.")
+    if result.split_p is not None:
+        facts.append(f"Split check: p = {result.split_p:.2g}.")
+    facts.append(f"In brackets, {100 * (1 - result.settings.alpha):g}% intervals for {looks}.")
     print_line(f"\n{' '.join(facts)}")
     print_line(result.verdict.text if result.verdict else "To compare groups, name their column with --arm.")
 
 
-def _line(result: "Report", arm: "ArmResult", metric: "Metric") -> dict[str, Any]:
+def _table_row(result: "Report", arm: "ArmResult", metric: "Metric") -> dict[str, Any]:
     from playwise.experiments.verdict import shown_lift
 
     figures = arm.metrics[metric.name]
-    reach = "" if figures.low is None else f" ({metric.shown(figures.low)} to {metric.shown(figures.high)})"
-    own = {"players": figures.n, "value": metric.shown(figures.value) + reach}
+    bounds = "" if figures.low is None else f" ({metric.shown(figures.low)} to {metric.shown(figures.high)})"
+    own = {"players": figures.n, "value": metric.shown(figures.value) + bounds}
     if result.verdict is None:
         return {"metric": metric.name} | own
     p_values = {"p": figures.p, "adjusted p": figures.p_adjusted}
-    return (
-        {"metric": metric.name, "arm": arm.name}
-        | own
-        | {"lift": shown_lift(figures)}
-        | {name: None if p is None else f"{p:.2g}" for name, p in p_values.items()}
-    )
+    shown = {name: None if p is None else f"{p:.2g}" for name, p in p_values.items()}
+    return {"metric": metric.name, "arm": arm.name, **own, "lift": shown_lift(figures), **shown}

@@ -1,0 +1,152 @@
+"""A play log as its metrics need it: each player's clock, their events since it started, and the cut-off."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from playwise.core.arrays import Mask
+from playwise.core.errors import PlaywiseError
+from playwise.experiments.caveats import Caveat, counted
+from playwise.experiments.enrolment import Enrolment
+from playwise.experiments.settings import ReportSettings
+from playwise.sources.bad_rows import shown
+from playwise.sources.parse.times import TIME
+
+_TIME, _START = pl.col("time"), pl.col("start")
+_MICROSECONDS_A_DAY = 86_400_000_000
+
+
+class Activity:
+    """`players` has a row per player: `player` (its row number), the `start` of their clock, and any `arm`.
+
+    `events` has `player`, `time`, `start` and, for attempts, `outcome`.
+    """
+
+    def __init__(
+        self, plays: pl.DataFrame, enrolment: Enrolment | None, settings: ReportSettings, now: datetime
+    ) -> None:
+        """`plays` needs `player_id`, `time`, `type` and `outcome`. Without an enrolment, everyone counts."""
+        now, times = now.astimezone(UTC), _without_placeholders(plays["time"])
+        self.settings, self.cutoff = settings, _cutoff(times, settings, now)
+        self.caveats = [*(enrolment.caveats if enrolment else ()), *_time_caveats(times, self.cutoff, now)]
+        outcome = pl.when(pl.col("type") == "attempt").then("outcome")
+        rows = plays.select("player_id", times, outcome=outcome).filter(~_after(_TIME, self.cutoff or now))
+
+        players = rows.group_by("player_id", maintain_order=True).agg(first=_TIME.min(), events=pl.len())
+        if enrolment is None:
+            players = players.with_columns(start="first")
+        else:
+            self.caveats += enrolment.without_arm(players["player_id"])
+            # Someone exposed after the last event has joined all the same, with no day ended yet.
+            joined_by = self.cutoff if self.cutoff and settings.cutoff else now
+            joined = enrolment.players.filter(~_after(pl.col("exposed_at"), joined_by))
+            players = joined.join(players, on="player_id", how="left", maintain_order="left")
+            players = players.with_columns(start=pl.coalesce("exposed_at", "first"))
+            self.caveats += _arms_missing_from_log(players)
+        if untimed := players["start"].null_count():
+            message = f"Retention leaves out {counted(untimed, 'player')} with no time to start their clock."
+            self.caveats.append(Caveat("players_without_time", message))
+        self.players = players.with_row_index("player")
+        self.events = _since_start(rows, self.players)
+
+    @cached_property
+    def timed_events(self) -> pl.DataFrame:
+        return self.events.filter(_TIME >= _START).select("player", "time", "start")
+
+    @cached_property
+    def active(self) -> Mask:
+        """(days, players): whether the player has an event on each of `settings.days`."""
+        days = self.settings.days
+        visits = self.timed_events.select("player", day=self._day(_TIME)).filter(pl.col("day").is_in(days))
+        active = np.zeros((len(days), self.players.height), bool)
+        active[np.searchsorted(days, visits["day"].to_numpy()), visits["player"].to_numpy()] = True
+        return active
+
+    @cached_property
+    def day_at_cutoff(self) -> pl.Series:
+        """For each player, their first day that has not ended."""
+        return self.players.select(self._day(pl.lit(self.cutoff, TIME))).to_series().fill_null(0)
+
+    def count_events(self, condition: pl.Expr) -> pl.Series:
+        """For each player, how many of their events meet `condition`."""
+        player = self.events.select(pl.col("player").filter(condition)).to_series()
+        return pl.Series(np.bincount(player.to_numpy(), minlength=self.players.height))
+
+    def date(self, time: pl.Expr) -> pl.Expr:
+        return time.dt.convert_time_zone(self.settings.timezone).dt.date()
+
+    def _day(self, time: pl.Expr) -> pl.Expr:
+        """Which of the player's days a moment is in; their first is day 0."""
+        if self.settings.day == "24h":
+            return (time - _START).dt.total_microseconds() // _MICROSECONDS_A_DAY
+        return self.date(time).cast(pl.Int32) - self.date(_START).cast(pl.Int32)
+
+
+def _without_placeholders(times: pl.Series) -> pl.Series:
+    """Among real dates, 1970-01-01 and 0001-01-01 stand for none, and would start a clock decades early."""
+    unset = (times < datetime(1971, 1, 1, tzinfo=UTC)).fill_null(False)
+    if unset.any() and (times > datetime(2000, 1, 1, tzinfo=UTC)).any():
+        return times.clone().scatter(unset.arg_true(), None)
+    return times
+
+
+def _cutoff(times: pl.Series, settings: ReportSettings, now: datetime) -> datetime | None:
+    if settings.cutoff is None:
+        last = times.filter(times <= now).max()
+        return last.astimezone(UTC) if isinstance(last, datetime) else None
+    cutoff = settings.cutoff.replace(tzinfo=settings.cutoff.tzinfo or ZoneInfo(settings.timezone))
+    if cutoff > now:
+        raise PlaywiseError(
+            f"report.cutoff is in the future: {cutoff:%Y-%m-%d %H:%M}.",
+            "Give the moment up to which the log is complete, or leave it out.",
+        )
+    return cutoff.astimezone(UTC)
+
+
+def _after(time: pl.Expr, moment: datetime) -> pl.Expr:
+    return (time > pl.lit(moment, TIME)).fill_null(False)
+
+
+def _since_start(rows: pl.DataFrame, players: pl.DataFrame) -> pl.DataFrame:
+    events = rows.join(players.select("player_id", "player"), on="player_id").drop("player_id")
+    events = events.with_columns(players["start"].gather(events["player"]))
+    # A row without a time is taken to be in the test, unless its player was already there before.
+    played_before = (players["first"] < players["start"]).fill_null(False).gather(events["player"])
+    return events.filter((events["time"] >= events["start"]).fill_null(~played_before))
+
+
+def _arms_missing_from_log(players: pl.DataFrame) -> Iterator[Caveat]:
+    arms = players.group_by("arm").agg(pl.len(), missing=pl.col("events").null_count()).sort("arm")
+    for arm, size, missing in arms.filter(2 * pl.col("missing") > pl.col("len")).iter_rows():
+        message = f"The log has no event of {missing:,} of the {counted(size, 'player')} in {shown(arm)}."
+        yield Caveat("players_without_events", f"{message} Check that both use the same ids.")
+
+
+def _time_caveats(times: pl.Series, cutoff: datetime | None, now: datetime) -> Iterator[Caveat]:
+    if untimed := times.null_count():
+        yield Caveat(
+            "rows_without_time",
+            f"No time in {untimed:,} of the {counted(len(times), 'row')}. Such rows count for the failure "
+            "and abandonment rates, and not for retention or sessions.",
+        )
+    if future := int((times > now).sum()):
+        yield Caveat("future_events", f"Left out {counted(future, 'event')} dated in the future.")
+    if cutoff is None:
+        return
+    # Days without data would count as days on which nobody came back.
+    past = int((times <= cutoff).sum())
+    lately = int(times.is_between(cutoff - timedelta(days=2), cutoff).sum())
+    if past and not lately:
+        yield Caveat(
+            "quiet_before_cutoff", "No event is within two days of the cut-off. Check that the log is whole."
+        )
+    elif past >= 1000 and times.is_between(cutoff - timedelta(days=30), cutoff).sum() <= 3:
+        yield Caveat(
+            "quiet_before_cutoff",
+            f"The cut-off, {cutoff:%Y-%m-%d}, follows a month with next to no events. "
+            "If the log really ends earlier, set report.cutoff.",
+        )
