@@ -9,7 +9,7 @@ from playwise import PlaywiseError
 from playwise.config.settings import load_settings
 from playwise.core.progress import silent
 from playwise.sources.bungie import endpoints
-from playwise.sources.bungie.client import Client
+from playwise.sources.bungie.client import BungieClient
 from playwise.sources.bungie.settings import BungieSettings
 from tests.bungie.mock import KEY, error, success
 
@@ -25,7 +25,7 @@ class Clock:
 
 def connect(mock, clock, **settings):
     chosen = BungieSettings(api_url=mock.url, **settings)
-    return closing(Client(KEY, chosen, clock=lambda: clock.now, sleep=clock.sleep))
+    return closing(BungieClient(KEY, chosen, clock=lambda: clock.now, sleep=clock.sleep))
 
 
 def test_requests_keep_to_the_rate(serve, reports):

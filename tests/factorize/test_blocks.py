@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from playwise.core.blocks import Local
 from playwise.factorize import tucker2
-from playwise.factorize.basis import whole
+from playwise.factorize.basis import gather_rows
 from playwise.factorize.svd import svd_in_blocks, truncated_svd
 from playwise.factorize.tucker import tucker2_in_blocks
 
@@ -70,7 +70,7 @@ def test_svd(quests):
     alone = truncated_svd(sparse(dense)[0], 8)
     u, values, v = svd_in_blocks(in_blocks(dense), 8)
     assert_allclose(values, alone.S, rtol=1e-4)
-    assert_allclose(u * values @ whole(v).T, alone.U * alone.S @ alone.V.T, atol=1e-3 * dense.max())
+    assert_allclose(u * values @ gather_rows(v).T, alone.U * alone.S @ alone.V.T, atol=1e-3 * dense.max())
 
 
 @pytest.mark.parametrize("shape", [(4200, 4300), (4300, 4200)])

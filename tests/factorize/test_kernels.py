@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_limits
 
 from playwise.factorize import kernels
-from playwise.factorize.tensor import SparseTensor, principal_mixes
-from playwise.factorize.thread_pool import BLOCK_ROWS, start_workers
+from playwise.factorize.tensor import SparseTensor, principal_components
+from playwise.factorize.thread_pool import BLOCK_ROWS, start_pool
 
 
 def sample(slices, rows, width):
@@ -40,27 +40,30 @@ def test_products_over_several_blocks():
     rows = 2 * BLOCK_ROWS + 5
     tensor, dense, factor = sample(3, rows, 70)
     rng = np.random.default_rng(1)
-    mixers, left = rng.standard_normal((3, 70, 4), np.float32), rng.standard_normal((rows, 4), np.float32)
+    coefficients, left = (
+        rng.standard_normal((3, 70, 4), np.float32),
+        rng.standard_normal((rows, 4), np.float32),
+    )
     combined, filtered = np.empty((rows, 4), np.float32), factor.copy()
-    with threadpool_limits(2, "blas"), start_workers() as workers:
-        assert_allclose(tensor.multiply(factor, workers), np.hstack(dense @ factor), atol=1e-5)
-        assert_allclose(tensor.project(left, factor, workers), left.T @ dense @ factor, atol=1e-3)
+    with threadpool_limits(2, "blas"), start_pool() as pool:
+        assert_allclose(tensor.multiply(factor, pool), np.hstack(dense @ factor), atol=1e-5)
+        assert_allclose(tensor.project(left, factor, pool), left.T @ dense @ factor, atol=1e-3)
         assert_allclose(
-            tensor.transposed().project(factor, left, workers).mT, left.T @ dense @ factor, atol=1e-3
+            tensor.transposed().project(factor, left, pool).mT, left.T @ dense @ factor, atol=1e-3
         )
         products = np.hstack(dense @ factor)
-        assert_allclose(tensor.product_gram(factor, workers), products.T @ products, atol=0.01)
-        tensor.combine(factor, np.vstack(mixers), combined, workers)
-        tensor.apply_gram(filtered, 100.0, workers)
-    assert_allclose(combined, (dense @ factor @ mixers).sum(axis=0), atol=1e-4)
+        assert_allclose(tensor.product_gram(factor, pool), products.T @ products, atol=0.01)
+        tensor.combine(factor, np.vstack(coefficients), combined, pool)
+        tensor.apply_gram(filtered, 100.0, pool)
+    assert_allclose(combined, (dense @ factor @ coefficients).sum(axis=0), atol=1e-4)
     assert_allclose(filtered, sum(y.T @ y @ factor for y in dense) - 100 * factor, atol=0.02)
 
 
 def test_gram_product_over_several_panels():
     tensor, dense, factor = sample(4, 24, 205)
     filtered = factor.copy()
-    with start_workers() as workers:
-        tensor.apply_gram(filtered, 2.0, workers)
+    with start_pool() as pool:
+        tensor.apply_gram(filtered, 2.0, pool)
     assert_allclose(filtered, sum(y.T @ y @ factor for y in dense) - 2 * factor, atol=1e-4)
 
 
@@ -76,8 +79,8 @@ def test_a_large_core_is_the_sum_of_the_busy_columns_and_the_rest(full_rows, ful
     dense = rng.uniform(-1, 1, (2, 30, 40)) * played
     tensor, scale = SparseTensor.from_slices([sp.csr_array(matrix) for matrix in dense])
     left, right = rng.standard_normal((30, 300), np.float32), rng.standard_normal((40, 250), np.float32)
-    with start_workers() as workers:
-        assert_allclose(tensor.project(left, right, workers) * scale, left.T @ dense @ right, atol=1e-3)
+    with start_pool() as pool:
+        assert_allclose(tensor.project(left, right, pool) * scale, left.T @ dense @ right, atol=1e-3)
 
 
 def test_slices_share_the_union_of_their_patterns():
@@ -92,4 +95,4 @@ def test_slices_share_the_union_of_their_patterns():
 
 @pytest.mark.parametrize(("omit", "kept"), [(0, [1, 2, 0]), (1.5, [1, 2]), (5.5, [1]), (99, [1])])
 def test_principal_mixes_omit_the_weakest(omit, kept):
-    assert_allclose(np.abs(principal_mixes(np.diag([1.0, 9.0, 4.0]), omit)), np.eye(3)[:, kept])
+    assert_allclose(np.abs(principal_components(np.diag([1.0, 9.0, 4.0]), omit)), np.eye(3)[:, kept])

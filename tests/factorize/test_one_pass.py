@@ -9,7 +9,7 @@ from scipy.sparse.linalg import svds
 from benchmarks.tensors import Game, captured_share
 from playwise.core.blocks import Local
 from playwise.factorize import als, tucker2
-from playwise.factorize.thread_pool import start_workers
+from playwise.factorize.thread_pool import start_pool
 from playwise.factorize.unfoldings import ByQuest
 
 pytestmark = pytest.mark.usefixtures("one_blas_thread")
@@ -85,6 +85,6 @@ def test_expected_gain_is_what_least_squares_gains(monkeypatch):
         return (fitted**2).sum() - (known**2).sum()
 
     exact = gain(np.hstack(dense @ b), np.hstack(core)) + gain(np.hstack(dense.mT @ a), np.hstack(core.mT))
-    with start_workers() as workers:
-        found = als.expected_gain(by_quest, by_quest.transposed(), Local(a), core, Local(b), rng, workers)
+    with start_pool() as pool:
+        found = als.expected_gain(by_quest, by_quest.transposed(), Local(a), core, Local(b), rng, pool)
     assert found == pytest.approx(exact, rel=0.1)

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import playwise
 from playwise.factorize import tucker2
-from playwise.factorize.thread_pool import start_workers
+from playwise.factorize.thread_pool import start_pool
 
 SLICES = [sp.random_array((4500, 5000), density=1e-3, rng=seed) for seed in (0, 1)]
 
@@ -39,9 +39,9 @@ def test_fits_from_several_threads_agree_and_give_blas_its_threads_back():
 def test_workers_take_the_place_of_blas_threads(limit):
     expected = fit()
     with threadpool_limits(limit, "blas"):
-        with start_workers() as workers:
-            assert workers.count == limit
-            assert list(workers.map(lambda _: min(blas_threads()), 2, step=1)) == [1, 1]
+        with start_pool() as threads:
+            assert threads.count == limit
+            assert list(threads.map(lambda _: min(blas_threads()), 2, step=1)) == [1, 1]
         assert_allclose(fit(), expected, atol=1e-4)
 
 

@@ -24,8 +24,10 @@ LOOSE = {"tolerance": 0.005}
 @pytest.fixture
 def full_steps(monkeypatch):
     """Gains an entry for each fit that was not an update."""
-    calls, shortcut = [], tucker.shortcut
-    monkeypatch.setattr(tucker, "shortcut", lambda *arguments: calls.append(1) or shortcut(*arguments))
+    calls, one_pass_fit = [], tucker.one_pass_fit
+    monkeypatch.setattr(
+        tucker, "one_pass_fit", lambda *arguments: calls.append(1) or one_pass_fit(*arguments)
+    )
     return calls
 
 
@@ -53,7 +55,7 @@ def test_the_difference_and_chosen_rows_are_numpys(seed):
     new = rng.integers(1, 3, (3, 9, 7)) * (rng.random((9, 7)) < 0.5)
     old = np.where(rng.random((8, 5)) < 0.5, new[:, :8, :5], 2 * (rng.random((8, 5)) < 0.5))
     own, taken = (SparseTensor.from_slices(map(sp.csr_array, each))[0] for each in (new, old))
-    change, due = own.less(taken), (new - np.pad(old, [(0, 0), (0, 1), (0, 2)])) / 2
+    change, due = own.minus(taken), (new - np.pad(old, [(0, 0), (0, 1), (0, 2)])) / 2
     assert_array_equal(dense(change), due)
     assert len(change.columns) == due.any(axis=0).sum()
     assert_array_equal(dense(own.rows(np.array([8, -1, 2]))), new[:, [8, 0, 2]] * [[0.5], [0], [0.5]])

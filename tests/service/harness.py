@@ -78,11 +78,11 @@ class Service:
 
     def log_in(self, key=None):
         """Returns the proof that this session's forms carry."""
-        form = {"csrf": proof_in(self.http.get("/dashboard/login")), "key": key or self.admin}
-        return proof_in(self.http.post("/dashboard/login", data=form, follow_redirects=True))
+        form = {"csrf": csrf_token_in(self.http.get("/dashboard/login")), "key": key or self.admin}
+        return csrf_token_in(self.http.post("/dashboard/login", data=form, follow_redirects=True))
 
 
-def proof_in(page):
+def csrf_token_in(page):
     return re.search(r'name="csrf" value="(\w+)"', page.text)[1]
 
 

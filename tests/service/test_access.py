@@ -15,7 +15,7 @@ from playwise.service.errors import ApiError
 from playwise.service.limits import RateLimiter
 from playwise.service.log_format import JsonFormatter
 from playwise.store import keys
-from tests.service.harness import TEST, event, proof_in
+from tests.service.harness import TEST, csrf_token_in, event
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "service.md").read_text(encoding="utf-8")
 DOCUMENTED = {
@@ -91,40 +91,40 @@ def test_every_page_against_every_kind_of_key(start):
                         reached.add(route.path_format)
             assert reached == {"/dashboard/login", *(["/teams", "/teams/{id}"] if public else [])}
         for key in (server, service.token(), ""):
-            form = {"csrf": proof_in(service.http.get("/dashboard/login")), "key": key}
+            form = {"csrf": csrf_token_in(service.http.get("/dashboard/login")), "key": key}
             assert service.http.post("/dashboard/login", data=form).status_code == 401
 
 
 def test_every_form_needs_its_own_sessions_proof(service):
     stale = service.log_in()
-    proof = service.log_in()
+    csrf_token = service.log_in()
     for path in (route.path for method, route in ROUTES if method == "POST" and not route.include_in_schema):
         for csrf, site in (
             ("", "same-origin"),
             (stale, "same-origin"),
-            (proof, "cross-site"),
-            (proof, "same-site"),
+            (csrf_token, "cross-site"),
+            (csrf_token, "same-site"),
         ):
             assert (
                 service.http.post(path, data={"csrf": csrf}, headers={"Sec-Fetch-Site": site}).status_code
                 == 403
             )
     assert query(service.db, "SELECT count(*) FROM refits") == [(0,)]
-    assert service.http.post("/dashboard/refit", data={"csrf": proof}).status_code == 303
+    assert service.http.post("/dashboard/refit", data={"csrf": csrf_token}).status_code == 303
     assert query(service.db, "SELECT count(*) FROM refits") == [(1,)]
 
 
 def test_a_session_ends_with_logging_out_with_its_key_and_with_time(start, clock):
     service = start(clock=clock)
     for end in (
-        lambda proof, _: service.http.post("/dashboard/logout", data={"csrf": proof}),
+        lambda csrf_token, _: service.http.post("/dashboard/logout", data={"csrf": csrf_token}),
         lambda _, key: service.call("DELETE", f"/v1/keys/{key['id']}"),
         lambda *_: clock.advance(hours=12),
     ):
         key = service.key("admin")
-        proof = service.log_in(key["secret"])
+        csrf_token = service.log_in(key["secret"])
         assert service.http.get("/dashboard").status_code == 200
-        end(proof, key)
+        end(csrf_token, key)
         assert service.http.get("/dashboard").status_code == 303
 
 

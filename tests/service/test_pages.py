@@ -138,9 +138,9 @@ def test_the_game_plays_on_when_the_service_hangs_and_catches_up_later(game, pag
 
 def test_ids_and_names_stay_text_on_every_page(start):
     service = start(settings=QUICK_COACH)
-    proof = service.log_in()
+    csrf_token = service.log_in()
     service.call("PUT", "/v1/quests", {"quests": [{"quest_id": NASTY, "name": NASTY}]})
-    form = {"csrf": proof, "id": NASTY, "model0": "passthrough", "name0": NASTY, "model1": "random"}
+    form = {"csrf": csrf_token, "id": NASTY, "model0": "passthrough", "name0": NASTY, "model1": "random"}
     experiment = service.http.post("/dashboard/experiments", data=form).headers["location"]
     service.ask(NASTY)
     service.record(event(NASTY, NASTY, aspects={NASTY: 1}, context={NASTY: NASTY}))
@@ -204,10 +204,10 @@ def test_the_demo_fills_a_database_that_says_it_is_simulated(cli, start, tmp_pat
 
 
 def test_the_forms_that_erase_stop_and_restore(service):
-    proof = service.log_in()
+    csrf_token = service.log_in()
 
     def post(path, **form):
-        return service.http.post(f"/dashboard/{path}", data=form | {"csrf": proof}).status_code
+        return service.http.post(f"/dashboard/{path}", data=form | {"csrf": csrf_token}).status_code
 
     service.record(event("a"))
     assert [post("players/erase", id="a", again=typed) for typed in ("b", "a")] == [422, 303]

@@ -17,7 +17,7 @@ _SECONDS_TO_LEAVE_A_CALLBACK = 0.01
 
 
 @contextmanager
-def stopping_calmly() -> Iterator[None]:
+def handling_ctrl_c() -> Iterator[None]:
     if (
         threading.current_thread() is not threading.main_thread()
         or signal.getsignal(signal.SIGINT) is not signal.default_int_handler

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from playwise.cli.console import NoteHandler, note
-from playwise.cli.interrupts import stopping_calmly
+from playwise.cli.interrupts import handling_ctrl_c
 from playwise.core.errors import PlaywiseError
 from playwise.core.log_levels import logging_at
 
@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logger, handler = logging.getLogger("playwise"), NoteHandler()
     logger.addHandler(handler)
     try:
-        with logging_at({"playwise": logging.INFO}), stopping_calmly():
+        with logging_at({"playwise": logging.INFO}), handling_ctrl_c():
             # Only now, since Ctrl-C can come while it loads.
             from playwise.cli.app import build_app
 

@@ -12,7 +12,7 @@ import httpx
 
 from playwise.core.errors import PlaywiseError
 
-_PASSING = frozenset({None, 408, 429, 502, 503, 504})
+_TRANSIENT = frozenset({None, 408, 429, 502, 503, 504})
 _LONGEST_WAIT = 30
 
 
@@ -26,8 +26,8 @@ class ServiceError(PlaywiseError):
     """The seconds that the service asked to be left alone for."""
 
 
-def failure(status: int | None, code: str, message: str) -> ServiceError:
-    remedy = "Try again later." if status in _PASSING else f"The service said {status}, {code}."
+def service_error(status: int | None, code: str, message: str) -> ServiceError:
+    remedy = "Try again later." if status in _TRANSIENT else f"The service said {status}, {code}."
     error = ServiceError(message, remedy)
     error.status, error.code = status, code
     return error
@@ -51,13 +51,13 @@ class Connection:
 
     def call(self, method: str, path: str, body: str | None, retries: int) -> Any:
         if self._http.is_closed:
-            raise closed()
+            raise closed_error()
         failures = 0
         while True:
             try:
                 return self._once(method, path, body)
             except ServiceError as error:
-                if (failures := failures + 1) > retries or error.status not in _PASSING:
+                if (failures := failures + 1) > retries or error.status not in _TRANSIENT:
                     raise
                 time.sleep(backoff(failures, error.retry_after))
 
@@ -66,22 +66,22 @@ class Connection:
             reply = self._http.request(method, path, content=body)
         except httpx.RequestError as trouble:
             message = f"The service did not answer ({type(trouble).__name__})."
-            raise failure(None, "unreachable", message) from None
+            raise service_error(None, "unreachable", message) from None
         try:
             if reply.is_success:
                 return reply.json()
             said = reply.json()["error"]
-            error = failure(reply.status_code, said["code"], said["message"])
+            error = service_error(reply.status_code, said["code"], said["message"])
             error.details = list(said["details"])
         except (ValueError, KeyError, TypeError):  # A proxy's own page.
             message = f"The reply was {reply.status_code} {reply.reason_phrase}, and not the service's own."
-            error = failure(reply.status_code, "http", message)
+            error = service_error(reply.status_code, "http", message)
         wait = reply.headers.get("Retry-After", "")
         error.retry_after = int(wait) if wait.isdecimal() else 0
         raise error
 
 
-def closed() -> PlaywiseError:
+def closed_error() -> PlaywiseError:
     return PlaywiseError("The client is closed.", "Make a new one.")
 
 

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from playwise.client.connection import Connection, ServiceError, as_json, backoff, closed, failure
+from playwise.client.connection import Connection, ServiceError, as_json, backoff, closed_error, service_error
 
 logger = logging.getLogger(__name__)
 
@@ -32,9 +32,11 @@ class Outbox:
 
     def add(self, event: dict[str, Any]) -> None:
         if self._stopped.is_set():
-            raise closed()
+            raise closed_error()
         if len(self._queue) >= self._max_queue:
-            raise failure(None, "queue_full", f"{len(self._queue):,} events are still waiting to be sent.")
+            raise service_error(
+                None, "queue_full", f"{len(self._queue):,} events are still waiting to be sent."
+            )
         # As text at once, so that a bad value fails here and later changes to the caller's objects do not.
         self._queue.append(as_json(event))
         if len(self._queue) >= self._batch_size:
@@ -50,7 +52,7 @@ class Outbox:
     def flush(self, retries: int, wait: float = -1) -> None:
         """`wait` is the seconds to wait for another thread's flush."""
         if not self._sending.acquire(timeout=wait):
-            raise failure(None, "unreachable", "Earlier events are still being sent.")
+            raise service_error(None, "unreachable", "Earlier events are still being sent.")
         try:
             left = len(self._queue)
             while left:

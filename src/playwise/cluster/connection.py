@@ -24,7 +24,7 @@ def connected(address: str) -> Iterator["Client"]:
     from distributed.comm.core import CommClosedError
 
     try:
-        working(client)
+        wait_for_workers(client)
         _check_versions(client)
         yield client
     except KilledWorker:
@@ -43,7 +43,7 @@ def connected(address: str) -> Iterator["Client"]:
         _close(client)
 
 
-def workers_of(client: "Client") -> list[str]:
+def worker_addresses(client: "Client") -> list[str]:
     """The addresses of those that there are now."""
     if client.status != "running":
         raise CancelledError
@@ -53,10 +53,10 @@ def workers_of(client: "Client") -> list[str]:
         raise CancelledError from error
 
 
-def working(client: "Client") -> list[str]:
-    """As `workers_of`, once there is one."""
+def wait_for_workers(client: "Client") -> list[str]:
+    """As `worker_addresses`, once there is one."""
     deadline = time.monotonic() + _SECONDS_FOR_A_WORKER
-    while not (workers := workers_of(client)):
+    while not (workers := worker_addresses(client)):
         if time.monotonic() > deadline:
             raise PlaywiseError("The scheduler has no workers.", "Start some with `dask worker ADDRESS`.")
         time.sleep(0.1)

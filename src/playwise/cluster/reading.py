@@ -11,7 +11,7 @@ from typing import TypeAlias
 import polars as pl
 from distributed import Client
 
-from playwise.cluster.connection import working
+from playwise.cluster.connection import wait_for_workers
 from playwise.cluster.file_batches import File, batched
 from playwise.cluster.memory_sizes import declare_sizes
 from playwise.cluster.remote_blocks import Remote
@@ -56,7 +56,7 @@ _Result: TypeAlias = _Reading | PlaywiseError
 
 
 def read_batches(client: Client, files: Sequence[File], options: ReadOptions) -> Batches:
-    batches = batched(files, len(working(client)))
+    batches = batched(files, len(wait_for_workers(client)))
     results, outlines = _read_all(client, batches, options)
     if (regrouped := _regrouped(batches, outlines)) != batches:
         del results

@@ -17,12 +17,12 @@ from uuid import uuid4
 import numpy as np
 from distributed import Client, Future, Scheduler, get_worker
 
-from playwise.cluster.connection import workers_of, working
+from playwise.cluster.connection import wait_for_workers, worker_addresses
 from playwise.cluster.memory_sizes import declare_sizes
 from playwise.core.blocks import Blocks
 from playwise.core.errors import PlaywiseError
 from playwise.factorize.tensor import SparseTensor
-from playwise.factorize.thread_pool import Workers, guest_workers
+from playwise.factorize.thread_pool import ThreadPool, cluster_task_pool
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -42,7 +42,7 @@ class Remote(Blocks[T]):
 
     @classmethod
     def of(cls, client: Client, values: Sequence[T]) -> Self:
-        blocks = cls(client, working(client), [])
+        blocks = cls(client, wait_for_workers(client), [])
         blocks._futures = blocks._sent(values)
         return blocks
 
@@ -89,7 +89,7 @@ class Remote(Blocks[T]):
                 future.exception(timeout=_SECONDS_BETWEEN_CHECKS)
                 break
             except TimeoutError:
-                if present := workers_of(self._client):
+                if present := worker_addresses(self._client):
                     staffed = time.monotonic()
                     if set(self._workers) - set(present):
                         self._client.run_on_scheduler(_wake_stranded)
@@ -114,30 +114,30 @@ class Remote(Blocks[T]):
         return [self._start(block, _key(task), _run, task, *row) for block, row in rows]
 
     def _for_all(self, argument: Any) -> Any:
-        if isinstance(argument, Workers):
-            return _TheirThreads()
-        parcel = _Parcel(argument)
-        return parcel if len(parcel.content) < _SMALL_BYTES else self._send(0, parcel)
+        if isinstance(argument, ThreadPool):
+            return _PoolPlaceholder()
+        pickled = _Pickled(argument)
+        return pickled if len(pickled.content) < _SMALL_BYTES else self._send(0, pickled)
 
     def _sent(self, values: Sequence[U]) -> list[Future[U]]:
-        return [self._send(block, _Parcel(value)) for block, value in enumerate(values)]
+        return [self._send(block, _Pickled(value)) for block, value in enumerate(values)]
 
-    def _send(self, block: int, parcel: "_Parcel") -> Future[Any]:
+    def _send(self, block: int, pickled: "_Pickled") -> Future[Any]:
         """As a task, since what `scatter` sends is lost with its worker."""
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return self._start(block, _key(_Parcel.open), _Parcel.open, parcel)
+            return self._start(block, _key(_Pickled.open), _Pickled.open, pickled)
 
     def _start(self, block: int, key: str, *call: Any) -> Future[Any]:
         home = self._workers[block % len(self._workers)]
         return self._client.submit(*call, key=key, workers=[home], allow_other_workers=True)
 
 
-class _TheirThreads:
-    """Stands for the calling process's `Workers`, in whose place a task gets its own."""
+class _PoolPlaceholder:
+    """Stands for the calling process's `ThreadPool`, in whose place a task gets its own."""
 
 
-class _Parcel:
+class _Pickled:
     """A value as it is now, in which Dask does not look for tasks, and which no log shows."""
 
     def __init__(self, value: Any) -> None:
@@ -160,11 +160,11 @@ def _wake_stranded(dask_scheduler: Scheduler) -> None:
 
 
 def _run(task: Callable[..., U], *sent: Any) -> U:
-    arguments = [each.open() if isinstance(each, _Parcel) else each for each in sent]
-    if not any(isinstance(argument, _TheirThreads) for argument in arguments):
+    arguments = [each.open() if isinstance(each, _Pickled) else each for each in sent]
+    if not any(isinstance(argument, _PoolPlaceholder) for argument in arguments):
         return task(*arguments)
-    with guest_workers(get_worker().state.nthreads) as workers:
-        return task(*(workers if isinstance(each, _TheirThreads) else each for each in arguments))
+    with cluster_task_pool(get_worker().state.nthreads) as workers:
+        return task(*(workers if isinstance(each, _PoolPlaceholder) else each for each in arguments))
 
 
 def _on_a_copy(task: Callable[..., object], value: T, *arguments: Any) -> T:

@@ -9,7 +9,7 @@ import scipy.linalg
 
 from playwise.core.arrays import Floats
 from playwise.core.blocks import Blocks
-from playwise.factorize.thread_pool import Workers
+from playwise.factorize.thread_pool import ThreadPool
 
 Factor: TypeAlias = Blocks[Floats]
 """A tall matrix, in blocks of rows."""
@@ -20,21 +20,21 @@ _TWO_PASS_CONDITION = 1000.0
 _PANEL_COLUMNS = 128
 
 
-def noise(shape: tuple[int, int], rng: np.random.Generator) -> Floats:
+def random_matrix(shape: tuple[int, int], rng: np.random.Generator) -> Floats:
     """Random columns of about unit length; uniform values serve as well as normal ones and come sooner."""
-    values = _noise_rows(slice(0, shape[0]), shape, rng)
+    values = _random_rows(slice(0, shape[0]), shape, rng)
     _skip(rng, shape[0] * shape[1])
     return values
 
 
-def noise_in_blocks(rows: Blocks[slice], shape: tuple[int, int], rng: np.random.Generator) -> Factor:
-    """The values of `noise`, however the rows are split, so that a cluster starts where one machine does."""
-    values = rows.map(_noise_rows, shape, deepcopy(rng))
+def random_matrix_in_blocks(rows: Blocks[slice], shape: tuple[int, int], rng: np.random.Generator) -> Factor:
+    """The values of `random_matrix`, however the rows are split."""
+    values = rows.map(_random_rows, shape, deepcopy(rng))
     _skip(rng, shape[0] * shape[1])
     return values
 
 
-def whole(matrix: Factor) -> Floats:
+def gather_rows(matrix: Factor) -> Floats:
     """The blocks as one array in this process; of the players' factor, only once the fit is over."""
     if matrix.is_whole:
         return matrix.only()
@@ -45,17 +45,17 @@ def whole(matrix: Factor) -> Floats:
     return out
 
 
-def gram(matrix: Factor, workers: Workers) -> Floats:
+def gram(matrix: Factor, pool: ThreadPool) -> Floats:
     """`matrix.T @ matrix`, in float64."""
-    return matrix.sum(_gram, workers)
+    return matrix.sum(_gram, pool)
 
 
-def times(matrix: Factor, small: Floats, workers: Workers) -> Factor:
+def right_multiply(matrix: Factor, small: Floats, pool: ThreadPool) -> Factor:
     """`matrix @ small`."""
-    return matrix.map(_times, small, workers)
+    return matrix.map(_times, small, pool)
 
 
-def orthonormalize(matrix: Factor, workers: Workers) -> Floats:
+def orthonormalize(matrix: Factor, pool: ThreadPool) -> Floats:
     """Overwrite a tall `matrix` with Q of its QR factorization, and return R.
 
     Cholesky-QR does it in two matrix products. Columns that are too nearly dependent for that go to
@@ -63,10 +63,10 @@ def orthonormalize(matrix: Factor, workers: Workers) -> Floats:
     """
     earlier: Floats | None = None
     for _ in range(2):
-        factor, condition = _cholesky(gram(matrix, workers))
+        factor, condition = _cholesky(gram(matrix, pool))
         if not condition < _TWO_PASS_CONDITION:
             break
-        matrix.update(_divide, scipy.linalg.lapack.dtrtri(factor)[0].astype(np.float32), workers)
+        matrix.update(_divide, scipy.linalg.lapack.dtrtri(factor)[0].astype(np.float32), pool)
         earlier = factor if earlier is None else factor @ earlier
         if condition < _ONE_PASS_CONDITION:
             return earlier.astype(np.float32)
@@ -74,7 +74,7 @@ def orthonormalize(matrix: Factor, workers: Workers) -> Floats:
     return (factor if earlier is None else factor @ earlier).astype(np.float32)
 
 
-def principal_axes(square: Floats, count: int) -> tuple[Floats, Floats]:
+def top_eigenpairs(square: Floats, count: int) -> tuple[Floats, Floats]:
     """The top eigenvalues and eigenvectors, strongest first; zeros where there are fewer than `count`."""
     values, vectors = scipy.linalg.eigh(square.astype(np.float32), driver="evd", check_finite=False)
     missing = 0, max(0, count - len(values))
@@ -119,27 +119,27 @@ def _cholesky(square: Floats) -> tuple[Floats, float]:
     return factor * lengths, float(np.linalg.norm(inverse, axis=1).max())
 
 
-def _gram(matrix: Floats, workers: Workers) -> Floats:
-    return workers.sum(lambda rows: matrix[rows].T @ matrix[rows], len(matrix))
+def _gram(matrix: Floats, pool: ThreadPool) -> Floats:
+    return pool.sum(lambda rows: matrix[rows].T @ matrix[rows], len(matrix))
 
 
-def _times(matrix: Floats, small: Floats, workers: Workers) -> Floats:
+def _times(matrix: Floats, small: Floats, pool: ThreadPool) -> Floats:
     out = np.empty((len(matrix), small.shape[1]), np.float32)
-    workers.run(lambda rows: np.copyto(out[rows], matrix[rows] @ small), len(matrix))
+    pool.run(lambda rows: np.copyto(out[rows], matrix[rows] @ small), len(matrix))
     return out
 
 
-def _divide(matrix: Floats, inverse: Floats, workers: Workers) -> None:
+def _divide(matrix: Floats, inverse: Floats, pool: ThreadPool) -> None:
     def divide(rows: slice) -> None:
         # Panels from right to left skip the triangle's zeros, and never read what they have written.
         for first in reversed(range(0, len(inverse), _PANEL_COLUMNS)):
             stop = first + _PANEL_COLUMNS
             matrix[rows, first:stop] = matrix[rows, :stop] @ inverse[:stop, first:stop]
 
-    workers.run(divide, len(matrix))
+    pool.run(divide, len(matrix))
 
 
-def _noise_rows(rows: slice, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
+def _random_rows(rows: slice, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
     rng = deepcopy(rng)
     _skip(rng, rows.start * shape[1])
     values = rng.random((rows.stop - rows.start, shape[1]), np.float32)

@@ -6,33 +6,33 @@ import numpy as np
 
 from playwise.core.arrays import Floats, Ints, Mask
 from playwise.core.errors import PlaywiseError
-from playwise.factorize.basis import Factor, noise_in_blocks, orthonormalize
-from playwise.factorize.subspace import random_basis, refine
-from playwise.factorize.thread_pool import Workers
-from playwise.factorize.unfoldings import Side
+from playwise.factorize.basis import Factor, orthonormalize, random_matrix_in_blocks
+from playwise.factorize.subspace import chebyshev_iteration, randomized_range
+from playwise.factorize.thread_pool import ThreadPool
+from playwise.factorize.unfoldings import Unfolding
 
 _THOROUGH_ROUNDS = 10
 
 
-def thorough_start(
-    by_quest: Side,
-    by_player: Side,
+def hosvd_start(
+    by_quest: Unfolding,
+    by_player: Unfolding,
     ranks: tuple[int, int],
     rng: np.random.Generator,
-    workers: Workers,
+    pool: ThreadPool,
 ) -> tuple[Factor, Factor]:
     """Each side's own dominant subspace: the higher-order SVD, which rarely leads to a poor optimum."""
-    return _dominant(by_player, ranks[0], rng, workers), _dominant(by_quest, ranks[1], rng, workers)
+    return _dominant(by_player, ranks[0], rng, pool), _dominant(by_quest, ranks[1], rng, pool)
 
 
-def _dominant(tensor: Side, width: int, rng: np.random.Generator, workers: Workers) -> Factor:
-    basis = random_basis(tensor, width, rng, workers)
-    list(islice(refine(tensor, basis, workers), _THOROUGH_ROUNDS))
+def _dominant(tensor: Unfolding, width: int, rng: np.random.Generator, pool: ThreadPool) -> Factor:
+    basis = randomized_range(tensor, width, rng, pool)
+    list(islice(chebyshev_iteration(tensor, basis, pool), _THOROUGH_ROUNDS))
     return basis
 
 
-def add_heaviest(
-    basis: Factor, width: int, count: int, tensor: Side, weights: tuple[Floats, Floats], workers: Workers
+def add_heaviest_fibres(
+    basis: Factor, width: int, count: int, tensor: Unfolding, weights: tuple[Floats, Floats], pool: ThreadPool
 ) -> None:
     """Point the last `count` columns of a random `basis` for the tensor's rows at its heaviest lines.
 
@@ -48,8 +48,8 @@ def add_heaviest(
     places[heaviest] = np.arange(width - count, width)
     basis.update(_add_units, tensor.rows, rows, places[rows])
     if len(columns):
-        first = tensor.mixed(np.eye(tensor.slices, 1, dtype=np.float32))
-        picked = first.multiply(tensor.columns.map(_units, columns), workers)
+        first = tensor.mix_slices(np.eye(tensor.slices, 1, dtype=np.float32))
+        picked = first.multiply(tensor.columns.map(_units, columns), pool)
         lengths = np.sqrt(picked.sum(_column_energies))
         basis.update(_add_columns, picked, places[len(by_row) + columns], np.where(lengths > 0, lengths, 1))
 
@@ -74,20 +74,22 @@ def _add_columns(block: Floats, columns: Floats, places: Ints, lengths: Floats) 
     block[rows, places[which]] += columns[rows, which] / lengths[which]
 
 
-def resumed(known: Floats, tensor: Side, rank: int, rng: np.random.Generator, workers: Workers) -> Factor:
+def warm_start(
+    known: Floats, tensor: Unfolding, rank: int, rng: np.random.Generator, pool: ThreadPool
+) -> Factor:
     """An earlier factor, fitted to the tensor's rows and the rank, and made orthonormal."""
-    factor = padded(known[:, :rank], tensor, rank, rng)
-    orthonormalize(factor, workers)
+    factor = padded_factor(known[:, :rank], tensor, rank, rng)
+    orthonormalize(factor, pool)
     return factor
 
 
-def padded(known: Floats, tensor: Side, width: int, rng: np.random.Generator) -> Factor:
+def padded_factor(known: Floats, tensor: Unfolding, width: int, rng: np.random.Generator) -> Factor:
     """An earlier factor with columns of unit length, and random where it knows nothing.
 
     Zeros would do for newcomers who share a quest with the others, but would hide any who do not.
     """
     lengths = np.sqrt(np.einsum("ij,ij->j", known, known, dtype=np.float64))
-    factor = noise_in_blocks(tensor.rows, (tensor.shape[0], width), rng)
+    factor = random_matrix_in_blocks(tensor.rows, (tensor.shape[0], width), rng)
     pieces = factor.spread([known[rows] for rows in tensor.rows.gather()])
     factor.update(_fill, tensor.occupied(), pieces, lengths)
     return factor

@@ -1,4 +1,4 @@
-"""The loops over sparse cells, compiled. `workers` runs them in parallel."""
+"""The loops over sparse cells, compiled. `pool` runs them in parallel."""
 
 from typing import Any
 

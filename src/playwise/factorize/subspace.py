@@ -7,22 +7,24 @@ import numpy as np
 
 from playwise.core.arrays import Floats
 from playwise.factorize.basis import Factor, orthonormalize
-from playwise.factorize.thread_pool import Workers
-from playwise.factorize.unfoldings import Side
+from playwise.factorize.thread_pool import ThreadPool
+from playwise.factorize.unfoldings import Unfolding
 
 _QUADRATIC_SPREAD = 200.0
 """Above this ratio of eigenvalues, two products in a row would round the weakest directions away."""
 
 
-def random_basis(tensor: Side, width: int, rng: np.random.Generator, workers: Workers) -> Factor:
-    """An orthonormal start for `refine` that favours no direction beyond what one product does."""
-    basis = tensor.noise(width, rng)
-    tensor.apply_gram(basis, 0.0, workers)
-    orthonormalize(basis, workers)
+def randomized_range(tensor: Unfolding, width: int, rng: np.random.Generator, pool: ThreadPool) -> Factor:
+    """An orthonormal start for `chebyshev_iteration`."""
+    basis = tensor.random_matrix(width, rng)
+    tensor.apply_gram(basis, 0.0, pool)
+    orthonormalize(basis, pool)
     return basis
 
 
-def refine(tensor: Side, basis: Factor, workers: Workers, known: Floats | None = None) -> Iterator[Floats]:
+def chebyshev_iteration(
+    tensor: Unfolding, basis: Factor, pool: ThreadPool, known: Floats | None = None
+) -> Iterator[Floats]:
     """Turn `basis` in place towards the top eigenvectors of G, the sum of `Y_c.T @ Y_c`.
 
     Each round applies the Chebyshev polynomial of G that is smallest below the weakest eigenvalue
@@ -36,7 +38,7 @@ def refine(tensor: Side, basis: Factor, workers: Workers, known: Floats | None =
         centre = weakest / 2
         radius = centre / math.sqrt(2)
         for root in (centre - radius, centre + radius) if quadratic else (centre,):
-            tensor.apply_gram(basis, root, workers)
-        growth = np.abs(np.diag(orthonormalize(basis, workers))).astype(np.float64)
+            tensor.apply_gram(basis, root, pool)
+        growth = np.abs(np.diag(orthonormalize(basis, pool))).astype(np.float64)
         eigenvalues = centre + (np.sqrt(growth + radius**2) if quadratic else growth)
         yield eigenvalues

@@ -8,13 +8,13 @@ import numpy as np
 
 from playwise.core.arrays import Floats
 from playwise.core.blocks import Blocks, Local
-from playwise.factorize.basis import Factor, orthonormalize, times
-from playwise.factorize.initialization import add_heaviest
-from playwise.factorize.subspace import random_basis, refine
+from playwise.factorize.basis import Factor, orthonormalize, right_multiply
+from playwise.factorize.initialization import add_heaviest_fibres
+from playwise.factorize.subspace import chebyshev_iteration, randomized_range
 from playwise.factorize.tensor import Sparse
-from playwise.factorize.thread_pool import Workers, start_workers
-from playwise.factorize.unfoldings import ByQuest, Side
-from playwise.factorize.validation import clamp_rank, seeded
+from playwise.factorize.thread_pool import ThreadPool, start_pool
+from playwise.factorize.unfoldings import ByQuest, Unfolding
+from playwise.factorize.validation import clamp_rank, seeded_rng
 
 _MAX_ROUNDS = 20
 _SMALL_TOLERANCE, _LARGE_TOLERANCE = 1e-3, 5e-3
@@ -52,27 +52,27 @@ def svd_in_blocks(
     tensor = by_quest.transposed() if wide else by_quest
     del by_quest
     width = min(side, rank + max(20, rank // 10))
-    with start_workers() as workers:
-        short = _dominant_basis(tensor, rank, width, seeded(seed), workers)
-        long = tensor.multiply(short, workers)
-        left, values, right = np.linalg.svd(orthonormalize(long, workers))
+    with start_pool() as pool:
+        short = _dominant_basis(tensor, rank, width, seeded_rng(seed), pool)
+        long = tensor.multiply(short, pool)
+        left, values, right = np.linalg.svd(orthonormalize(long, pool))
         kept = np.count_nonzero(values[:rank] > _NUMERICAL_ZERO * values[0])
-        long, short = times(long, left[:, :kept], workers), times(short, right[:kept].T, workers)
+        long, short = right_multiply(long, left[:, :kept], pool), right_multiply(short, right[:kept].T, pool)
     values = (values[:kept].astype(np.float64) * scale).astype(np.float32)
     return (short.only(), values, long) if wide else (long.only(), values, short)
 
 
 def _dominant_basis(
-    tensor: Side, rank: int, width: int, rng: np.random.Generator, workers: Workers
+    tensor: Unfolding, rank: int, width: int, rng: np.random.Generator, pool: ThreadPool
 ) -> Factor:
     if tensor.shape[1] > _SMALL_SIDE:
-        basis, turned = tensor.noise(width, rng), tensor.transposed()
-        add_heaviest(basis, width, width, turned, (turned.row_energies(), tensor.row_energies()), workers)
+        basis, turned = tensor.random_matrix(width, rng), tensor.transposed()
+        add_heaviest_fibres(basis, width, width, turned, (turned.row_energies(), tensor.row_energies()), pool)
         tolerance = _LARGE_TOLERANCE
     else:
-        basis, tolerance = random_basis(tensor, width, rng, workers), _SMALL_TOLERANCE
+        basis, tolerance = randomized_range(tensor, width, rng, pool), _SMALL_TOLERANCE
     before = np.zeros(rank)
-    for eigenvalues in islice(refine(tensor, basis, workers), _MAX_ROUNDS):
+    for eigenvalues in islice(chebyshev_iteration(tensor, basis, pool), _MAX_ROUNDS):
         values = np.sqrt(np.sort(eigenvalues)[::-1][:rank])
         live = values > _NUMERICAL_ZERO * values[0]
         if np.abs(1 - before[live] / values[live]).sum() <= tolerance * live.sum():

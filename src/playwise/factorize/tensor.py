@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from playwise.core.arrays import Floats, Ints, Mask
 from playwise.core.errors import PlaywiseError
 from playwise.factorize import kernels
-from playwise.factorize.thread_pool import Workers
+from playwise.factorize.thread_pool import ThreadPool
 
 Sparse: TypeAlias = Any
 """A SciPy sparse array or matrix of any format; SciPy ships no types."""
@@ -73,13 +73,13 @@ class SparseTensor:
             offsets, self.columns[cells], self.values.take(cells, axis=0), (len(chosen), self.shape[1])
         )
 
-    def less(self, other: Self) -> Self:
+    def minus(self, other: Self) -> Self:
         """The cells that differ by more than rounding. `other` may lack the last rows and columns."""
         offsets = np.pad(other.offsets, (0, self.shape[0] - other.shape[0]), "edge")
         own, taken = (self.offsets, self.columns, self.values), (offsets, other.columns, other.values)
         return type(self)(*kernels.difference(own, taken, _SAME), self.shape)
 
-    def mixed(self, mixes: Floats) -> Self:
+    def mix_slices(self, mixes: Floats) -> Self:
         """The tensor whose slice k is the sum of `mixes[c, k] * Y_c`."""
         return replace(self, values=self.values @ mixes)
 
@@ -88,37 +88,37 @@ class SparseTensor:
         offsets, columns = order.indptr.astype(np.int64), order.indices.astype(np.int32)
         return type(self)(offsets, columns, self.values[order.data], self.shape[::-1])
 
-    def multiply(self, dense: Floats, workers: Workers) -> Floats:
+    def multiply(self, dense: Floats, pool: ThreadPool) -> Floats:
         """Every `Y_c @ dense`, side by side."""
         out = np.empty((self.shape[0], self.slices * dense.shape[1]), np.float32)
-        workers.run(lambda rows: np.copyto(out[rows], self._block_product(rows, dense)), self.shape[0])
+        pool.run(lambda rows: np.copyto(out[rows], self._block_product(rows, dense)), self.shape[0])
         return out
 
-    def combine(self, dense: Floats, mixers: Floats, out: Floats, workers: Workers) -> None:
-        """Set `out` to the sum of `Y_c @ dense @ M_c`, where `mixers` is the M_c one above the other."""
+    def combine(self, dense: Floats, coefficients: Floats, out: Floats, pool: ThreadPool) -> None:
+        """Set `out` to the sum of `Y_c @ dense @ M_c`, where `coefficients` stacks the M_c."""
 
         def fill(rows: slice) -> None:
-            np.matmul(self._block_product(rows, dense), mixers, out=out[rows])
+            np.matmul(self._block_product(rows, dense), coefficients, out=out[rows])
 
-        workers.run(fill, self.shape[0])
+        pool.run(fill, self.shape[0])
 
-    def project(self, left: Floats, right: Floats, workers: Workers) -> Floats:
+    def project(self, left: Floats, right: Floats, pool: ThreadPool) -> Floats:
         """Every `left.T @ Y_c @ right`, as (slices, left's width, right's width)."""
         if left.shape[1] * right.shape[1] < _LARGE_SLICE:
-            return self.project_rows(left, right, workers)
+            return self.project_rows(left, right, pool)
         # A row costs the same however few cells it has, so the busy columns go as rows of the transpose.
         across = self._busy_columns()[self.columns]
-        core = self._only(~across).project_rows(left, right, workers)
-        core += self._only(across).transposed().project_rows(right, left, workers).mT
+        core = self._only(~across).project_rows(left, right, pool)
+        core += self._only(across).transposed().project_rows(right, left, pool).mT
         return core
 
-    def project_rows(self, left: Floats, right: Floats, workers: Workers) -> Floats:
+    def project_rows(self, left: Floats, right: Floats, pool: ThreadPool) -> Floats:
         """As `project`, at the cost of every row that has a cell."""
         used = np.flatnonzero(np.diff(self.offsets))
         if not len(used):
             return np.zeros((self.slices, left.shape[1], right.shape[1]), np.float32)
         packed = replace(self, offsets=np.append(self.offsets[used], self.offsets[-1]))
-        total = workers.sum(lambda rows: left[used[rows]].T @ packed._block_product(rows, right), len(used))
+        total = pool.sum(lambda rows: left[used[rows]].T @ packed._block_product(rows, right), len(used))
         return total.reshape(left.shape[1], self.slices, -1).transpose(1, 0, 2).astype(np.float32, order="C")
 
     def _busy_columns(self) -> Mask:
@@ -139,16 +139,16 @@ class SparseTensor:
             self, offsets=offsets, columns=self.columns[cells], values=self.values.compress(cells, axis=0)
         )
 
-    def product_gram(self, dense: Floats, workers: Workers) -> Floats:
+    def product_gram(self, dense: Floats, pool: ThreadPool) -> Floats:
         """`Z.T @ Z` in float64, where Z is what `multiply` gives, which is never held whole."""
 
         def square(rows: slice) -> Floats:
             block = self._block_product(rows, dense)
             return block.T @ block
 
-        return workers.sum(square, self.shape[0])
+        return pool.sum(square, self.shape[0])
 
-    def apply_gram(self, dense: Floats, shift: float, workers: Workers) -> None:
+    def apply_gram(self, dense: Floats, shift: float, pool: ThreadPool) -> None:
         """Replace `dense` by `(G - shift * I) @ dense`, where G is the sum of `Y_c.T @ Y_c`."""
 
         def apply(span: slice) -> None:
@@ -162,7 +162,7 @@ class SparseTensor:
 
         # The kernel writes to scattered rows, so threads take columns to stay out of each other's way.
         width = dense.shape[1]
-        workers.run(apply, width, min(_PANEL_COLUMNS, _whole_vectors(-(-width // workers.count))))
+        pool.run(apply, width, min(_PANEL_COLUMNS, _whole_vectors(-(-width // pool.count))))
 
     def _block_product(self, rows: slice, dense: Floats) -> Floats:
         """The given rows of every `Y_c @ dense`, side by side."""
@@ -176,16 +176,16 @@ def energy(array: Floats) -> float:
     return float(np.square(array).sum(dtype=np.float64))
 
 
-def moments(samples: Floats) -> Floats:
+def slice_gram(samples: Floats) -> Floats:
     """`samples.T @ samples` in float64, for samples of shape (any number, slices)."""
     precise = samples.astype(np.float64)
     return precise.T @ precise
 
 
-def principal_mixes(products: Floats, omit: float) -> Floats:
+def principal_components(products: Floats, omit: float) -> Floats:
     """The fewest orthonormal mixes of the slices that miss no more than `omit` of some samples' energy.
 
-    `products` is the samples' `moments` and the result is (slices, mixes), the strongest mix first.
+    `products` is the samples' `slice_gram` and the result is (slices, mixes), the strongest mix first.
     """
     energies, mixes = np.linalg.eigh(products)
     omitted = np.count_nonzero(np.cumsum(np.abs(energies[:-1])) < omit)

@@ -24,15 +24,15 @@ _one_fit_at_a_time = threading.RLock()
 
 
 @dataclass(frozen=True, slots=True)
-class Workers:
+class ThreadPool:
     """Runs a task on consecutive spans of rows or columns."""
 
-    pool: ThreadPoolExecutor
+    executor: ThreadPoolExecutor
     count: int
 
     def map(self, task: Callable[[slice], T], length: int, step: int = BLOCK_ROWS) -> Iterator[T]:
         spans = [slice(first, min(first + step, length)) for first in range(0, length, step)]
-        return self.pool.map(task, spans) if len(spans) > 1 else map(task, spans)
+        return self.executor.map(task, spans) if len(spans) > 1 else map(task, spans)
 
     def run(self, task: Callable[[slice], None], length: int, step: int = BLOCK_ROWS) -> None:
         list(self.map(task, length, step))
@@ -47,22 +47,22 @@ class Workers:
 
 
 @contextmanager
-def start_workers() -> Iterator[Workers]:
+def start_pool() -> Iterator[ThreadPool]:
     """Take over the threads that BLAS may use, so that the usual limits on BLAS govern a fit too."""
     with _one_fit_at_a_time:
         count = min((library["num_threads"] for library in _blas().info()), default=cpu_count() or 1)
         # Some BLAS builds keep their limit per thread, so each worker sets it again.
         serial = partial(_blas().limit, limits=1)
-        with serial(), ThreadPoolExecutor(count, "playwise-factorize", initializer=serial) as pool:
-            yield Workers(pool, count)
+        with serial(), ThreadPoolExecutor(count, "playwise-factorize", initializer=serial) as executor:
+            yield ThreadPool(executor, count)
 
 
 @contextmanager
-def guest_workers(threads: int) -> Iterator[Workers]:
+def cluster_task_pool(threads: int) -> Iterator[ThreadPool]:
     """For a task on a cluster's worker, whose process is not ours: BLAS keeps the threads that it has."""
     count = max(1, threads // max((library["num_threads"] for library in _blas().info()), default=1))
-    with ThreadPoolExecutor(count, "playwise-factorize") as pool:
-        yield Workers(pool, count)
+    with ThreadPoolExecutor(count, "playwise-factorize") as executor:
+        yield ThreadPool(executor, count)
 
 
 @cache

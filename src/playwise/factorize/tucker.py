@@ -12,15 +12,15 @@ from playwise.core.arrays import Floats
 from playwise.core.blocks import Blocks, Local
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress, silent
-from playwise.factorize.als import Alternation, expected_gain
-from playwise.factorize.basis import Factor, noise, times, whole
-from playwise.factorize.incremental import Earlier, updated
-from playwise.factorize.initialization import checked_start, resumed, thorough_start
-from playwise.factorize.one_pass import shortcut
-from playwise.factorize.tensor import Sparse, SparseTensor, energy, moments, principal_mixes
-from playwise.factorize.thread_pool import Workers, start_workers
-from playwise.factorize.unfoldings import ByQuest, Side
-from playwise.factorize.validation import clamp_rank, seeded, whole_number
+from playwise.factorize.als import AlsFit, expected_gain
+from playwise.factorize.basis import Factor, gather_rows, random_matrix, right_multiply
+from playwise.factorize.incremental import EarlierFit, incremental_update
+from playwise.factorize.initialization import checked_start, hosvd_start, warm_start
+from playwise.factorize.one_pass import one_pass_fit
+from playwise.factorize.tensor import Sparse, SparseTensor, energy, principal_components, slice_gram
+from playwise.factorize.thread_pool import ThreadPool, start_pool
+from playwise.factorize.unfoldings import ByQuest, Unfolding
+from playwise.factorize.validation import clamp_rank, seeded_rng, whole_number
 
 logger = logging.getLogger(__name__)
 
@@ -107,7 +107,7 @@ def tucker2_in_blocks(
 ) -> Factors:
     """`tucker2` of the slices of each block of players. B is brought together only after the last sweep."""
     _check_settings(tolerance, max_sweeps, start)
-    rng = seeded(seed)
+    rng = seeded_rng(seed)
     report = progress or silent
     by_quest, scale = ByQuest.of(slices)
     p, q = _checked_ranks(ranks, by_quest)
@@ -121,31 +121,31 @@ def tucker2_in_blocks(
 
     earlier = None if start is None else checked_start(start.A, start.B, by_quest.shape)
     sweeps, converged = 0, False
-    with start_workers() as workers:
+    with start_pool() as pool:
         if limit > _THOROUGH_TOLERANCE:
-            step = _update(by_quest, by_player, (p, q), start, scale, negligible, rng, workers)
-            a, core, b, gain = step or shortcut(by_quest, by_player, (p, q), earlier, rng, workers)
+            step = _update(by_quest, by_player, (p, q), start, scale, negligible, rng, pool)
+            a, core, b, gain = step or one_pass_fit(by_quest, by_player, (p, q), earlier, rng, pool)
             sweeps, converged = 1, gain <= negligible(energy(core))
             report(_STAGE, sweeps, None)
         elif earlier:
-            a = resumed(earlier[0], by_quest, p, rng, workers)
-            b = resumed(earlier[1], by_player, q, rng, workers)
+            a = warm_start(earlier[0], by_quest, p, rng, pool)
+            b = warm_start(earlier[1], by_player, q, rng, pool)
         else:
-            a, b = thorough_start(by_quest, by_player, (p, q), rng, workers)
+            a, b = hosvd_start(by_quest, by_player, (p, q), rng, pool)
 
         if not converged and sweeps < max_sweeps:
             # A sweep costs in proportion to the slices, and those of a play log are correlated. So sweep
             # the few mixes of them that fill the core, and all of them only if the rest proves to matter.
-            sketch = _sketch_core(by_quest, a, b, q, rng, workers)
-            few = principal_mixes(moments(sketch), _OMITTED_TOLERANCES * negligible(energy(sketch)))
+            sketch = _sketch_core(by_quest, a, b, q, rng, pool)
+            few = principal_components(slice_gram(sketch), _OMITTED_TOLERANCES * negligible(energy(sketch)))
             for mixes in few, np.eye(by_quest.slices, dtype=np.float32):
-                fit = Alternation(by_quest.mixed(mixes), by_player.mixed(mixes), a, b, workers)
+                fit = AlsFit(by_quest.mix_slices(mixes), by_player.mix_slices(mixes), a, b, pool)
                 converged = False
                 while not converged and sweeps < max_sweeps:
                     converged = (gain := fit.sweep()) <= negligible(energy(fit.core))
                     sweeps += 1
                     report(_STAGE, sweeps, None)
-                core = by_quest.project(a, b, workers)
+                core = by_quest.project(a, b, pool)
                 # Twice the allowance, since the mixes were chosen from an estimate.
                 if energy(core) - energy(fit.core) <= 2 * _OMITTED_TOLERANCES * negligible(energy(core)):
                     break
@@ -153,23 +153,30 @@ def tucker2_in_blocks(
     error = math.sqrt(max(0.0, 1 - energy(core) / total)) if total else 0.0
     if not converged:
         logger.warning("The factorization had not converged after %d sweeps (error %.4f).", sweeps, error)
-    found = whole(a), (core * np.float64(scale)).astype(np.float32), whole(b), error, sweeps, converged
+    found = (
+        gather_rows(a),
+        (core * np.float64(scale)).astype(np.float32),
+        gather_rows(b),
+        error,
+        sweeps,
+        converged,
+    )
     if not by_quest.tensors.is_whole:
         return Factors(*found)
     return Resumable(*found, tensor=by_quest.tensors.only(), scale=scale, gain=gain / (energy(core) or 1))
 
 
 def _update(
-    by_quest: Side,
-    by_player: Side,
+    by_quest: Unfolding,
+    by_player: Unfolding,
     ranks: tuple[int, int],
     start: Factors | None,
     scale: float,
     negligible: Callable[[float], float],
     rng: np.random.Generator,
-    workers: Workers,
+    pool: ThreadPool,
 ) -> tuple[Factor, Floats, Factor, float] | None:
-    """As `shortcut`, where the start allows an update and that leaves a negligible gain."""
+    """As `one_pass_fit`, where the start allows an update and that leaves a negligible gain."""
     if not (isinstance(start, Resumable) and by_quest.tensors.is_whole):
         return None
     (quests, players), slices = start.tensor.shape, by_quest.slices
@@ -179,31 +186,31 @@ def _update(
     tensor = start.tensor
     if start.scale != scale:
         tensor = replace(tensor, values=tensor.values * np.float32(start.scale / scale))
-    earlier = Earlier(tensor, start.A, (start.W / scale).astype(np.float32), start.B)
+    earlier = EarlierFit(tensor, start.A, (start.W / scale).astype(np.float32), start.B)
     sides = by_quest.tensors.only(), by_player.tensors.only()
     captured = energy(earlier.core) or 1
     if (
-        found := updated(*sides, earlier, negligible(captured) / captured - start.gain, rng, workers)
+        found := incremental_update(*sides, earlier, negligible(captured) / captured - start.gain, rng, pool)
     ) is None:
         return None
     a, core, b = Local(found[0]), found[1], Local(found[2])
-    gain = expected_gain(by_quest, by_player, a, core, b, rng, workers)
+    gain = expected_gain(by_quest, by_player, a, core, b, rng, pool)
     return (a, core, b, gain) if gain <= negligible(energy(core)) else None
 
 
-def _default_tolerance(tensor: Side, p: int, q: int) -> float:
+def _default_tolerance(tensor: Unfolding, p: int, q: int) -> float:
     """Tight where sweeps cost milliseconds, and loose where one more would cost seconds for a trifle."""
     multiplications = tensor.slices * (sum(tensor.shape) * p * q + tensor.cells * (p + q))
     return min(max(2e-13 * multiplications, 1e-5), 5e-3)
 
 
 def _sketch_core(
-    by_quest: Side, a: Factor, b: Factor, q: int, rng: np.random.Generator, workers: Workers
+    by_quest: Unfolding, a: Factor, b: Factor, q: int, rng: np.random.Generator, pool: ThreadPool
 ) -> Floats:
     """A random projection of the core, as (entries, slices), with about the core's energy in each mix."""
     if q > _SKETCH_WIDTH:
-        b = times(b, noise((_SKETCH_WIDTH, q), rng).T, workers)
-    return by_quest.project(a, b, workers).reshape(by_quest.slices, -1).T
+        b = right_multiply(b, random_matrix((_SKETCH_WIDTH, q), rng).T, pool)
+    return by_quest.project(a, b, pool).reshape(by_quest.slices, -1).T
 
 
 def _check_settings(tolerance: float | None, max_sweeps: int, start: Factors | None) -> None:
@@ -218,7 +225,7 @@ def _check_settings(tolerance: float | None, max_sweeps: int, start: Factors | N
         )
 
 
-def _checked_ranks(ranks: Sequence[int], tensor: Side) -> tuple[int, int]:
+def _checked_ranks(ranks: Sequence[int], tensor: Unfolding) -> tuple[int, int]:
     try:
         p, q = ranks
     except (TypeError, ValueError):

@@ -1,6 +1,6 @@
 """The tensor in blocks of players, seen with the quests or with the players as its rows.
 
-The solvers know only `Side` and `Factor`. A players' factor has a block beside each block of the tensor,
+The solvers know only `Unfolding` and `Factor`. A players' factor has a block beside each block of the tensor,
 and is never brought together; a quests' factor is one block in this process, and is sent to all.
 """
 
@@ -14,13 +14,13 @@ import numpy as np
 
 from playwise.core.arrays import Floats, Mask
 from playwise.core.blocks import Blocks, Local
-from playwise.factorize.basis import Factor, gram, noise_in_blocks
-from playwise.factorize.tensor import Sparse, SparseTensor, moments
-from playwise.factorize.thread_pool import Workers
+from playwise.factorize.basis import Factor, gram, random_matrix_in_blocks
+from playwise.factorize.tensor import Sparse, SparseTensor, slice_gram
+from playwise.factorize.thread_pool import ThreadPool
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Side(ABC):
+class Unfolding(ABC):
     """The products of `SparseTensor`, over all blocks. `dense` has a row for each column of the tensor."""
 
     tensors: Blocks[SparseTensor]
@@ -35,23 +35,23 @@ class Side(ABC):
     def energy(self) -> float:
         return self.tensors.sum(SparseTensor.energy)
 
-    def moments(self) -> Floats:
+    def slice_gram(self) -> Floats:
         """(slices, slices): the sums over all cells of the products of two slices' values."""
-        return self.tensors.sum(_moments)
+        return self.tensors.sum(_slice_gram)
 
-    def mixed(self, mixes: Floats) -> Self:
-        return replace(self, tensors=self.tensors.map(SparseTensor.mixed, mixes), slices=mixes.shape[1])
+    def mix_slices(self, mixes: Floats) -> Self:
+        return replace(self, tensors=self.tensors.map(SparseTensor.mix_slices, mixes), slices=mixes.shape[1])
 
-    def noise(self, width: int, rng: np.random.Generator) -> Factor:
+    def random_matrix(self, width: int, rng: np.random.Generator) -> Factor:
         """A random `dense`."""
-        return noise_in_blocks(self.columns, (self.shape[1], width), rng)
+        return random_matrix_in_blocks(self.columns, (self.shape[1], width), rng)
 
     def _turned(self) -> tuple[Blocks[SparseTensor], tuple[int, int], int, int, Blocks[slice], Blocks[slice]]:
         tensors = self.tensors.map(SparseTensor.transposed)
         return tensors, self.shape[::-1], self.slices, self.cells, self.columns, self.rows
 
     @abstractmethod
-    def transposed(self) -> "Side": ...
+    def transposed(self) -> "Unfolding": ...
 
     @abstractmethod
     def occupied(self) -> Blocks[Mask]:
@@ -61,26 +61,26 @@ class Side(ABC):
     def row_energies(self) -> Floats: ...
 
     @abstractmethod
-    def product_gram(self, dense: Factor, workers: Workers) -> Floats: ...
+    def product_gram(self, dense: Factor, pool: ThreadPool) -> Floats: ...
 
     @abstractmethod
-    def multiply(self, dense: Factor, workers: Workers) -> Factor: ...
+    def multiply(self, dense: Factor, pool: ThreadPool) -> Factor: ...
 
     @abstractmethod
-    def combine(self, dense: Factor, mixers: Floats, out: Factor, workers: Workers) -> None: ...
+    def combine(self, dense: Factor, coefficients: Floats, out: Factor, pool: ThreadPool) -> None: ...
 
     @abstractmethod
-    def combined(self, dense: Factor, mixers: Floats, workers: Workers) -> Factor:
+    def combined(self, dense: Factor, coefficients: Floats, pool: ThreadPool) -> Factor:
         """As `combine`, into a new factor."""
 
     @abstractmethod
-    def project(self, left: Factor, right: Factor, workers: Workers) -> Floats: ...
+    def project(self, left: Factor, right: Factor, pool: ThreadPool) -> Floats: ...
 
     @abstractmethod
-    def apply_gram(self, dense: Factor, shift: float, workers: Workers) -> None: ...
+    def apply_gram(self, dense: Factor, shift: float, pool: ThreadPool) -> None: ...
 
 
-class ByQuest(Side):
+class ByQuest(Unfolding):
     """Each block has some of the columns, so a product is the sum of the blocks' products."""
 
     @classmethod
@@ -103,34 +103,34 @@ class ByQuest(Side):
     def row_energies(self) -> Floats:
         return self.tensors.sum(SparseTensor.row_energies)
 
-    def product_gram(self, dense: Factor, workers: Workers) -> Floats:
+    def product_gram(self, dense: Factor, pool: ThreadPool) -> Floats:
         if self.tensors.is_whole:
-            return self.tensors.only().product_gram(dense.only(), workers)
-        return gram(self.multiply(dense, workers), workers)
+            return self.tensors.only().product_gram(dense.only(), pool)
+        return gram(self.multiply(dense, pool), pool)
 
-    def multiply(self, dense: Factor, workers: Workers) -> Factor:
-        return Local(self.tensors.sum(SparseTensor.multiply, dense, workers))
+    def multiply(self, dense: Factor, pool: ThreadPool) -> Factor:
+        return Local(self.tensors.sum(SparseTensor.multiply, dense, pool))
 
-    def combine(self, dense: Factor, mixers: Floats, out: Factor, workers: Workers) -> None:
+    def combine(self, dense: Factor, coefficients: Floats, out: Factor, pool: ThreadPool) -> None:
         if self.tensors.is_whole:
-            self.tensors.only().combine(dense.only(), mixers, out.only(), workers)
+            self.tensors.only().combine(dense.only(), coefficients, out.only(), pool)
         else:
-            out.only()[:] = self.combined(dense, mixers, workers).only()
+            out.only()[:] = self.combined(dense, coefficients, pool).only()
 
-    def combined(self, dense: Factor, mixers: Floats, workers: Workers) -> Factor:
-        return Local(self.tensors.sum(_combined, dense, mixers, workers))
+    def combined(self, dense: Factor, coefficients: Floats, pool: ThreadPool) -> Factor:
+        return Local(self.tensors.sum(_combined, dense, coefficients, pool))
 
-    def project(self, left: Factor, right: Factor, workers: Workers) -> Floats:
-        return self.tensors.sum(SparseTensor.project, left.only(), right, workers)
+    def project(self, left: Factor, right: Factor, pool: ThreadPool) -> Floats:
+        return self.tensors.sum(SparseTensor.project, left.only(), right, pool)
 
-    def apply_gram(self, dense: Factor, shift: float, workers: Workers) -> None:
+    def apply_gram(self, dense: Factor, shift: float, pool: ThreadPool) -> None:
         if self.tensors.is_whole:
-            self.tensors.only().apply_gram(dense.only(), shift, workers)
+            self.tensors.only().apply_gram(dense.only(), shift, pool)
         else:  # A quest's row runs through all blocks, so it must be added up before it is handed back.
-            dense.update(_hand_back, self.tensors, self.multiply(dense, workers).only(), shift, workers)
+            dense.update(_hand_back, self.tensors, self.multiply(dense, pool).only(), shift, pool)
 
 
-class ByPlayer(Side):
+class ByPlayer(Unfolding):
     """Each block has some of the rows, and works out its own rows of a product."""
 
     def transposed(self) -> ByQuest:
@@ -142,27 +142,27 @@ class ByPlayer(Side):
     def row_energies(self) -> Floats:
         return np.concatenate(self.tensors.collect(SparseTensor.row_energies))
 
-    def product_gram(self, dense: Factor, workers: Workers) -> Floats:
-        return self.tensors.sum(SparseTensor.product_gram, dense.only(), workers)
+    def product_gram(self, dense: Factor, pool: ThreadPool) -> Floats:
+        return self.tensors.sum(SparseTensor.product_gram, dense.only(), pool)
 
-    def multiply(self, dense: Factor, workers: Workers) -> Factor:
-        return self.tensors.map(SparseTensor.multiply, dense.only(), workers)
+    def multiply(self, dense: Factor, pool: ThreadPool) -> Factor:
+        return self.tensors.map(SparseTensor.multiply, dense.only(), pool)
 
-    def combine(self, dense: Factor, mixers: Floats, out: Factor, workers: Workers) -> None:
-        out.assign(_combined_into, self.tensors, dense.only(), mixers, workers)
+    def combine(self, dense: Factor, coefficients: Floats, out: Factor, pool: ThreadPool) -> None:
+        out.assign(_combined_into, self.tensors, dense.only(), coefficients, pool)
 
-    def combined(self, dense: Factor, mixers: Floats, workers: Workers) -> Factor:
-        return self.tensors.map(_combined, dense.only(), mixers, workers)
+    def combined(self, dense: Factor, coefficients: Floats, pool: ThreadPool) -> Factor:
+        return self.tensors.map(_combined, dense.only(), coefficients, pool)
 
-    def project(self, left: Factor, right: Factor, workers: Workers) -> Floats:
-        return self.tensors.sum(SparseTensor.project, left, right.only(), workers)
+    def project(self, left: Factor, right: Factor, pool: ThreadPool) -> Floats:
+        return self.tensors.sum(SparseTensor.project, left, right.only(), pool)
 
-    def apply_gram(self, dense: Factor, shift: float, workers: Workers) -> None:
+    def apply_gram(self, dense: Factor, shift: float, pool: ThreadPool) -> None:
         matrix = dense.only()
         if self.tensors.is_whole:
-            self.tensors.only().apply_gram(matrix, shift, workers)
+            self.tensors.only().apply_gram(matrix, shift, pool)
         else:
-            matrix[:] = self.tensors.sum(_gram_product, matrix, workers) - np.float32(shift) * matrix
+            matrix[:] = self.tensors.sum(_gram_product, matrix, pool) - np.float32(shift) * matrix
 
 
 def _measures(merged: tuple[SparseTensor, float]) -> tuple[tuple[int, int], int, int, float]:
@@ -177,36 +177,36 @@ def _rescaled(merged: tuple[SparseTensor, float], scale: float) -> SparseTensor:
     return replace(tensor, values=tensor.values * np.float32(own / scale))
 
 
-def _moments(tensor: SparseTensor) -> Floats:
-    return moments(tensor.values)
+def _slice_gram(tensor: SparseTensor) -> Floats:
+    return slice_gram(tensor.values)
 
 
 def _occupied(tensor: SparseTensor) -> Mask:
     return np.diff(tensor.offsets) > 0
 
 
-def _combined(tensor: SparseTensor, dense: Floats, mixers: Floats, workers: Workers) -> Floats:
-    return _combined_into(None, tensor, dense, mixers, workers)
+def _combined(tensor: SparseTensor, dense: Floats, coefficients: Floats, pool: ThreadPool) -> Floats:
+    return _combined_into(None, tensor, dense, coefficients, pool)
 
 
 def _combined_into(
-    spare: Floats | None, tensor: SparseTensor, dense: Floats, mixers: Floats, workers: Workers
+    spare: Floats | None, tensor: SparseTensor, dense: Floats, coefficients: Floats, pool: ThreadPool
 ) -> Floats:
-    out = np.empty((tensor.shape[0], mixers.shape[1]), np.float32) if spare is None else spare
-    tensor.combine(dense, mixers, out, workers)
+    out = np.empty((tensor.shape[0], coefficients.shape[1]), np.float32) if spare is None else spare
+    tensor.combine(dense, coefficients, out, pool)
     return out
 
 
-def _gram_product(tensor: SparseTensor, dense: Floats, workers: Workers) -> Floats:
+def _gram_product(tensor: SparseTensor, dense: Floats, pool: ThreadPool) -> Floats:
     product = dense.copy()
-    tensor.apply_gram(product, 0.0, workers)
+    tensor.apply_gram(product, 0.0, pool)
     return product
 
 
-def _hand_back(dense: Floats, tensor: SparseTensor, products: Floats, shift: float, workers: Workers) -> None:
+def _hand_back(dense: Floats, tensor: SparseTensor, products: Floats, shift: float, pool: ThreadPool) -> None:
     """Set `dense` to the sum of `Y_c.T @ P_c` less `shift * dense`; `products` has the P_c side by side."""
     transposed = tensor.transposed()
     dense *= np.float32(-shift)
     for c, product in enumerate(np.hsplit(products, tensor.slices)):
-        one = transposed.mixed(np.eye(tensor.slices, 1, -c, np.float32))
-        dense += one.multiply(np.ascontiguousarray(product), workers)
+        one = transposed.mix_slices(np.eye(tensor.slices, 1, -c, np.float32))
+        dense += one.multiply(np.ascontiguousarray(product), pool)

@@ -24,5 +24,5 @@ def clamp_rank(rank: object, limit: int, name: str) -> int:
     return min(asked, limit)
 
 
-def seeded(seed: object) -> np.random.Generator:
+def seeded_rng(seed: object) -> np.random.Generator:
     return np.random.default_rng(whole_number(seed, "seed", least=0))

@@ -6,9 +6,9 @@ from fastapi import FastAPI, Request, Response
 from starlette.middleware.cors import CORSMiddleware
 
 from playwise.service.dashboard import experiments, login, pages, teams
-from playwise.service.errors import EXPECTED, as_refusal
+from playwise.service.errors import HANDLED_ERRORS, as_api_error
 from playwise.service.replica import Replica
-from playwise.service.request_log import Observer
+from playwise.service.request_log import RequestLogMiddleware
 from playwise.service.routes import manage, operations, play
 from playwise.service.routes import teams as coach
 
@@ -33,9 +33,9 @@ class _App(FastAPI):
 def create_app(replica: Replica) -> FastAPI:
     app, settings = _routed(), replica.settings.service
     app.state.replica = replica
-    for kind in EXPECTED:
-        app.add_exception_handler(kind, _refuse)
-    app.add_middleware(Observer, replica.metrics, settings.log_requests)
+    for kind in HANDLED_ERRORS:
+        app.add_exception_handler(kind, _handle_error)
+    app.add_middleware(RequestLogMiddleware, replica.metrics, settings.log_requests)
     if settings.cors_origins:
         # Without credentials, so that no origin is ever let into the dashboard.
         app.add_middleware(
@@ -69,5 +69,5 @@ def _routed() -> FastAPI:
     return app
 
 
-async def _refuse(_: Request, error: Exception) -> Response:
-    return as_refusal(error).response()
+async def _handle_error(_: Request, error: Exception) -> Response:
+    return as_api_error(error).response()

@@ -12,8 +12,8 @@ from playwise.service.errors import ApiError
 from playwise.store import keys
 from playwise.store.database import Database
 
-_TOKEN = "pw_player_"
-_TRUSTED_SECONDS = 1.0
+_TOKEN_PREFIX = "pw_player_"
+_KEY_CACHE_SECONDS = 1.0
 """How long a key that was found is not looked up again, and so how late another replica sees it revoked."""
 
 Access = Literal["admin", "server", "player"]
@@ -32,17 +32,19 @@ class Caller(NamedTuple):
 class Authenticator:
     def __init__(self, database: Database, secret: str, clock: Callable[[], datetime]) -> None:
         self._database, self._secret, self._clock = database, secret, clock
-        self._trusted: dict[bytes | str, tuple[keys.Key, float]] = {}
+        self._cache: dict[bytes | str, tuple[keys.Key, float]] = {}
 
     async def caller(self, authorization: str) -> Caller:
         scheme, _, secret = authorization.strip().partition(" ")
         if scheme.lower() != "bearer" or not (secret := secret.strip()):
             raise _unauthorized("Send a key as Authorization: Bearer KEY.")
-        if not secret.startswith(_TOKEN):
+        if not secret.startswith(_TOKEN_PREFIX):
             key = await self._key(keys.digest(secret))
             return Caller(key.role, key.id)
         try:
-            claims = jwt.decode(secret.removeprefix(_TOKEN), self._secret, ["HS256"], {"verify_exp": False})
+            claims = jwt.decode(
+                secret.removeprefix(_TOKEN_PREFIX), self._secret, ["HS256"], {"verify_exp": False}
+            )
         except jwt.InvalidTokenError:
             raise _unauthorized("The token is not one of this service's.") from None
         if claims["exp"] <= self._clock().timestamp():
@@ -53,19 +55,19 @@ class Authenticator:
     def token(self, key_id: str, player_id: str, seconds: int) -> tuple[str, datetime]:
         until = self._clock().replace(microsecond=0) + timedelta(seconds=seconds)
         claims = {"sub": player_id, "key": key_id, "exp": int(until.timestamp())}
-        return _TOKEN + jwt.encode(claims, self._secret, "HS256"), until
+        return _TOKEN_PREFIX + jwt.encode(claims, self._secret, "HS256"), until
 
-    def forget(self) -> None:
-        self._trusted = {}
+    def clear_cache(self) -> None:
+        self._cache = {}
 
     async def _key(self, handle: bytes | str) -> keys.Key:
-        trusted = self._trusted
-        if (known := trusted.get(handle)) and known[1] > time.monotonic():
+        cache = self._cache
+        if (known := cache.get(handle)) and known[1] > time.monotonic():
             return known[0]
         key = await run_in_threadpool(self._look_up, handle)
         if key is None:
             raise _unauthorized("The key is not known, or has been revoked.")
-        trusted[handle] = key, time.monotonic() + _TRUSTED_SECONDS
+        cache[handle] = key, time.monotonic() + _KEY_CACHE_SECONDS
         return key
 
     def _look_up(self, handle: bytes | str) -> keys.Key | None:

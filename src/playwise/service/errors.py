@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 2
 _LONGEST_NAME = 200
-_PLAINER = {
+_PLAIN_MESSAGES = {
     "extra_forbidden": "There is no such field; other values go under aspects, features or context",
     "missing": "It is required",
     "string_type": "It must be text, in quotes",
@@ -55,7 +55,7 @@ class ApiError(Exception):
         return json_response({"error": error}, self.status, self.headers)
 
 
-EXPECTED = (ApiError, PlaywiseError, RequestValidationError, HTTPException)
+HANDLED_ERRORS = (ApiError, PlaywiseError, RequestValidationError, HTTPException)
 
 
 def json_response(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -77,13 +77,13 @@ def blaming(field: str, index: int | None = None) -> Iterator[None]:
     except Unavailable:
         raise
     except PlaywiseError as error:
-        refusal = as_refusal(error)
-        refusal.details = [Detail(index=index, field=field, message=refusal.message)]
-        raise refusal from error
+        api_error = as_api_error(error)
+        api_error.details = [Detail(index=index, field=field, message=api_error.message)]
+        raise api_error from error
 
 
-def as_refusal(error: Exception) -> ApiError:
-    """`error` is one of `EXPECTED`."""
+def as_api_error(error: Exception) -> ApiError:
+    """`error` is one of `HANDLED_ERRORS`."""
     if isinstance(error, ApiError):
         return error
     if isinstance(error, Unavailable):
@@ -113,7 +113,7 @@ def _detail(error: Mapping[str, Any]) -> Detail:
     index = path[1] if len(path) > 1 and isinstance(path[1], int) else None
     names = (path[2:] or path[:1]) if index is not None else path or [source]
     inside = len(names) > 1 and names[0] in ("aspects", "features")
-    message = _PLAINER.get(error["type"], error["msg"].removeprefix("Value error, "))
+    message = _PLAIN_MESSAGES.get(error["type"], error["msg"].removeprefix("Value error, "))
     return Detail(
         index=index, field=".".join(map(str, names[: 1 + inside]))[:_LONGEST_NAME], message=f"{message}."
     )

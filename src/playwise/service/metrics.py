@@ -33,7 +33,7 @@ class Metrics:
     def share(self) -> None:
         """A scrape reaches one worker, which answers for the others from what they have posted."""
         if self._shared_cache:
-            self._shared_cache.post_counters(generate_latest(self._registry))
+            self._shared_cache.write_metrics(generate_latest(self._registry))
 
     def collect(self) -> Iterator[Metric]:
         yield from self._of_workers(self._shared_cache) if self._shared_cache else self._registry.collect()
@@ -41,7 +41,7 @@ class Metrics:
 
     def _of_workers(self, shared_cache: SharedCache) -> Iterable[Metric]:
         families: dict[str, Metric] = {}
-        posted = shared_cache.counters() | {
+        posted = shared_cache.read_metrics() | {
             str(shared_cache.worker): generate_latest(self._registry).decode()
         }
         for worker, text in posted.items():

@@ -46,7 +46,7 @@ def router_for(*allowed: Access, tag: str) -> APIRouter:
             route = super().get_route_handler()
 
             async def guarded(request: Request) -> Response:
-                return await route(await _admitted(request, allowed))
+                return await route(await _authorize(request, allowed))
 
             return guarded
 
@@ -68,7 +68,7 @@ async def read_body(request: Request, limit: int) -> bytes:
     return bytes(body)
 
 
-class _ReadRequest(Request):
+class _JsonRequest(Request):
     """A request whose body has been read. It is taken for JSON whatever its Content-Type says."""
 
     def __init__(self, request: Request, body: bytes) -> None:
@@ -85,7 +85,7 @@ class _ReadRequest(Request):
             ) from None
 
 
-async def _admitted(request: Request, allowed: tuple[Access, ...]) -> Request:
+async def _authorize(request: Request, allowed: tuple[Access, ...]) -> Request:
     replica = replica_of(request)
     caller = request.scope["caller"] = await replica.authenticator.caller(
         request.headers.get("authorization", "")
@@ -99,4 +99,4 @@ async def _admitted(request: Request, allowed: tuple[Access, ...]) -> Request:
         who = " or ".join(_WHO[role] for role in allowed)
         raise ApiError(403, "forbidden", f"This route needs {who}.", field="Authorization")
     limit = limits.BODY_BYTES if caller.player_id is None else limits.SMALL_BODY_BYTES
-    return _ReadRequest(request, await read_body(request, limit))
+    return _JsonRequest(request, await read_body(request, limit))

@@ -29,7 +29,7 @@ class _Run:
     renewed_at: datetime
 
 
-class Refitter:
+class RefitScheduler:
     def __init__(
         self, database: Database, settings: Settings, replica: str, seed: int, clock: Callable[[], datetime]
     ) -> None:

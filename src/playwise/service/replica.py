@@ -20,7 +20,7 @@ from playwise.service.coaching import CoachingCache
 from playwise.service.limits import RateLimiter
 from playwise.service.metrics import Metrics
 from playwise.service.model_loader import ModelLoader
-from playwise.service.refit_scheduler import Refitter
+from playwise.service.refit_scheduler import RefitScheduler
 from playwise.service.shared_cache import SharedCache
 from playwise.store import models, state
 from playwise.store.database import Database, Unavailable
@@ -59,7 +59,7 @@ class Replica:
         self.authenticator = Authenticator(database, database.read(state.document, "token_secret"), clock)
         self.rates = RateLimiter()
         self.model_loader = ModelLoader(database, self.engine, shared_cache)
-        self.refitter = Refitter(database, settings, name, seed, clock)
+        self.refitter = RefitScheduler(database, settings, name, seed, clock)
         self.coach = CoachingCache(database, settings, seed, clock)
         self.metrics = Metrics(database, shared_cache)
         self.analysing = threading.RLock()

@@ -18,7 +18,7 @@ _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-sto
 _PROBES = frozenset({"/healthz", "/readyz", "/metrics"})
 
 
-class Observer:
+class RequestLogMiddleware:
     """The log names the route and never the path, so that it holds no player's id to erase."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics, log_requests: bool) -> None:
@@ -40,8 +40,8 @@ class Observer:
         try:
             # The router would take "p1" followed by a line break for "p1".
             if _CONTROL.search(scope["path"]):
-                refusal = ApiError(422, "invalid", "The path holds a control character.", field="path")
-                await refusal.response()(scope, receive, reply)
+                api_error = ApiError(422, "invalid", "The path holds a control character.", field="path")
+                await api_error.response()(scope, receive, reply)
             else:
                 await self._app(scope, receive, reply)
         except Exception:

@@ -109,8 +109,8 @@ def _run(
             job | {"settings": settings.model_dump(mode="json"), "shared_cache": folder},
             replica.stopping,
         )
-        with serving(replica) as server, supervisor.working(_DRAIN_SECONDS), replica.running(supervisor.tick):
-            server.on_stop.append(supervisor.dismiss)
+        with serving(replica) as server, supervisor.running(_DRAIN_SECONDS), replica.running(supervisor.tick):
+            server.on_stop.append(supervisor.terminate_workers)
             logger.info("Serving %s from %s.", url, database)
             if on_ready is not None:
                 on_ready(url, new_key)

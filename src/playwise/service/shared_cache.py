@@ -20,8 +20,8 @@ class SharedCache:
 
     def load(self, database: Database, fit: models.ModelVersion) -> ServingModel:
         """The first worker to ask fetches the model. All map the same files, and so hold it once."""
-        place = self._place(fit)
-        with self._turn():
+        place = self._model_folder(fit)
+        with self._locked():
             if not place.exists():
                 arriving = self.folder / "model-arriving"
                 shutil.rmtree(arriving, ignore_errors=True)
@@ -38,27 +38,27 @@ class SharedCache:
 
     def keep_only(self, fits: Iterable[models.ModelVersion]) -> None:
         """A worker that still serves a deleted model keeps its memory until it swaps."""
-        wanted = set(map(self._place, fits))
-        with self._turn():
+        wanted = set(map(self._model_folder, fits))
+        with self._locked():
             for place in set(self.folder.glob("model-*")) - wanted:
                 shutil.rmtree(place)
 
-    def post_counters(self, text: bytes) -> None:
+    def write_metrics(self, text: bytes) -> None:
         aside = self.folder / f"posting-{self.worker}"
         aside.write_bytes(text)
         aside.replace(self.folder / f"counters-{self.worker}")
 
-    def counters(self) -> dict[str, str]:
+    def read_metrics(self) -> dict[str, str]:
         """What each worker last posted, by its number."""
         return {
             file.name.partition("-")[2]: file.read_text() for file in sorted(self.folder.glob("counters-*"))
         }
 
-    def _place(self, fit: models.ModelVersion) -> Path:
+    def _model_folder(self, fit: models.ModelVersion) -> Path:
         return self.folder / f"model-{hashlib.sha256(fit.version.encode()).hexdigest()[:16]}"
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         import fcntl
 
         with (self.folder / "lock").open("w") as lock:

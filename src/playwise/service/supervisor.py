@@ -26,15 +26,15 @@ class Supervisor:
         self._workers: dict[int, tuple[subprocess.Popen[bytes], float]] = {}
 
     @contextmanager
-    def working(self, drain_seconds: float) -> Iterator[None]:
+    def running(self, drain_seconds: float) -> Iterator[None]:
         with ExitStack() as stack:
             for number in range(1, self._size):
-                self._sockets[number] = stack.enter_context(_beside(self._listener))
+                self._sockets[number] = stack.enter_context(_sibling_socket(self._listener))
             try:
                 self.tick()
                 yield
             finally:
-                self.dismiss()
+                self.terminate_workers()
                 for process, _ in self._workers.values():
                     with process:
                         with suppress(subprocess.TimeoutExpired):
@@ -61,13 +61,13 @@ class Supervisor:
                 "Worker %d started.", number, extra={"fields": {"worker": number, "pid": process.pid}}
             )
 
-    def dismiss(self) -> None:
+    def terminate_workers(self) -> None:
         """Tell them to finish their requests."""
         for process, _ in list(self._workers.values()):
             process.terminate()
 
 
-def _beside(listener: socket.socket) -> socket.socket:
+def _sibling_socket(listener: socket.socket) -> socket.socket:
     """Linux deals connections evenly to sockets on one port. From one socket, one worker would take most."""
     if sys.platform != "linux":
         return listener.dup()

@@ -8,10 +8,10 @@ from pathlib import Path
 from playwise.config.settings import Settings
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress
-from playwise.sources.bungie.cache import Folder
-from playwise.sources.bungie.client import Client, key_from_environment
+from playwise.sources.bungie.cache import FetchFolder
+from playwise.sources.bungie.client import BungieClient, key_from_environment
 from playwise.sources.bungie.endpoints import split_name
-from playwise.sources.bungie.fetch import Fetch, Fetched, Wanted
+from playwise.sources.bungie.fetch import Fetched, Fetcher, MatchSelection
 from playwise.sources.bungie.modes import mode_numbers
 
 
@@ -29,12 +29,12 @@ def fetch_matches(
         _check_count("limit", limit, minimum=1)
     _check_count("widen", widen, minimum=0)
     coach = settings.coach
-    wanted = Wanted(
+    selection = MatchSelection(
         modes=mode_numbers(coach.modes), since=coach.since, until=coach.until, limit=limit, widen=widen
     )
-    folder = Folder(Path(out))
-    with closing(Client(key_from_environment(), coach.bungie)) as client:
-        return Fetch(client, folder, wanted, progress).run(players)
+    folder = FetchFolder(Path(out))
+    with closing(BungieClient(key_from_environment(), coach.bungie)) as client:
+        return Fetcher(client, folder, selection, progress).run(players)
 
 
 def _check_count(option: str, value: object, *, minimum: int) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from playwise.cluster.connection import connected, working
+from playwise.cluster.connection import connected, wait_for_workers
 from playwise.cluster.file_batches import File, files_of
 from playwise.config.settings import Settings
 from playwise.core.blocks import Blocks
@@ -88,7 +88,7 @@ def read_on_workers(
     quests = None if catalog is None else read_catalog(catalog, options)
     batches = read_batches(client, files, options)
     options.progress("Dealing the players out", 0, None)
-    dealt = shuffle_by_player(batches, len(working(client)), options.abandon_after)
+    dealt = shuffle_by_player(batches, len(wait_for_workers(client)), options.abandon_after)
     unused = {fate: count for fate, count in dealt.events.items() if fate not in ("attempt", ABANDONED)}
     skipped = dealt.skipped | {_NO_ATTEMPT.get(fate, fate): count for fate, count in unused.items()}
     rows = telling_rows(dealt.attempts)
@@ -117,6 +117,6 @@ def _sent(
     inputs = read_inputs(log, catalog, options)
     training = training_on(inputs.attempts, inputs.catalog, settings, seed, options.progress)
     players = np.arange(len(training.log.players))
-    blocks = np.array_split(players, min(len(working(client)), len(players)))
+    blocks = np.array_split(players, min(len(wait_for_workers(client)), len(players)))
     logs = Remote.of(client, [training.log.of_players(block) for block in blocks])
     return Placed(logs, training, inputs.mapping, inputs.skipped)

@@ -18,7 +18,7 @@ def learn(training: Training, earlier: Fit | None) -> Learned:
 
 
 def learn_split(training: SplitTraining) -> Learned:
-    from playwise.factorize.basis import whole
+    from playwise.factorize.basis import gather_rows
     from playwise.factorize.svd import svd_in_blocks
 
     slicing = Slicing.of_split(training)
@@ -33,7 +33,7 @@ def learn_split(training: SplitTraining) -> Learned:
         learned[f"fold_in_{place}"] = u / np.sqrt(values)
         v.update(_to_directions, values)
         players.append(v)
-    return learned | {f"players_{place}": whole(v) for place, v in enumerate(players)}
+    return learned | {f"players_{place}": gather_rows(v) for place, v in enumerate(players)}
 
 
 def _to_directions(v: Floats, values: Floats) -> None:

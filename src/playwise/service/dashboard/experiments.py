@@ -14,9 +14,9 @@ from playwise.experiments.assignment import PASSTHROUGH
 from playwise.quests.models import MODELS
 from playwise.reports.retention import retention_page
 from playwise.service import experiment_actions
-from playwise.service.dashboard.rendering import framed, see, show
+from playwise.service.dashboard.rendering import redirect, render_page, with_menu
 from playwise.service.dashboard.session import form_of, pages_for
-from playwise.service.errors import ApiError, as_refusal
+from playwise.service.errors import ApiError, as_api_error
 from playwise.service.middleware import replica_of
 from playwise.service.schemas.requests import ExperimentPlan
 
@@ -36,9 +36,9 @@ def start(request: Request) -> Response:
     form = form_of(request)
     try:
         experiment = experiment_actions.start(replica_of(request), _plan(form))
-    except ApiError as refusal:
-        return _listing(request, form, refusal)
-    return see("/dashboard/experiment", id=experiment.id)
+    except ApiError as api_error:
+        return _listing(request, form, api_error)
+    return redirect("/dashboard/experiment", id=experiment.id)
 
 
 @for_admins.get("/dashboard/experiment")
@@ -46,7 +46,7 @@ def experiment(request: Request, id: str) -> Response:
     replica = replica_of(request)
     found = experiment_actions.find(replica, id)
     usual = dict(_dotted(ModelSpec.of(AUTO).plain_settings))
-    return show(
+    return render_page(
         request,
         "experiment.html",
         experiment=experiment_actions.described(replica, found)[0],
@@ -62,12 +62,12 @@ def experiment(request: Request, id: str) -> Response:
 def report(request: Request, id: str) -> Response:
     replica = replica_of(request)
     with replica.analysing:
-        return framed(request, retention_page(experiment_actions.report(replica, id)))
+        return with_menu(request, retention_page(experiment_actions.report(replica, id)))
 
 
 @for_admins.post("/dashboard/experiment/stop")
 def stop(request: Request) -> Response:
-    return see(
+    return redirect(
         "/dashboard/experiment", id=experiment_actions.stop(replica_of(request), form_of(request)["id"]).id
     )
 
@@ -75,18 +75,18 @@ def stop(request: Request) -> Response:
 @for_admins.post("/dashboard/experiment/promote")
 def promote(request: Request) -> Response:
     experiment_actions.promote(replica_of(request), form_of(request)["id"], form_of(request)["arm"])
-    return see("/dashboard")
+    return redirect("/dashboard")
 
 
-def _listing(request: Request, form: Mapping[str, str], refusal: ApiError | None = None) -> Response:
+def _listing(request: Request, form: Mapping[str, str], api_error: ApiError | None = None) -> Response:
     replica = replica_of(request)
-    return show(
+    return render_page(
         request,
         "experiments.html",
-        refusal.status if refusal else 200,
+        api_error.status if api_error else 200,
         experiments=experiment_actions.described(replica, *reversed(replica.storage.experiments())),
         form=form,
-        refusal=refusal,
+        api_error=api_error,
         arms=range(_ARMS),
         models=(PASSTHROUGH, AUTO, *MODELS),
     )
@@ -121,7 +121,7 @@ def _plan(form: Mapping[str, str]) -> ExperimentPlan:
         )
     except ValidationError as error:
         faults = [fault | {"loc": ("form", *fault["loc"])} for fault in error.errors()]
-        raise as_refusal(RequestValidationError(faults)) from None
+        raise as_api_error(RequestValidationError(faults)) from None
 
 
 def _dotted(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 from fastapi import Request, Response
 
-from playwise.service.dashboard.rendering import see, show
-from playwise.service.dashboard.session import COOKIE, LOGIN, form_of, pages_for, proof
+from playwise.service.dashboard.rendering import redirect, render_page
+from playwise.service.dashboard.session import COOKIE, LOGIN, csrf_token, form_of, pages_for
 from playwise.service.middleware import replica_of
 from playwise.store import keys
 
@@ -16,15 +16,15 @@ _SESSION = timedelta(hours=12)
 
 
 @for_anyone.get("/")
-def front_door() -> Response:
-    return see("/dashboard")
+def index() -> Response:
+    return redirect("/dashboard")
 
 
 @for_anyone.get(LOGIN)
 def login_page(request: Request) -> Response:
     # A cookie that is no session yet, so that this form has its proof like any other.
     cookie = request.cookies.get(COOKIE) or secrets.token_urlsafe(32)
-    page = show(request, "login.html", csrf=proof(cookie), refused=False)
+    page = render_page(request, "login.html", csrf=csrf_token(cookie), refused=False)
     return page if request.cookies.get(COOKIE) else _with_cookie(request, page, cookie)
 
 
@@ -33,9 +33,9 @@ def log_in(request: Request) -> Response:
     replica, now = replica_of(request), replica_of(request).clock()
     key = replica.database.read(keys.by_digest, keys.digest(form_of(request)["key"].strip()))
     if key is None or key.role != "admin":
-        return show(request, "login.html", 401, refused=True)
+        return render_page(request, "login.html", 401, refused=True)
     session = replica.database.write(keys.open_session, key.id, now, now + _SESSION)
-    return _with_cookie(request, see("/dashboard"), session)
+    return _with_cookie(request, redirect("/dashboard"), session)
 
 
 def _with_cookie(request: Request, response: Response, value: str) -> Response:

@@ -8,7 +8,7 @@ from fastapi import Query, Request, Response
 from playwise.quests.health import quest_health
 from playwise.reports.health import health_section
 from playwise.service import experiment_actions
-from playwise.service.dashboard.rendering import see, show
+from playwise.service.dashboard.rendering import redirect, render_page
 from playwise.service.dashboard.session import COOKIE, LOGIN, form_of, pages_for
 from playwise.service.errors import ApiError
 from playwise.service.middleware import replica_of
@@ -32,7 +32,7 @@ def overview(request: Request) -> Response:
             "last": refits.last_ended(connection),
         }
     model_loader, every = replica.model_loader, replica.settings.service.refit_hours
-    return show(
+    return render_page(
         request,
         "overview.html",
         200,
@@ -47,7 +47,7 @@ def overview(request: Request) -> Response:
 def refit(request: Request) -> Response:
     replica = replica_of(request)
     replica.database.write(refits.request, "request", replica.clock())
-    return see("/dashboard")
+    return redirect("/dashboard")
 
 
 @for_admins.post("/dashboard/restore")
@@ -55,19 +55,19 @@ def restore(request: Request) -> Response:
     replica = replica_of(request)
     replica.database.write(models.restore, form_of(request)["version"])
     replica.model_loader.refresh()
-    return see("/dashboard")
+    return redirect("/dashboard")
 
 
 @for_admins.post("/dashboard/undo-promotion")
 def undo_promotion(request: Request) -> Response:
     experiment_actions.set_promoted(replica_of(request), None)
-    return see("/dashboard")
+    return redirect("/dashboard")
 
 
 @for_admins.post("/dashboard/logout")
 def log_out(request: Request) -> Response:
     replica_of(request).database.write(keys.close_session, request.cookies[COOKIE])
-    return see(LOGIN)
+    return redirect(LOGIN)
 
 
 @for_admins.get("/dashboard/players")
@@ -76,7 +76,7 @@ def player(request: Request, id: str = "", page: Annotated[int, Query(ge=0, le=1
     database = replica.database
     if not id or not database.read(players.is_known, id):
         recent = database.read(traffic.recent_players, 20)
-        return show(request, "players.html", 404 if id else 200, id=id, recent=recent)
+        return render_page(request, "players.html", 404 if id else 200, id=id, recent=recent)
     history = [(event, to_time(arrival)) for event, arrival in replica.storage.history(id)]
     history.sort(key=lambda pair: pair[0].time or pair[1])
     shown = history[::-1][page * _ROWS : (page + 1) * _ROWS]
@@ -85,7 +85,7 @@ def player(request: Request, id: str = "", page: Annotated[int, Query(ge=0, le=1
         database.read(offers.count, id),
     )
     catalog = replica.storage.catalog()
-    return show(
+    return render_page(
         request,
         "player.html",
         id=id,
@@ -107,7 +107,7 @@ def erase(request: Request) -> Response:
     if not form["id"] or form["again"] != form["id"]:
         raise ApiError(422, "invalid", "The id that was typed is not this player's. Nobody was erased.")
     players.erase_now(replica_of(request).database, form["id"])
-    return see("/dashboard/players")
+    return redirect("/dashboard/players")
 
 
 @for_admins.get("/dashboard/quests")
@@ -117,4 +117,4 @@ def quests(request: Request) -> Response:
     if fitted is not None and len(fitted.recommender.log.attempts):
         with replica.analysing:
             section = health_section(quest_health(fitted.recommender.log, fitted.recommender.catalog))
-    return show(request, "quests.html", section=section, fitted=fitted)
+    return render_page(request, "quests.html", section=section, fitted=fitted)

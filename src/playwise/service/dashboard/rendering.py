@@ -24,15 +24,15 @@ def link(path: str, **query: object) -> str:
     return f"{path}?{urlencode(query)}" if query else path
 
 
-def see(path: str, **query: object) -> RedirectResponse:
+def redirect(path: str, **query: object) -> RedirectResponse:
     return RedirectResponse(link(path, **query), 303)
 
 
-def show(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
-    return framed(request, _render(request, template, values), status)
+def render_page(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    return with_menu(request, _render(request, template, values), status)
 
 
-def framed(request: Request, page: str, status: int = 200) -> HTMLResponse:
+def with_menu(request: Request, page: str, status: int = 200) -> HTMLResponse:
     """A whole page, such as a report's, with the menu for whoever is logged in."""
     if "caller" in request.scope:
         page = page.replace("<body>", "<body>" + _render(request, "menu.html", {"path": request.url.path}), 1)

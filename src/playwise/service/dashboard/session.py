@@ -12,8 +12,8 @@ from starlette.concurrency import run_in_threadpool
 
 from playwise.service import limits
 from playwise.service.auth import Caller
-from playwise.service.dashboard.rendering import see, show
-from playwise.service.errors import EXPECTED, ApiError, as_refusal
+from playwise.service.dashboard.rendering import redirect, render_page
+from playwise.service.errors import HANDLED_ERRORS, ApiError, as_api_error
 from playwise.service.middleware import Handler, read_body, replica_of
 from playwise.store import keys
 
@@ -31,14 +31,14 @@ def pages_for(audience: Audience) -> APIRouter:
 
             async def guarded(request: Request) -> Response:
                 try:
-                    if not await _admitted(request, audience):
-                        return see(LOGIN)
+                    if not await _authorize(request, audience):
+                        return redirect(LOGIN)
                     async with replica_of(request).page_turns[audience]:
                         return await route(request)
-                except EXPECTED as error:
-                    refusal = as_refusal(error)
-                    page = show(request, "error.html", refusal.status, refusal=refusal)
-                    page.headers.update(refusal.headers or {})
+                except HANDLED_ERRORS as error:
+                    api_error = as_api_error(error)
+                    page = render_page(request, "error.html", api_error.status, api_error=api_error)
+                    page.headers.update(api_error.headers or {})
                     return page
 
             return guarded
@@ -50,15 +50,15 @@ def form_of(request: Request) -> defaultdict[str, str]:
     return request.scope["form"]
 
 
-def proof(cookie: str) -> str:
+def csrf_token(cookie: str) -> str:
     """What forms carry. Another site can make a browser send the cookie, but can read neither."""
     return hashlib.sha256(b"form " + cookie.encode(errors="replace")).hexdigest()
 
 
-async def _admitted(request: Request, audience: Audience) -> bool:
+async def _authorize(request: Request, audience: Audience) -> bool:
     replica, cookie = replica_of(request), request.cookies.get(COOKIE, "")
     settings, address = replica.settings.service, request.client and request.client.host
-    request.scope["csrf"] = proof(cookie)
+    request.scope["csrf"] = csrf_token(cookie)
     if audience == "anyone":
         if request.method == "POST":
             replica.rates.admit(("login", address), limits.LOGINS_A_SECOND)
@@ -73,7 +73,7 @@ async def _admitted(request: Request, audience: Audience) -> bool:
     if request.method == "POST":
         text = (await read_body(request, limits.SMALL_BODY_BYTES)).decode(errors="replace")
         form = request.scope["form"] = defaultdict(str, parse_qsl(text))
-        proven = cookie and hmac.compare_digest(form["csrf"].encode(), proof(cookie).encode())
+        proven = cookie and hmac.compare_digest(form["csrf"].encode(), csrf_token(cookie).encode())
         # The header also stops a neighbouring host, which could have planted a cookie of its own.
         if not proven or request.headers.get("sec-fetch-site", "same-origin") != "same-origin":
             raise ApiError(

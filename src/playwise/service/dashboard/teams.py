@@ -8,7 +8,7 @@ from fastapi import Query, Request, Response
 from playwise.coaching import wording
 from playwise.reports.coach import team_section
 from playwise.service.coaching import PUBLIC_LAG, CoachedLeague
-from playwise.service.dashboard.rendering import show
+from playwise.service.dashboard.rendering import render_page
 from playwise.service.dashboard.session import pages_for
 from playwise.service.middleware import replica_of
 
@@ -23,7 +23,9 @@ def find(request: Request, q: str = "", page: Annotated[int, Query(ge=0, le=10**
     found = league.teams(q)
     shown = found[page * _ROWS : (page + 1) * _ROWS]
     more = len(found) > (page + 1) * _ROWS
-    return show(request, "teams.html", q=q, page=page, more=more, teams=shown, league=league, words=wording)
+    return render_page(
+        request, "teams.html", q=q, page=page, more=more, teams=shown, league=league, words=wording
+    )
 
 
 @for_visitors.get("/teams/{id}")
@@ -35,7 +37,7 @@ def advice(request: Request, id: str) -> Response:
             if len(league.drawn) >= _MOST_DRAWN:
                 league.drawn.clear()
             section = league.drawn[id] = team_section(result, team)
-    return show(request, "team.html", team=team, section=section, caveat=result.caveat)
+    return render_page(request, "team.html", team=team, section=section, caveat=result.caveat)
 
 
 def _league(request: Request) -> CoachedLeague:

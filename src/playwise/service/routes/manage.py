@@ -136,5 +136,5 @@ def revoke_key(request: Request, id: PathId) -> Any:
     replica = replica_of(request)
     with blaming("id"):
         revoked = replica.database.write(keys.revoke, id, replica.clock())
-    replica.authenticator.forget()
+    replica.authenticator.clear_cache()
     return revoked

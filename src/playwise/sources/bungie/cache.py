@@ -14,7 +14,7 @@ STATE = "fetch.json"
 FORMAT, VERSION = "playwise-destiny2-fetch", 1
 
 
-class State(msgspec.Struct):
+class FetchState(msgspec.Struct):
     """What the reports alone do not tell."""
 
     absent: list[Id] = msgspec.field(default_factory=list)
@@ -25,7 +25,7 @@ class State(msgspec.Struct):
     """The matches chosen from those histories, which count against the budget."""
 
 
-class Folder:
+class FetchFolder:
     def __init__(self, path: Path) -> None:
         if path.exists() and not path.is_dir():
             raise PlaywiseError(f"{path} is a file, and reports go in a folder.", "Choose another --out.")
@@ -55,15 +55,15 @@ class Folder:
         write_text(self.path / STATE, json.dumps(stored) + "\n")
 
 
-def _state(path: Path) -> State:
+def _state(path: Path) -> FetchState:
     if not path.exists():
-        return State()
+        return FetchState()
     try:
         stored = json.loads(path.read_bytes())
         if stored["format"] == FORMAT:
             if stored["version"] > VERSION:
                 raise NewerFormat(path, stored["version"], VERSION)
-            return msgspec.convert(stored, State)
+            return msgspec.convert(stored, FetchState)
     except (ValueError, KeyError, TypeError, msgspec.ValidationError):
         pass
     raise PlaywiseError(

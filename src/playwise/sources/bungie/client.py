@@ -32,7 +32,7 @@ _GET_A_KEY = (
 )
 _MAINTENANCE, _BAD_KEY = 5, {2101, 2102, 2107}
 _THROTTLED = {31, 35, 36, 37, 51, 54, 55, 56, 57, 1672}
-_PASSING = {2, 3, 1618, 1651, 1652, 1688}
+_TRANSIENT = {2, 3, 1618, 1651, 1652, 1688}
 """Time-outs and faults inside Bungie's servers."""
 _REPLY_BYTES = 32 * 2**20
 _LONGEST_BACKOFF, _LONGEST_WAIT, _NOTED_WAIT = 60, 3600, 4
@@ -47,11 +47,11 @@ class Refused(PlaywiseError):
         self.code, self.words = code, words
 
 
-class Unavailable(PlaywiseError):
+class RequestFailed(PlaywiseError):
     """Every try at one request failed."""
 
 
-class Again(Exception):
+class Retryable(Exception):
     """This try failed in a way that the next may not. `wait` is what the server asked for."""
 
     def __init__(self, reason: str, *, throttled: bool = False, wait: float = 0) -> None:
@@ -75,7 +75,7 @@ def key_from_environment() -> str:
     return key
 
 
-class Client:
+class BungieClient:
     """Safe to share between threads, which then share one rate limit."""
 
     def __init__(
@@ -105,7 +105,7 @@ class Client:
         self._http.close()
 
     def call(self, url: str, parse: Callable[[Reply], T], *, post: Any = None) -> T:
-        """`parse` of a successful reply. It raises `Again` for one that is not what was asked for."""
+        """`parse` of a successful reply. It raises `Retryable` for one that is not what was asked for."""
         return self._persist(lambda: parse(self._envelope(httpx.URL(url), post)))
 
     def download(self, path: str, parse: Callable[[Any], T], on_bytes: Callable[[int], None]) -> T:
@@ -128,21 +128,21 @@ class Client:
         for tried in range(self.settings.retries + 1):
             try:
                 return attempt()
-            except Again as again:
+            except Retryable as again:
                 failure = again
             except httpx.TimeoutException:
-                failure = Again("the request timed out")
+                failure = Retryable("the request timed out")
             except httpx.ConnectError as error:
-                failure = Again(f"no connection ({self._quoted(error)})")
+                failure = Retryable(f"no connection ({self._quoted(error)})")
             except httpx.RequestError:
-                failure = Again("the connection was dropped")
+                failure = Retryable("the connection was dropped")
             if tried < self.settings.retries:
                 self._back_off(failure, tried)
-        raise Unavailable(
+        raise RequestFailed(
             f"Bungie's API gave no answer in {self.settings.retries + 1} tries: {failure}.", RESUME
         )
 
-    def _back_off(self, failure: Again, tried: int) -> None:
+    def _back_off(self, failure: Retryable, tried: int) -> None:
         doubling = min(self.settings.backoff * 2**tried, _LONGEST_BACKOFF)
         wait = max(doubling, min(failure.wait, _LONGEST_WAIT))
         logger.log(
@@ -175,14 +175,14 @@ class Client:
                     yield response
                     return
                 url = self._joined(url, response.headers["location"])
-        raise Again("the redirects never ended")
+        raise Retryable("the redirects never ended")
 
     def _joined(self, base: httpx.URL, reference: str) -> httpx.URL:
         """Where a reply points to, which must be one of the configured hosts."""
         try:
             url = base.join(reference)
         except (httpx.InvalidURL, ValueError):
-            raise Again("the reply pointed to no valid address") from None
+            raise Retryable("the reply pointed to no valid address") from None
         if _origin(url) not in self._origins:
             raise PlaywiseError(
                 f"Bungie's API pointed to {self._quoted(f'{url.scheme}://{url.netloc.decode()}')}, which is "
@@ -202,13 +202,13 @@ class Client:
             raise _without_envelope(response) from None
         if code == SUCCESS:
             if wait > 0:
-                self._back_off(Again("Bungie asked for a pause", throttled=True, wait=wait), 0)
+                self._back_off(Retryable("Bungie asked for a pause", throttled=True, wait=wait), 0)
             return Reply(body, envelope.get("Response"))
         words = f"{self._quoted(envelope.get('ErrorStatus', 'error'))}, code {code}"
         if code in _THROTTLED:
-            raise Again(f"throttled ({words})", throttled=True, wait=wait)
-        if code in _PASSING:
-            raise Again(f"a fault or time-out at Bungie ({words})", wait=wait)
+            raise Retryable(f"throttled ({words})", throttled=True, wait=wait)
+        if code in _TRANSIENT:
+            raise Retryable(f"a fault or time-out at Bungie ({words})", wait=wait)
         if code == _MAINTENANCE:
             raise PlaywiseError(f"Bungie's API is down for maintenance ({words}).", RESUME)
         if code in _BAD_KEY:
@@ -236,9 +236,9 @@ def _without_envelope(response: httpx.Response) -> Exception:
     """What a reply means that is not Bungie's own, such as a gateway's page or half of a body."""
     status, asked = response.status_code, response.headers.get("retry-after", "")
     if response.is_client_error and status not in (408, 429):
-        return Unavailable(
+        return RequestFailed(
             f"{response.url.host} answered HTTP {status}, and not as Bungie's API does.",
             "Check the network, the key, and any coach.bungie.api_url or stats_url that you set.",
         )
     wait = int(asked) if re.fullmatch("[0-9]{1,9}", asked) else 0
-    return Again(f"HTTP {status} without a whole reply", throttled=status == 429, wait=wait)
+    return Retryable(f"HTTP {status} without a whole reply", throttled=status == 429, wait=wait)

@@ -15,7 +15,7 @@ class CrawlFrontier:
         self._accounts: dict[str, Account] = {}
         self._met, self._as_team = Counter[str](), Counter[str]()
 
-    def meet(self, match: Match) -> None:
+    def add_match(self, match: Match) -> None:
         sides = Counter(line.team for line in match.lines)
         parties = Counter((line.team, line.party) for line in match.lines)
         for line in match.lines:
@@ -26,7 +26,7 @@ class CrawlFrontier:
                     bool(line.party) and parties[line.team, line.party] == sides[line.team]
                 )
 
-    def take(self) -> Account | None:
+    def pop(self) -> Account | None:
         """The likeliest member of a regular team: who came in a full party most often, then was met most."""
         if not self._accounts:
             return None

@@ -11,7 +11,7 @@ import msgspec
 
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress
-from playwise.sources.bungie.client import Again, Client, Refused, Reply
+from playwise.sources.bungie.client import BungieClient, Refused, Reply, Retryable
 from playwise.sources.bungie.manifest import ITEMS, Manifest, read_manifest
 from playwise.sources.bungie.schemas import Account, Document, Shape
 
@@ -24,7 +24,7 @@ _NOT_AS_ASKED = "the reply was not what was asked for"
 
 
 @dataclass(frozen=True, slots=True)
-class Played:
+class HistoryEntry:
     id: str
     time: datetime | None
     modes: frozenset[int]
@@ -53,7 +53,7 @@ def split_name(text: str) -> tuple[str, int]:
     return found[1], int(found[2])
 
 
-def accounts(client: Client, name: str, code: int) -> list[Account]:
+def accounts(client: BungieClient, name: str, code: int) -> list[Account]:
     """A player's accounts: one under cross save, and otherwise one for each platform."""
     url = f"{client.settings.api_url}/Destiny2/SearchDestinyPlayerByBungieName/-1/"
     try:
@@ -66,7 +66,7 @@ def accounts(client: Client, name: str, code: int) -> list[Account]:
     return [account for account in found if account.membership_type == account.platform] or found
 
 
-def characters(client: Client, account: Account) -> list[str]:
+def characters(client: BungieClient, account: Account) -> list[str]:
     url = f"{client.settings.api_url}/Destiny2/{account.platform}/Profile/{account.membership_id}/"
     component = client.call(f"{url}?components=200", _as(_Profile)).characters
     # A private component comes as a success without data.
@@ -75,7 +75,7 @@ def characters(client: Client, account: Account) -> list[str]:
     return [id for id in component.data if re.fullmatch("[0-9]{1,20}", id)]
 
 
-def history(client: Client, account: Account, character: str, mode: int) -> Iterator[Played]:
+def history(client: BungieClient, account: Account, character: str, mode: int) -> Iterator[HistoryEntry]:
     """A character's matches, newest first. A page is asked for only when it is needed."""
     owner = f"{client.settings.api_url}/Destiny2/{account.platform}/Account/{account.membership_id}"
     seen = set[str]()
@@ -86,24 +86,24 @@ def history(client: Client, account: Account, character: str, mode: int) -> Iter
             # A match that ends meanwhile moves every page on by one.
             if (details := activity.activity_details) and (id := str(details.instance_id)) not in seen:
                 seen.add(id)
-                yield Played(id, activity.time, details.all_modes)
+                yield HistoryEntry(id, activity.time, details.all_modes)
         if len(seen) == before:
             return
 
 
-def report(client: Client, id: str) -> bytes:
+def report(client: BungieClient, id: str) -> bytes:
     """The reply as it came, once it is known to be this match's report."""
 
     def checked(reply: Reply) -> bytes:
         details = reply.response.get("activityDetails") if isinstance(reply.response, dict) else None
         if not isinstance(details, dict) or str(details.get("instanceId")) != id:
-            raise Again(_NOT_AS_ASKED)
+            raise Retryable(_NOT_AS_ASKED)
         return reply.body
 
     return client.call(f"{client.settings.reports_url}/Destiny2/Stats/PostGameCarnageReport/{id}/", checked)
 
 
-def manifest(client: Client, cached: Manifest | None, progress: Progress) -> Manifest:
+def manifest(client: BungieClient, cached: Manifest | None, progress: Progress) -> Manifest:
     """The weapons, which are downloaded only if Bungie's items are not those that `cached` came from."""
     paths = client.call(f"{client.settings.api_url}/Destiny2/Manifest/", _as(_Paths))
     if (source := paths.json_world_component_content_paths.get("en", {}).get(ITEMS)) is None:
@@ -115,7 +115,7 @@ def manifest(client: Client, cached: Manifest | None, progress: Progress) -> Man
         try:
             return replace(read_manifest(file, ITEMS), source=source)
         except PlaywiseError as error:
-            raise Again(error.cause.rstrip(".")) from None
+            raise Retryable(error.cause.rstrip(".")) from None
 
     return client.download(
         source, reduced, lambda size: progress("Downloading weapons (MB)", size // 10**6, None)
@@ -127,6 +127,6 @@ def _as(kind: type[T]) -> Callable[[Reply], T]:
         try:
             return msgspec.convert({} if reply.response is None else reply.response, kind, strict=False)
         except (msgspec.ValidationError, ValueError):
-            raise Again(_NOT_AS_ASKED) from None
+            raise Retryable(_NOT_AS_ASKED) from None
 
     return parse

@@ -12,10 +12,10 @@ from typing import Any
 from playwise.core.errors import NewerFormat, PlaywiseError
 from playwise.core.progress import Progress, silent
 from playwise.sources.bungie import endpoints, modes
-from playwise.sources.bungie.cache import Folder
-from playwise.sources.bungie.client import RESUME, Client, Refused, Unavailable
+from playwise.sources.bungie.cache import FetchFolder
+from playwise.sources.bungie.client import RESUME, BungieClient, Refused, RequestFailed
 from playwise.sources.bungie.crawl_frontier import CrawlFrontier
-from playwise.sources.bungie.endpoints import Played
+from playwise.sources.bungie.endpoints import HistoryEntry
 from playwise.sources.bungie.manifest import load_manifest
 from playwise.sources.bungie.matches import Match
 from playwise.sources.bungie.reports import contents
@@ -31,7 +31,7 @@ _FAILURES_IN_A_ROW = 5
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Wanted:
+class MatchSelection:
     modes: tuple[int, ...] = ()
     since: date | None = None
     until: date | None = None
@@ -57,9 +57,15 @@ class Fetched:
         return asdict(self)
 
 
-class Fetch:
-    def __init__(self, client: Client, folder: Folder, wanted: Wanted, progress: Progress = silent) -> None:
-        self._client, self._folder, self._wanted, self._progress = client, folder, wanted, progress
+class Fetcher:
+    def __init__(
+        self,
+        client: BungieClient,
+        folder: FetchFolder,
+        selection: MatchSelection,
+        progress: Progress = silent,
+    ) -> None:
+        self._client, self._folder, self._selection, self._progress = client, folder, selection, progress
         self._skipped, self._downloaded, self._failures = Counter[str](), 0, 0
         self._unfit = set[str]()
 
@@ -71,7 +77,7 @@ class Fetch:
         open_histories = set()
         for done, (name, account) in enumerate(named):
             self._progress("Listing matches", done, len(named))
-            if (ids := self._matches(account, name, self._wanted.limit)) is not None:
+            if (ids := self._matches(account, name, self._selection.limit)) is not None:
                 own |= dict.fromkeys(ids)
                 open_histories.add(name)
         if named and not open_histories:
@@ -81,7 +87,7 @@ class Fetch:
                 "settings.",
             )
         self._download(own, "Downloading reports")
-        if self._wanted.widen:
+        if self._selection.widen:
             self._widen(own, [str(account.membership_id) for _, account in named])
         if self._skipped[FAILED]:
             logger.warning("Requests that failed: %d. %s", self._skipped[FAILED], RESUME)
@@ -120,7 +126,7 @@ class Fetch:
             logger.warning("%s It is downloaded again.", error.cause)
         try:
             current = endpoints.manifest(self._client, cached, self._progress)
-        except (Refused, Unavailable) as error:
+        except (Refused, RequestFailed) as error:
             if needed:
                 raise
             logger.warning("The weapons could not be downloaded. %s", error.cause)
@@ -132,10 +138,10 @@ class Fetch:
 
     def _matches(self, account: Account, name: str | None, limit: int | None) -> list[str] | None:
         """The latest matches on all of an account's characters; None if Bungie will not show them."""
-        played: dict[str, Played] = {}
+        played: dict[str, HistoryEntry] = {}
         try:
             for character in endpoints.characters(self._client, account):
-                for mode in self._wanted.modes or (modes.ANY_PVP,):
+                for mode in self._selection.modes or (modes.ANY_PVP,):
                     recent = takewhile(
                         self._recent, endpoints.history(self._client, account, character, mode)
                     )
@@ -155,11 +161,11 @@ class Fetch:
         )
         return [match.id for match in newest[:limit]]
 
-    def _recent(self, match: Played) -> bool:
-        return match.time is None or match.time.date() >= (self._wanted.since or date.min)
+    def _recent(self, match: HistoryEntry) -> bool:
+        return match.time is None or match.time.date() >= (self._selection.since or date.min)
 
-    def _fits(self, match: Played) -> bool:
-        if match.time and match.time.date() > (self._wanted.until or date.max):
+    def _fits(self, match: HistoryEntry) -> bool:
+        if match.time and match.time.date() > (self._selection.until or date.max):
             return False
         if (reason := modes.unfit(match.modes)) and match.id not in self._unfit:
             self._unfit.add(match.id)
@@ -185,15 +191,15 @@ class Fetch:
                 if len(folder.state.absent) > len(absent):
                     folder.save()
 
-    def _save(self, id: str) -> Refused | Unavailable | None:
+    def _save(self, id: str) -> Refused | RequestFailed | None:
         try:
             self._folder.add(id, endpoints.report(self._client, id))
-        except (Refused, Unavailable) as error:
+        except (Refused, RequestFailed) as error:
             return error
         return None
 
-    def _count(self, id: str, problem: Refused | Unavailable | None) -> None:
-        if isinstance(problem, Unavailable):
+    def _count(self, id: str, problem: Refused | RequestFailed | None) -> None:
+        if isinstance(problem, RequestFailed):
             self._fail(problem)
             return
         self._failures = 0
@@ -205,7 +211,7 @@ class Fetch:
         else:
             self._skipped[f"reports that Bungie refused ({problem.words})"] += 1
 
-    def _fail(self, problem: Unavailable) -> None:
+    def _fail(self, problem: RequestFailed) -> None:
         """One stubborn request must not hold up the rest, but several in a row mean an outage."""
         self._skipped[FAILED] += 1
         self._failures += 1
@@ -213,7 +219,7 @@ class Fetch:
             raise problem
 
     def _widen(self, own: Iterable[str], named: Sequence[str]) -> None:
-        folder, state, budget = self._folder, self._folder.state, self._wanted.widen
+        folder, state, budget = self._folder, self._folder.state, self._selection.widen
         stage = "Widening to teammates and opponents"
         self._download(map(str, state.widened[:budget]), stage)
         others = CrawlFrontier([*named, *map(str, state.visited)])
@@ -225,14 +231,14 @@ class Fetch:
             for id in filter(folder.ids.__contains__, fresh):
                 for found in contents(folder.report(id)):
                     if isinstance(found, Match):
-                        others.meet(found)
+                        others.add_match(found)
             fresh = []
-            if (account := others.take()) is None:
+            if (account := others.pop()) is None:
                 logger.info("There is nobody left to widen to, after %d reports.", len(state.widened))
                 return
             try:
                 theirs = self._matches(account, None, _PER_ACQUAINTANCE) or []
-            except Unavailable as error:
+            except RequestFailed as error:
                 self._fail(error)
                 continue
             self._failures = 0
