@@ -1,3 +1,5 @@
+"""QR and random matrices, whole and in blocks of rows."""
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -28,7 +30,7 @@ def test_orthonormalize_is_a_qr_factorization(singular_values, cuts):
     assert not np.tril(triangle, -1).any()
 
 
-def test_noise_does_not_depend_on_the_blocks():
+def test_a_random_matrix_does_not_depend_on_the_blocks():
     rows, one, other = Local(slice(0, 1), slice(1, 4), slice(4, 9)), *map(np.random.default_rng, (5, 5))
     plain = (np.random.default_rng(5).random((3, 9, 3), np.float32) - 0.5) * (12 / 9) ** 0.5
     for expected in plain:  # An odd count of values leaves half a draw over for the next call.

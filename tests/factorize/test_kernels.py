@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_limits
 
 from playwise.factorize import kernels
@@ -34,6 +34,40 @@ def test_gram_kernel(slices, width):
     out = np.ones_like(factor)
     kernels.add_gram_product(tensor.offsets, tensor.columns, tensor.values, factor, out)
     assert_allclose(out, 1 + sum(y.T @ y @ factor for y in dense), atol=1e-4)
+
+
+@pytest.mark.parametrize(("slices", "width"), [(1, 1), (3, 5), (7, 300)])
+def test_row_kernel(slices, width):
+    tensor, dense, factor = sample(slices, 24, width)
+    for row in range(24):
+        out = np.full((slices, width), np.nan, np.float32)
+        kernels._multiply_row(*tensor.offsets[row : row + 2], tensor.columns, tensor.values, factor, out)
+        assert_allclose(out, dense[:, row] @ factor, atol=1e-5)
+
+
+def test_prefetching_changes_nothing():
+    _, _, factor = sample(1, 24, 300)
+    before = factor.copy()
+    for row in range(len(factor)):
+        kernels._prefetch_row(np.int64(factor.ctypes.data), factor.strides[0], row)
+    assert_array_equal(factor, before)
+
+
+def compressed(dense):
+    """The offsets, columns and values of the cells of (rows, columns, slices) that are not all zero."""
+    filled = dense.any(axis=2)
+    return np.append(0, filled.sum(axis=1).cumsum()), filled.nonzero()[1].astype(np.int32), dense[filled]
+
+
+@pytest.mark.parametrize("tolerance", [0.0, 1.0])
+@pytest.mark.parametrize("seed", range(3))
+def test_difference_kernel(seed, tolerance):
+    rng = np.random.default_rng(seed)
+    own, other = (rng.integers(3, size=(2, 30, 6, 2)) * (rng.random((2, 30, 6, 1)) < 0.4)).astype(np.float32)
+    differs = (np.abs(own - other) > tolerance).any(axis=2, keepdims=True)
+    found = kernels.difference(compressed(own), compressed(other), tolerance)
+    for part, expected in zip(found, compressed((own - other) * differs), strict=True):
+        assert_array_equal(part, expected)
 
 
 def test_products_over_several_blocks():
@@ -94,5 +128,5 @@ def test_slices_share_the_union_of_their_patterns():
 
 
 @pytest.mark.parametrize(("omit", "kept"), [(0, [1, 2, 0]), (1.5, [1, 2]), (5.5, [1]), (99, [1])])
-def test_principal_mixes_omit_the_weakest(omit, kept):
+def test_principal_components_omit_the_weakest(omit, kept):
     assert_allclose(np.abs(principal_components(np.diag([1.0, 9.0, 4.0]), omit)), np.eye(3)[:, kept])

@@ -1,4 +1,4 @@
-"""The one step that fits a large tensor, with no sweep after it to make up for a fault."""
+"""The one pass that fits a large tensor, with no sweep after it to make up for a fault."""
 
 import numpy as np
 import pytest
@@ -15,7 +15,7 @@ from playwise.factorize.unfoldings import ByQuest
 pytestmark = pytest.mark.usefixtures("one_blas_thread")
 
 GAME = Game(3240, 4000, 60_000, (42, 30))
-ONE_STEP = {"tolerance": 0.005, "max_sweeps": 1}
+ONE_PASS = {"tolerance": 0.005, "max_sweeps": 1}
 
 
 def share(slices, factors):
@@ -34,7 +34,7 @@ def reference_share(slices, ranks):
 @pytest.mark.parametrize("ranks", [(42, 30), (30, 30), (24, 48)])
 def test_comes_within_a_hundredth_of_orthogonal_iteration(ranks):
     slices = GAME.slices()
-    assert share(slices, tucker2(slices, ranks, **ONE_STEP)) > 0.99 * reference_share(slices, ranks)
+    assert share(slices, tucker2(slices, ranks, **ONE_PASS)) > 0.99 * reference_share(slices, ranks)
 
 
 @pytest.mark.parametrize("ranks", [(30, 20), (20, 30)])
@@ -45,15 +45,15 @@ def test_factors_are_orthonormal_and_the_core_exact_however_fast_the_spectrum_fa
     falling = np.logspace(0, -decades / 2, 60)
     cores = falling[:, None] * (rng.normal(size=(60, 60)) + 0.3 * rng.normal(size=(5, 60, 60))) * falling
     dense = left @ cores @ right.T
-    factors = tucker2([sp.csr_array(y) for y in dense], ranks, **ONE_STEP)
+    factors = tucker2([sp.csr_array(y) for y in dense], ranks, **ONE_PASS)
     for factor in factors.A, factors.B:
         assert_allclose(factor.T @ factor, np.eye(factor.shape[1]), atol=1e-4)
     assert_allclose(factors.W, factors.A.T @ dense @ factors.B, atol=1e-5 * np.abs(factors.W).max())
 
 
-def test_finds_a_strong_direction_that_no_heavy_line_points_to():
+def test_finds_a_strong_direction_that_no_heavy_fibre_points_to():
     slices = [sp.block_diag([y, np.full((200, 200), 0.1)], format="csr") for y in GAME.slices()]
-    factors = tucker2(slices, GAME.ranks, **ONE_STEP)
+    factors = tucker2(slices, GAME.ranks, **ONE_PASS)
     assert (factors.A[-200:] ** 2).sum() == pytest.approx(1, abs=0.01)
 
 
@@ -61,13 +61,13 @@ def test_a_chain_of_warm_refits_keeps_up_with_a_cold_fit():
     factors = None
     for earlier in range(8, -1, -1):
         slices = GAME.slices(1 / 1.02**earlier)
-        factors = tucker2(slices, GAME.ranks, start=factors, **ONE_STEP)
-    assert share(slices, factors) > 0.998 * share(slices, tucker2(slices, GAME.ranks, **ONE_STEP))
+        factors = tucker2(slices, GAME.ranks, start=factors, **ONE_PASS)
+    assert share(slices, factors) > 0.998 * share(slices, tucker2(slices, GAME.ranks, **ONE_PASS))
 
 
 def test_a_stale_start_is_no_worse_than_none():
-    slices, stale = GAME.slices(), tucker2(GAME.slices(0.3), GAME.ranks, **ONE_STEP)
-    warm, cold = (tucker2(slices, GAME.ranks, start=start, **ONE_STEP) for start in (stale, None))
+    slices, stale = GAME.slices(), tucker2(GAME.slices(0.3), GAME.ranks, **ONE_PASS)
+    warm, cold = (tucker2(slices, GAME.ranks, start=start, **ONE_PASS) for start in (stale, None))
     assert share(slices, warm) > 0.997 * share(slices, cold)
 
 

@@ -36,7 +36,7 @@ def test_fits_from_several_threads_agree_and_give_blas_its_threads_back():
 
 
 @pytest.mark.parametrize("limit", [1, 2])
-def test_workers_take_the_place_of_blas_threads(limit):
+def test_the_pool_takes_the_place_of_blas_threads(limit):
     expected = fit()
     with threadpool_limits(limit, "blas"):
         with start_pool() as threads:
@@ -68,7 +68,9 @@ def test_runs_where_no_cache_can_be_written(tmp_path):
         "print(f.__file__, abs(f.tucker2([sp.csr_array([[3, 4]])], (1, 1)).W.item()), sep='\\n')"
     )
     environment = os.environ | folders | {"PYTHONPATH": str(tmp_path)}
-    result = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, "-c", script], env=environment, capture_output=True, text=True, timeout=300
+    )
     assert result.returncode == 0, result.stderr
     module, value = result.stdout.splitlines()
     assert Path(module).is_relative_to(copy)

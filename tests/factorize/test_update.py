@@ -22,7 +22,7 @@ LOOSE = {"tolerance": 0.005}
 
 
 @pytest.fixture
-def full_steps(monkeypatch):
+def one_pass_fits(monkeypatch):
     """Gains an entry for each fit that was not an update."""
     calls, one_pass_fit = [], tucker.one_pass_fit
     monkeypatch.setattr(
@@ -63,47 +63,47 @@ def test_the_difference_and_chosen_rows_are_numpys(seed):
 
 @pytest.mark.parametrize("ranks", [(42, 30), (30, 30)])
 @pytest.mark.parametrize("unit", [1, 37.5])
-def test_a_few_more_attempts_need_no_full_step(ranks, unit, full_steps):
+def test_a_few_more_attempts_need_no_one_pass_fit(ranks, unit, one_pass_fits):
     start = tucker2([unit * y for y in GAME.slices(0.99)], ranks, **LOOSE)
     kept, slices = start.A.copy(), [unit * y for y in GAME.slices()]
     slices[0].data[0] = 1.1 * unit  # A new largest value, and with it another scale.
     found = tucker2(slices, ranks, start=start, **LOOSE)
-    assert len(full_steps) == 1
+    assert len(one_pass_fits) == 1
     assert_is_a_good_fit(slices, found.A, found.W, found.B)
     assert found.error == pytest.approx((1 - captured_share(slices, found.A, found.B)) ** 0.5, rel=1e-5)
     assert_array_equal(start.A, kept)
 
 
 @pytest.mark.parametrize(("tolerance", "steps"), [(0.005, 2), (0.02, 1)])
-def test_an_update_stands_only_within_the_tolerance(tolerance, steps, full_steps):
+def test_an_update_stands_only_within_the_tolerance(tolerance, steps, one_pass_fits):
     """Where B is the wider factor, an update leaves a sweep about 1% to gain."""
     start, slices = tucker2(GAME.slices(0.99), (24, 48), **LOOSE), GAME.slices()
     found = tucker2(slices, (24, 48), start=start, tolerance=tolerance)
-    assert len(full_steps) == steps
+    assert len(one_pass_fits) == steps
     cold = tucker2(slices, (24, 48), **LOOSE)
     assert captured_share(slices, found.A, found.B) > (1 - tolerance) * captured_share(slices, cold.A, cold.B)
 
 
 @pytest.mark.parametrize("share", [0.98, 0.99])
-def test_cells_may_go_or_all_stay(earlier, share, full_steps):
+def test_cells_may_go_or_all_stay(earlier, share, one_pass_fits):
     slices = GAME.slices(share)
     for y in slices:
         y.resize(len(earlier.A), len(earlier.B))
     found = tucker2(slices, GAME.ranks, start=earlier, **LOOSE)
-    assert not full_steps
+    assert not one_pass_fits
     assert_is_a_good_fit(slices, found.A, found.W, found.B)
 
 
 @pytest.mark.parametrize("name", "AWB")
-def test_an_altered_start_is_not_taken_on_trust(earlier, name, full_steps):
+def test_an_altered_start_is_not_taken_on_trust(earlier, name, one_pass_fits):
     start, slices = replace(earlier, **{name: 1.01 * getattr(earlier, name)}), GAME.slices()
     found = tucker2(slices, GAME.ranks, start=start, **LOOSE)
-    assert full_steps
+    assert one_pass_fits
     assert_is_a_good_fit(slices, found.A, found.W, found.B)
 
 
 @pytest.mark.parametrize(("ranks", "count"), [((40, 30), 7), ((42, 33), 7), ((42, 30), 5)])
-def test_other_ranks_or_slices_take_the_full_step(earlier, ranks, count):
+def test_other_ranks_or_slices_take_the_one_pass_fit(earlier, ranks, count):
     slices = GAME.slices()[:count]
     found = tucker2(slices, ranks, start=earlier, **LOOSE)
     assert found.W.shape == (count, *ranks)
@@ -119,7 +119,7 @@ def test_data_with_fewer_directions_than_the_ranks(height):
 
 
 @pytest.mark.parametrize(("stretch", "updates"), [(1.0, True), (1.5, False)])
-def test_the_tensor_model_is_updated_until_a_range_moves(monkeypatch, full_steps, stretch, updates):
+def test_the_tensor_model_is_updated_until_a_range_moves(monkeypatch, one_pass_fits, stretch, updates):
     monkeypatch.setattr(tucker, "_default_tolerance", lambda *_: 0.005)
     log, catalog = generated_game(GAME.quests, GAME.players, GAME.attempts)
     settings = {"tensor": {"ranks": GAME.ranks}}
@@ -129,7 +129,7 @@ def test_the_tensor_model_is_updated_until_a_range_moves(monkeypatch, full_steps
         log, catalog=catalog, model="popular", settings=settings
     )._recommender.fit.training
     learned = model.learn(training, before._recommender.fit)
-    assert len(full_steps) == (1 if updates else 2)
+    assert len(one_pass_fits) == (1 if updates else 2)
     assert np.array_equal(learned["slice_high"], Slicing.of(training).high) != updates
     slices = Slicing.restore(learned).tensor(training.log, len(training.catalog))
     assert_is_a_good_fit(slices, *(learned[name] for name in "AWB"))

@@ -1,4 +1,4 @@
-"""Sweeps of alternating least squares for Tucker-2."""
+"""Alternating least squares (ALS) for Tucker-2: HOOI with one subspace iteration in place of each SVD."""
 
 from dataclasses import dataclass, field
 
@@ -30,28 +30,28 @@ class AlsFit:
         self.core = self.by_quest.project(self.a, self.b, self.pool)
 
     def sweep(self) -> float:
-        """Solve for A, B and the core in turn, and return the energy gained."""
+        """Solve for A, B and the core in turn, and return the energy that the core gained."""
         before = energy(self.core)
         core = self._solve(self.by_quest, self.a, self.b, self.core)
-        self._solve(self.by_player, self.b, self.a, core.transpose(0, 2, 1))
+        self._solve(self.by_player, self.b, self.a, core.mT)
         self.core = self.by_quest.project(self.a, self.b, self.pool)
         return energy(self.core) - before
 
     def _solve(self, tensor: Unfolding, factor: Factor, other: Factor, core: Floats) -> Floats:
-        """Set `factor` to a basis of the best fit to the tensor's rows, and return the core in that basis.
+        """Set `factor` (rows, rank) to a basis of its least-squares solution; return the core in that basis.
 
-        With the unfolded core orthonormalized, least squares is a plain product: there is no
-        system to solve, and nothing that a singular core could break.
+        With the core's unfolding orthonormalized, least squares is a plain product: there are no normal
+        equations to solve, and so nothing that a singular core could break.
         """
         slices, rank, other_rank = core.shape
-        # The core has no more independent rows than this; QR completes the rest of the basis.
-        useful = min(rank, slices * other_rank)
+        # The unfolding's rank is at most this. The QR of `factor` completes the rest of the basis.
+        independent = min(rank, slices * other_rank)
         coefficients = np.zeros((slices * other_rank, rank), np.float32)
-        coefficients[:, :useful] = core.transpose(0, 2, 1).reshape(-1, rank)[:, :useful]
-        orthonormalize(Local(coefficients[:, :useful]), self.pool)
+        coefficients[:, :independent] = core.mT.reshape(-1, rank)[:, :independent]
+        orthonormalize(Local(coefficients[:, :independent]), self.pool)
         tensor.combine(other, coefficients, factor, self.pool)
-        triangle = orthonormalize(factor, self.pool)
-        return (coefficients @ triangle.T).reshape(slices, other_rank, rank).transpose(0, 2, 1)
+        r = orthonormalize(factor, self.pool)
+        return (coefficients @ r.T).reshape(slices, other_rank, rank).mT
 
 
 def expected_gain(
@@ -63,25 +63,23 @@ def expected_gain(
     rng: np.random.Generator,
     pool: ThreadPool,
 ) -> float:
-    """About what a sweep over all slices would gain, for a small part of its cost."""
-    for_a = _solving_gain(by_quest, b, core, rng, pool)
-    return for_a + _solving_gain(by_player, a, core.transpose(0, 2, 1), rng, pool)
+    """An estimate of the energy that an ALS sweep over all slices would add, for a fraction of its cost."""
+    return _factor_gain(by_quest, b, core, rng, pool) + _factor_gain(by_player, a, core.mT, rng, pool)
 
 
-def _solving_gain(
+def _factor_gain(
     tensor: Unfolding, other: Factor, core: Floats, rng: np.random.Generator, pool: ThreadPool
 ) -> float:
-    """The energy that least squares would add to a factor, from a few random mixes of its columns."""
+    """The gain from solving for one factor, by Hutchinson's trace estimator on `_PROBES` random vectors."""
     slices, rank, _ = core.shape
-    unfolded = core.transpose(0, 2, 1).reshape(-1, rank)
-    square = gram(Local(unfolded), pool)
-    # The ridge keeps rounding from making a singular core's matrix indefinite.
-    square[np.diag_indices(rank)] += 1e-6 * np.trace(square) + 1e-30
-    probes = scipy.linalg.solve_triangular(
-        scipy.linalg.cholesky(square), random_matrix((_PROBES, rank), rng).T
-    )
-    coefficients = unfolded @ probes.astype(np.float32)
+    unfolded = core.mT.reshape(-1, rank)  # (slices * other rank, rank)
+    core_gram = gram(Local(unfolded), pool)
+    # The ridge keeps rounding from making a singular core's Gram matrix indefinite.
+    core_gram[np.diag_indices(rank)] += 1e-6 * np.trace(core_gram) + 1e-30
+    probes = random_matrix((_PROBES, rank), rng).T
+    whitened = scipy.linalg.solve_triangular(scipy.linalg.cholesky(core_gram), probes)
+    coefficients = unfolded @ whitened.astype(np.float32)
     probed = right_multiply(other, np.hstack(np.split(coefficients, slices)), pool)
-    # Each slice takes its own columns of `probed`.
-    own = np.einsum("cd,ij->cdij", np.eye(slices), np.eye(_PROBES)).reshape(-1, _PROBES).astype(np.float32)
-    return tensor.combined(probed, own, pool).sum(energy) - energy(unfolded.T @ coefficients)
+    # `probed` has a group of columns for each slice, and this selects group c for slice c.
+    selector = np.kron(np.eye(slices).reshape(-1, 1), np.eye(_PROBES)).astype(np.float32)
+    return tensor.combined(probed, selector, pool).sum(energy) - energy(unfolded.T @ coefficients)

@@ -1,4 +1,4 @@
-"""Tucker-2 brought up to date, where the earlier data is at hand and few of its cells have changed.
+"""Incremental Tucker-2: updates an earlier fit, given its data, where few of the cells have changed.
 
 The core is linear in the data and in each factor, so a change to some cells or rows costs only those.
 """
@@ -11,16 +11,19 @@ import numpy as np
 import scipy.linalg
 
 from playwise.core.arrays import Floats, Ints
-from playwise.factorize.basis import random_matrix, top_eigenpairs
+from playwise.factorize.basis import random_matrix, top_eigenpairs, triangular_inverse
 from playwise.factorize.tensor import SparseTensor, energy, principal_components, slice_gram
 from playwise.factorize.thread_pool import ThreadPool
 
-_LEFT_BEHIND = 0.1
-"""About the share of the captured energy that an update forgoes, over the share of cells that changed."""
-_REPAIRED_GAIN = 0.95
+_LOSS_PER_CHANGE = 0.1
+"""Roughly, the share of the captured energy that an update loses, over the share of cells that changed."""
+_RESOLVED_GAIN = 0.95
+"""The rows that are solved for again hold this share of the estimated gain."""
 _OMITTED_SHARE = 0.05
-_SPARE_SHARE, _LEAST_SPARE = 0.06, 8
-_ROUNDING = 1e-4
+"""The share of the core's energy that the least squares may ignore."""
+_EXTRA_SHARE, _MIN_EXTRA = 0.06, 8
+"""The columns by which both bases are augmented, as a share of the smaller rank and at least."""
+_PROBE_TOLERANCE = 1e-4
 
 
 class EarlierFit(NamedTuple):
@@ -34,18 +37,14 @@ class EarlierFit(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class _Basis:
-    """A factor while it is not orthonormal."""
+    """A factor during the update, when it is no longer orthonormal."""
 
-    tensor: SparseTensor
-    """With this factor's rows as its own."""
-    factor: Floats
-    gram: Floats
-    """Of the factor, and of the spare columns once it has those."""
-    leverage: Floats
-    """The share of each row's unit vector that the factor holds."""
-    support: Ints = field(init=False)
-    spare: Floats = field(init=False)
-    """Further columns, which are zero outside the rows `support`."""
+    tensor: SparseTensor  # With this factor's rows as its rows.
+    factor: Floats  # (rows, rank)
+    gram: Floats  # Of the factor's columns, followed by the extra ones once there are any.
+    leverage: Floats  # (rows,): each row's squared norm, the share of its unit vector that lies in the span.
+    support: Ints = field(init=False)  # The rows in which the extra columns are not zero.
+    extra: Floats = field(init=False)  # (len(support), extra columns)
 
 
 def incremental_update(
@@ -56,143 +55,160 @@ def incremental_update(
     rng: np.random.Generator,
     pool: ThreadPool,
 ) -> tuple[Floats, Floats, Floats] | None:
-    """Orthonormal A, the core and orthonormal B.
+    """Orthonormal A (quests, p), the core (slices, p, q) and orthonormal B (players, q) of today's data.
 
-    None if that would forgo more than the share `allowance` of the energy, or if `earlier` is not a fit
-    of its data.
+    It adds the changed cells to the core, solves for the stalest rows by least squares, augments both
+    bases, and truncates them to the ranks by a sequentially truncated HOSVD of the core. Returns None if it
+    would lose more than the share `allowance` of the energy, or if `earlier` is not a fit of its data.
     """
     change = by_quest.minus(earlier.tensor)
-    if _LEFT_BEHIND * len(change.values) > allowance * len(by_quest.values):
+    if _LOSS_PER_CHANGE * len(change.values) > allowance * len(by_quest.values):
         return None
     a, b = _basis(by_quest, earlier.a, pool), _basis(by_player, earlier.b, pool)
-    mixes = _strong_mixes(earlier.core)
-    model = np.tensordot(mixes.T, earlier.core, 1)
-    stale = _stale_rows(a, change, b), _stale_rows(b, change.transposed(), a)
+    components = _leading_components(earlier.core)
+    reduced_core = np.tensordot(components.T, earlier.core, 1)
+    stale_quests = _stale_rows(a, change, b)
+    stale_players = _stale_rows(b, change.transposed(), a)
 
     core: Floats = earlier.core + change.project(a.factor, b.factor, pool)
     try:
-        core += _repair(a, b, stale[0], mixes, model, pool)
-        core += _repair(b, a, stale[1], mixes, model.mT, pool).mT
-        core = _widen(a, b, core, mixes[:, :1], pool)
-        for_a, for_b = _orthonormalizer(a), _orthonormalizer(b)
-    except scipy.linalg.LinAlgError:  # The data has fewer directions than the ranks.
+        core += _solve_rows(a, b, stale_quests, components, reduced_core, pool)
+        core += _solve_rows(b, a, stale_players, components, reduced_core.mT, pool).mT
+        core = _augment(a, b, core, components[:, :1], pool)
+        # CholeskyQR: a basis times its R inverse is orthonormal.
+        r_inverse_a = triangular_inverse(scipy.linalg.cholesky(a.gram))
+        r_inverse_b = triangular_inverse(scipy.linalg.cholesky(b.gram))
+    except scipy.linalg.LinAlgError:  # The data's rank is below the ranks asked for.
         return None
-    core = for_a.T @ core @ for_b
-    turn_b = _strongest(core, b.factor.shape[1])
-    core = core @ turn_b
-    turn_a = _strongest(core.mT, a.factor.shape[1])
-    core = turn_a.T @ core
-    _turn(a, for_a @ turn_a, pool)
-    _turn(b, for_b @ turn_b, pool)
-    return (
-        (a.factor, core, b.factor) if _passes_probe(by_quest, a.factor, core, b.factor, rng, pool) else None
-    )
+    core = r_inverse_a.T @ core @ r_inverse_b
+    kept_b = _right_singular_vectors(core, b.factor.shape[1])
+    core = core @ kept_b
+    kept_a = _right_singular_vectors(core.mT, a.factor.shape[1])
+    core = kept_a.T @ core
+    _transform(a, r_inverse_a @ kept_a, pool)
+    _transform(b, r_inverse_b @ kept_b, pool)
+    if not _passes_probe(by_quest, a.factor, core, b.factor, rng, pool):
+        return None
+    return a.factor, core, b.factor
 
 
-def _basis(tensor: SparseTensor, known: Floats, pool: ThreadPool) -> _Basis:
-    factor, leverage = np.zeros((tensor.shape[0], known.shape[1]), np.float32), np.zeros(tensor.shape[0])
+def _basis(tensor: SparseTensor, earlier: Floats, pool: ThreadPool) -> _Basis:
+    """A copy of an earlier factor, with rows of zeros for the new quests or players."""
+    factor = np.zeros((tensor.shape[0], earlier.shape[1]), np.float32)
+    leverage = np.zeros(tensor.shape[0])
 
     def copy(rows: slice) -> None:
-        factor[rows] = known[rows]
+        factor[rows] = earlier[rows]
         leverage[rows] = np.einsum("ij,ij->i", factor[rows], factor[rows])
 
-    pool.run(copy, len(known))
-    return _Basis(tensor, factor, np.eye(known.shape[1]), leverage)
+    pool.run(copy, len(earlier))
+    return _Basis(tensor, factor, np.eye(earlier.shape[1]), leverage)
 
 
-def _strong_mixes(core: Floats) -> Floats:
-    """Enough of them to determine the wider factor."""
-    squares = slice_gram(core.reshape(len(core), -1).T)
-    count = principal_components(squares, _OMITTED_SHARE * np.trace(squares)).shape[1]
-    return principal_components(squares, 0.0)[
-        :, : max(count, math.ceil(max(core.shape[1:]) / min(core.shape[1:])))
-    ]
+def _leading_components(core: Floats) -> Floats:
+    """(slices, k): the principal components of the core's slices, enough to determine the wider factor."""
+    gram = slice_gram(core.reshape(len(core), -1).T)
+    for_energy = principal_components(gram, _OMITTED_SHARE * np.trace(gram)).shape[1]
+    for_rank = math.ceil(max(core.shape[1:]) / min(core.shape[1:]))
+    return principal_components(gram, 0.0)[:, : max(for_energy, for_rank)]
 
 
 def _stale_rows(own: _Basis, change: SparseTensor, other: _Basis) -> Ints:
-    """Those with most to gain, by cells whose columns the other factor follows; and those mostly new."""
+    """The rows with most change, weighted by their columns' leverage, and the rows that are mostly new."""
     gains = change.row_energies(other.leverage)
     order = np.argsort(-gains, kind="stable")
-    count = np.searchsorted(gains[order].cumsum(), _REPAIRED_GAIN * gains.sum()) + 1
-    return np.union1d(order[:count], np.flatnonzero(change.row_energies() > own.tensor.row_energies() / 2))
+    count = np.searchsorted(gains[order].cumsum(), _RESOLVED_GAIN * gains.sum()) + 1
+    mostly_new = np.flatnonzero(change.row_energies() > own.tensor.row_energies() / 2)
+    return np.union1d(order[:count], mostly_new)
 
 
-def _repair(own: _Basis, other: _Basis, rows: Ints, mixes: Floats, model: Floats, pool: ThreadPool) -> Floats:
-    """Solve for some rows by least squares under the earlier core `model`. Returns the change in the core."""
+def _solve_rows(
+    own: _Basis, other: _Basis, rows: Ints, components: Floats, reduced_core: Floats, pool: ThreadPool
+) -> Floats:
+    """Replace `rows` of the factor by the solution of the normal equations. Returns the change in the core.
+
+    `reduced_core` (k, rank, other rank) is the earlier core on the slices' `components` (slices, k).
+    """
     part, before = own.tensor.rows(rows), own.factor[rows]
-    unfolded = model.mT.reshape(-1, model.shape[1])
-    normal = unfolded.T @ (other.gram.astype(np.float32) @ model.mT).reshape(unfolded.shape)
+    unfolded = reduced_core.mT.reshape(-1, reduced_core.shape[1])
+    normal = unfolded.T @ (other.gram.astype(np.float32) @ reduced_core.mT).reshape(unfolded.shape)
     coefficients = scipy.linalg.cho_solve(scipy.linalg.cho_factor(normal), unfolded.T).T
     after = np.empty_like(before)
-    part.mix_slices(mixes).combine(other.factor, coefficients, after, pool)
-    own.factor[rows], own.leverage[rows] = after, np.einsum("ij,ij->i", after, after)
+    part.mix_slices(components).combine(other.factor, coefficients, after, pool)
+    own.factor[rows] = after
+    own.leverage[rows] = np.einsum("ij,ij->i", after, after)
     own.gram += pool.sum(lambda at: after[at].T @ after[at] - before[at].T @ before[at], len(rows))
     return part.project_rows(after - before, other.factor, pool)
 
 
-def _widen(a: _Basis, b: _Basis, core: Floats, mix: Floats, pool: ThreadPool) -> Floats:
-    """Let the heaviest lines that the factors do not follow compete for a place. Returns the wider core.
+def _augment(a: _Basis, b: _Basis, core: Floats, component: Floats, pool: ThreadPool) -> Floats:
+    """Add a column to both bases for each of the quests and players with most energy outside their span.
 
-    Such a line gives its own factor a unit vector, and the other factor its values.
+    Returns the core of the augmented bases, (slices, p + count, q + count).
     """
     (quests, p), (players, q) = a.factor.shape, b.factor.shape
-    count = min(max(_LEAST_SPARE, round(_SPARE_SHARE * min(p, q))), quests - p, players - q)
+    count = min(max(_MIN_EXTRA, round(_EXTRA_SHARE * min(p, q))), quests - p, players - q)
     if not count:
         return core
-    left = np.concatenate([each.tensor.row_energies() * (1 - each.leverage) for each in (a, b)])
-    heaviest = np.sort(np.argpartition(-left, count)[:count])
-    chosen = heaviest[heaviest < quests], heaviest[heaviest >= quests] - quests
-    places = np.split(np.arange(count), [len(chosen[0])])
-    for side, (own, other) in enumerate([(a, b), (b, a)]):
-        lines = other.tensor.rows(chosen[1 - side]).mix_slices(mix)
-        own.support = np.union1d(chosen[side], lines.columns)
-        own.spare = np.zeros((len(own.support), count), np.float32)
-        own.spare[own.support.searchsorted(chosen[side]), places[side]] = 1
-        columns = places[1 - side].repeat(np.diff(lines.offsets))
-        own.spare[own.support.searchsorted(lines.columns), columns] = lines.values[:, 0]
-        across = own.factor[own.support].T @ own.spare
-        own.gram = np.block([[own.gram, across], [across.T, own.spare.T @ own.spare]])
+    residuals = np.concatenate([each.tensor.row_energies() * (1 - each.leverage) for each in (a, b)])
+    heaviest = np.sort(np.argpartition(-residuals, count)[:count])
+    heavy_quests, heavy_players = heaviest[heaviest < quests], heaviest[heaviest >= quests] - quests
+    for_quests, for_players = np.split(np.arange(count), [len(heavy_quests)])
+    _add_columns(a, heavy_quests, for_quests, b.tensor.rows(heavy_players).mix_slices(component), for_players)
+    _add_columns(b, heavy_players, for_players, a.tensor.rows(heavy_quests).mix_slices(component), for_quests)
 
-    spare_columns = np.zeros((players, count), np.float32)
-    spare_columns[b.support] = b.spare
+    dense_extra_b = np.zeros((players, count), np.float32)
+    dense_extra_b[b.support] = b.extra
     of_a, of_b = a.tensor.rows(a.support), b.tensor.rows(b.support)
     return np.block(
         [
-            [core, of_b.project_rows(b.spare, a.factor, pool).mT],
-            [of_a.project_rows(a.spare, b.factor, pool), of_a.project_rows(a.spare, spare_columns, pool)],
+            [core, of_b.project_rows(b.extra, a.factor, pool).mT],
+            [of_a.project_rows(a.extra, b.factor, pool), of_a.project_rows(a.extra, dense_extra_b, pool)],
         ]
     )
 
 
-def _orthonormalizer(basis: _Basis) -> Floats:
-    return scipy.linalg.lapack.dtrtri(scipy.linalg.cholesky(basis.gram))[0].astype(np.float32)
+def _add_columns(
+    basis: _Basis, rows: Ints, unit_columns: Ints, fibres: SparseTensor, fibre_columns: Ints
+) -> None:
+    """Set the extra columns: a unit vector for each of `rows`, and the values of each row of `fibres`."""
+    basis.support = np.union1d(rows, fibres.columns)
+    basis.extra = np.zeros((len(basis.support), len(unit_columns) + len(fibre_columns)), np.float32)
+    basis.extra[basis.support.searchsorted(rows), unit_columns] = 1
+    column_of_cell = fibre_columns.repeat(np.diff(fibres.offsets))
+    basis.extra[basis.support.searchsorted(fibres.columns), column_of_cell] = fibres.values[:, 0]
+    cross = basis.factor[basis.support].T @ basis.extra
+    basis.gram = np.block([[basis.gram, cross], [cross.T, basis.extra.T @ basis.extra]])
 
 
-def _strongest(core: Floats, count: int) -> Floats:
-    """The orthonormal mixes of the core's columns that hold most of it."""
+def _right_singular_vectors(core: Floats, count: int) -> Floats:
+    """The leading ones of the stacked slices, as (the core's columns, count)."""
     unfolded = core.reshape(-1, core.shape[2])
     return top_eigenpairs(unfolded.T @ unfolded, count)[1]
 
 
-def _turn(basis: _Basis, turn: Floats, pool: ThreadPool) -> None:
-    """Replace the factor by its columns and the spare ones, times `turn`."""
+def _transform(basis: _Basis, matrix: Floats, pool: ThreadPool) -> None:
+    """Overwrite the factor with `[factor, extra] @ matrix`."""
     factor, rank = basis.factor, basis.factor.shape[1]
-    own = np.ascontiguousarray(turn[:rank])
-    pool.run(lambda rows: np.copyto(factor[rows], factor[rows] @ own), len(factor))
-    if len(turn) > rank:
-        factor[basis.support] += basis.spare @ turn[rank:]
+    top = np.ascontiguousarray(matrix[:rank])
+    pool.run(lambda rows: np.copyto(factor[rows], factor[rows] @ top), len(factor))
+    if len(matrix) > rank:
+        factor[basis.support] += basis.extra @ matrix[rank:]
 
 
 def _passes_probe(
     tensor: SparseTensor, a: Floats, core: Floats, b: Floats, rng: np.random.Generator, pool: ThreadPool
 ) -> bool:
-    """Whether a random probe finds the factors orthonormal and the core theirs.
+    """Freivalds' check, on random vectors x and y, that A'A = I, B'B = I and A' Y_c B = W_c.
 
-    All else takes the earlier fit on trust, though a caller may have altered it and rounding adds up.
+    The update takes the earlier fit on trust, though a caller may have altered it and rounding adds up.
     """
     x, y = (random_matrix((factor.shape[1], 1), rng) for factor in (a, b))
     b_y = b @ y
     products = tensor.multiply(b_y, pool)
-    back = pool.sum(lambda rows: a[rows].T @ np.hstack([a[rows] @ x, products[rows]]), len(a))
-    pairs = (back[:, :1], x), (b.T @ b_y, y), (back[:, 1:], (core @ y)[..., 0].T)
-    return all(energy(found - due) <= _ROUNDING**2 * energy(due) for found, due in pairs)
+    # A'Ax in the first column, and A' Y_c By in the others.
+    through_a = pool.sum(lambda rows: a[rows].T @ np.hstack([a[rows] @ x, products[rows]]), len(a))
+    checks = (through_a[:, :1], x), (b.T @ b_y, y), (through_a[:, 1:], (core @ y)[..., 0].T)
+    return all(
+        energy(found - expected) <= _PROBE_TOLERANCE**2 * energy(expected) for found, expected in checks
+    )

@@ -1,4 +1,4 @@
-"""The dominant subspace of one side of a sparse tensor, from sparse products alone."""
+"""The dominant eigenspace of G, the sum of `Y_c.T @ Y_c`, from sparse products alone. G is never formed."""
 
 import math
 from collections.abc import Iterator
@@ -10,12 +10,12 @@ from playwise.factorize.basis import Factor, orthonormalize
 from playwise.factorize.thread_pool import ThreadPool
 from playwise.factorize.unfoldings import Unfolding
 
-_QUADRATIC_SPREAD = 200.0
+_MAX_QUADRATIC_CONDITION = 200.0
 """Above this ratio of eigenvalues, two products in a row would round the weakest directions away."""
 
 
 def randomized_range(tensor: Unfolding, width: int, rng: np.random.Generator, pool: ThreadPool) -> Factor:
-    """An orthonormal start for `chebyshev_iteration`."""
+    """The randomized range finder: an orthonormal basis (columns, width) of G times a random matrix."""
     basis = tensor.random_matrix(width, rng)
     tensor.apply_gram(basis, 0.0, pool)
     orthonormalize(basis, pool)
@@ -23,22 +23,24 @@ def randomized_range(tensor: Unfolding, width: int, rng: np.random.Generator, po
 
 
 def chebyshev_iteration(
-    tensor: Unfolding, basis: Factor, pool: ThreadPool, known: Floats | None = None
+    tensor: Unfolding, basis: Factor, pool: ThreadPool, estimates: Floats | None = None
 ) -> Iterator[Floats]:
-    """Turn `basis` in place towards the top eigenvectors of G, the sum of `Y_c.T @ Y_c`.
+    """Chebyshev-filtered subspace iteration on `basis` (columns, width), in place and without end.
 
-    Each round applies the Chebyshev polynomial of G that is smallest below the weakest eigenvalue
-    found so far, orthonormalizes, and yields estimates of the eigenvalues. The strongest come first.
-    The columns of `basis` must have about unit length. `known` are estimates to begin with.
+    A round applies the Chebyshev polynomial of G, of degree 1 or 2, that damps the spectrum from 0 to the
+    smallest eigenvalue so far. It then orthonormalizes, and yields new estimates (width,) of the eigenvalues.
+    The columns of `basis` must have about unit length. `estimates` set the first round's filter.
     """
-    eigenvalues = np.zeros(1) if known is None else known
+    eigenvalues = np.zeros(1) if estimates is None else estimates
     while True:
-        weakest = float(eigenvalues.min())
-        quadratic = eigenvalues.max() < _QUADRATIC_SPREAD * weakest
-        centre = weakest / 2
+        cutoff = float(eigenvalues.min())
+        quadratic = eigenvalues.max() < _MAX_QUADRATIC_CONDITION * cutoff
+        centre = cutoff / 2
         radius = centre / math.sqrt(2)
-        for root in (centre - radius, centre + radius) if quadratic else (centre,):
+        roots = (centre - radius, centre + radius) if quadratic else (centre,)
+        for root in roots:
             tensor.apply_gram(basis, root, pool)
+        # R's diagonal is the polynomial's value at each eigenvalue, which the next line inverts.
         growth = np.abs(np.diag(orthonormalize(basis, pool))).astype(np.float64)
         eigenvalues = centre + (np.sqrt(growth + radius**2) if quadratic else growth)
         yield eigenvalues

@@ -1,4 +1,4 @@
-"""A randomized truncated SVD of one sparse matrix."""
+"""The randomized truncated SVD of one sparse matrix, by Chebyshev-filtered subspace iteration."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,16 +11,15 @@ from playwise.core.blocks import Blocks, Local
 from playwise.factorize.basis import Factor, orthonormalize, right_multiply
 from playwise.factorize.initialization import add_heaviest_fibres
 from playwise.factorize.subspace import chebyshev_iteration, randomized_range
-from playwise.factorize.tensor import Sparse
 from playwise.factorize.thread_pool import ThreadPool, start_pool
 from playwise.factorize.unfoldings import ByQuest, Unfolding
-from playwise.factorize.validation import clamp_rank, seeded_rng
+from playwise.factorize.validation import Sparse, clamp_rank, seeded_rng
 
 _MAX_ROUNDS = 20
-_SMALL_TOLERANCE, _LARGE_TOLERANCE = 1e-3, 5e-3
+_TIGHT_TOLERANCE, _LOOSE_TOLERANCE = 1e-3, 5e-3
 """Iteration ends once a round moves the singular values by this share of themselves, on average."""
 _SMALL_SIDE = 4096
-"""Up to here rounds cost too little to be worth saving."""
+"""Where the shorter side is no longer than this, rounds are cheap and the tolerance is the tight one."""
 _NUMERICAL_ZERO = 1e-5
 """Singular values below this share of the largest cannot be told from float32 rounding."""
 
@@ -35,7 +34,7 @@ class Svd:
 
 
 def truncated_svd(matrix: Sparse, rank: int, *, seed: int = 0) -> Svd:
-    """The top `rank` singular triplets of a sparse quests x players matrix, less any that are zero."""
+    """The top `rank` singular triplets of a sparse quests x players matrix, without any that are zero."""
     u, values, v = svd_in_blocks(Local([matrix]), rank, seed=seed)
     return Svd(U=u, S=values, V=v.only())
 
@@ -54,6 +53,7 @@ def svd_in_blocks(
     width = min(side, rank + max(20, rank // 10))
     with start_pool() as pool:
         short = _dominant_basis(tensor, rank, width, seeded_rng(seed), pool)
+        # Rayleigh-Ritz: the SVD of the small R, where QR is the matrix times the basis.
         long = tensor.multiply(short, pool)
         left, values, right = np.linalg.svd(orthonormalize(long, pool))
         kept = np.count_nonzero(values[:rank] > _NUMERICAL_ZERO * values[0])
@@ -66,16 +66,18 @@ def _dominant_basis(
     tensor: Unfolding, rank: int, width: int, rng: np.random.Generator, pool: ThreadPool
 ) -> Factor:
     if tensor.shape[1] > _SMALL_SIDE:
-        basis, turned = tensor.random_matrix(width, rng), tensor.transposed()
-        add_heaviest_fibres(basis, width, width, turned, (turned.row_energies(), tensor.row_energies()), pool)
-        tolerance = _LARGE_TOLERANCE
+        basis, transposed = tensor.random_matrix(width, rng), tensor.transposed()
+        add_heaviest_fibres(
+            basis, width, width, transposed, (transposed.row_energies(), tensor.row_energies()), pool
+        )
+        tolerance = _LOOSE_TOLERANCE
     else:
-        basis, tolerance = randomized_range(tensor, width, rng, pool), _SMALL_TOLERANCE
+        basis, tolerance = randomized_range(tensor, width, rng, pool), _TIGHT_TOLERANCE
     before = np.zeros(rank)
     for eigenvalues in islice(chebyshev_iteration(tensor, basis, pool), _MAX_ROUNDS):
         values = np.sqrt(np.sort(eigenvalues)[::-1][:rank])
-        live = values > _NUMERICAL_ZERO * values[0]
-        if np.abs(1 - before[live] / values[live]).sum() <= tolerance * live.sum():
+        nonzero = values > _NUMERICAL_ZERO * values[0]
+        if np.abs(1 - before[nonzero] / values[nonzero]).sum() <= tolerance * nonzero.sum():
             break
         before = values
     return basis

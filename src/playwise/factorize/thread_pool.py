@@ -1,4 +1,4 @@
-"""One pool of threads for sparse kernels and BLAS alike."""
+"""One thread pool for the sparse kernels and single-threaded BLAS, so that no two pools compete."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -51,7 +51,7 @@ def start_pool() -> Iterator[ThreadPool]:
     """Take over the threads that BLAS may use, so that the usual limits on BLAS govern a fit too."""
     with _one_fit_at_a_time:
         count = min((library["num_threads"] for library in _blas().info()), default=cpu_count() or 1)
-        # Some BLAS builds keep their limit per thread, so each worker sets it again.
+        # Some BLAS builds keep their limit per thread, so each thread sets it again.
         serial = partial(_blas().limit, limits=1)
         with serial(), ThreadPoolExecutor(count, "playwise-factorize", initializer=serial) as executor:
             yield ThreadPool(executor, count)
@@ -59,7 +59,7 @@ def start_pool() -> Iterator[ThreadPool]:
 
 @contextmanager
 def cluster_task_pool(threads: int) -> Iterator[ThreadPool]:
-    """For a task on a cluster's worker, whose process is not ours: BLAS keeps the threads that it has."""
+    """For a task in a Dask worker's process, where BLAS's limit is left as it is."""
     count = max(1, threads // max((library["num_threads"] for library in _blas().info()), default=1))
     with ThreadPoolExecutor(count, "playwise-factorize") as executor:
         yield ThreadPool(executor, count)

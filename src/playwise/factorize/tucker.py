@@ -1,9 +1,9 @@
-"""Tucker-2 of a sparse tensor by alternating least squares."""
+"""Tucker-2 of a sparse tensor: chooses between the update, the one-pass fit and ALS, and when to stop."""
 
 import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from numbers import Real
 
 import numpy as np
@@ -15,20 +15,21 @@ from playwise.core.progress import Progress, silent
 from playwise.factorize.als import AlsFit, expected_gain
 from playwise.factorize.basis import Factor, gather_rows, random_matrix, right_multiply
 from playwise.factorize.incremental import EarlierFit, incremental_update
-from playwise.factorize.initialization import checked_start, hosvd_start, warm_start
+from playwise.factorize.initialization import hosvd_factor, warm_start
 from playwise.factorize.one_pass import one_pass_fit
-from playwise.factorize.tensor import Sparse, SparseTensor, energy, principal_components, slice_gram
+from playwise.factorize.tensor import SparseTensor, energy, principal_components, slice_gram
 from playwise.factorize.thread_pool import ThreadPool, start_pool
 from playwise.factorize.unfoldings import ByQuest, Unfolding
-from playwise.factorize.validation import clamp_rank, seeded_rng, whole_number
+from playwise.factorize.validation import Sparse, checked_start, clamp_rank, seeded_rng, whole_number
 
 logger = logging.getLogger(__name__)
 
 _STAGE = "Factorizing"
-_THOROUGH_TOLERANCE = 1e-4
+_TIGHT_TOLERANCE = 1e-4
+"""Up to this tolerance a fit is ALS from the HOSVD. Above it, a fit begins with one pass."""
 _SKETCH_WIDTH = 32
 _OMITTED_TOLERANCES = 10
-"""Sweeps may overlook this many tolerances of the core: it is still captured, only not steered by."""
+"""The energy, in tolerances, that ALS may ignore while it solves for the factors. The core still has it."""
 _ROUNDING = 1e-6
 """The share of the data's energy below which a gain is float32 noise."""
 
@@ -50,10 +51,8 @@ class Resumable(Factors):
     """Factors that keep their data, so that a refit on one machine can work from the cells that changed."""
 
     tensor: SparseTensor = field(repr=False)
-    scale: float = field(repr=False)
-    """What the data was divided by."""
-    gain: float = field(repr=False)
-    """The share of the captured energy that another sweep would add."""
+    scale: float = field(repr=False)  # What the data was divided by.
+    gain: float = field(repr=False)  # The share of the captured energy that another sweep would add.
 
 
 def tucker2(
@@ -105,7 +104,7 @@ def tucker2_in_blocks(
     max_sweeps: int = 100,
     progress: Progress | None = None,
 ) -> Factors:
-    """`tucker2` of the slices of each block of players. B is brought together only after the last sweep."""
+    """`tucker2` of the slices of each block of players. B is gathered only after the last sweep."""
     _check_settings(tolerance, max_sweeps, start)
     rng = seeded_rng(seed)
     report = progress or silent
@@ -119,54 +118,56 @@ def tucker2_in_blocks(
     def negligible(captured: float) -> float:
         return limit * max(0.0, min(captured, total - captured)) + _ROUNDING * total
 
-    earlier = None if start is None else checked_start(start.A, start.B, by_quest.shape)
+    earlier = None
+    if start is not None:
+        earlier = (
+            checked_start(start.A, "A", by_quest.shape[0]),
+            checked_start(start.B, "B", by_quest.shape[1]),
+        )
     sweeps, converged = 0, False
     with start_pool() as pool:
-        if limit > _THOROUGH_TOLERANCE:
-            step = _update(by_quest, by_player, (p, q), start, scale, negligible, rng, pool)
-            a, core, b, gain = step or one_pass_fit(by_quest, by_player, (p, q), earlier, rng, pool)
+        if limit > _TIGHT_TOLERANCE:
+            updated = _try_update(by_quest, by_player, (p, q), start, scale, negligible, rng, pool)
+            a, core, b, gain = updated or one_pass_fit(by_quest, by_player, (p, q), earlier, rng, pool)
             sweeps, converged = 1, gain <= negligible(energy(core))
             report(_STAGE, sweeps, None)
         elif earlier:
             a = warm_start(earlier[0], by_quest, p, rng, pool)
             b = warm_start(earlier[1], by_player, q, rng, pool)
         else:
-            a, b = hosvd_start(by_quest, by_player, (p, q), rng, pool)
+            a, b = hosvd_factor(by_player, p, rng, pool), hosvd_factor(by_quest, q, rng, pool)
 
         if not converged and sweeps < max_sweeps:
             # A sweep costs in proportion to the slices, and those of a play log are correlated. So sweep
-            # the few mixes of them that fill the core, and all of them only if the rest proves to matter.
+            # their leading principal components, and all slices only if the rest proves to matter.
             sketch = _sketch_core(by_quest, a, b, q, rng, pool)
-            few = principal_components(slice_gram(sketch), _OMITTED_TOLERANCES * negligible(energy(sketch)))
-            for mixes in few, np.eye(by_quest.slices, dtype=np.float32):
-                fit = AlsFit(by_quest.mix_slices(mixes), by_player.mix_slices(mixes), a, b, pool)
+            leading = principal_components(
+                slice_gram(sketch), _OMITTED_TOLERANCES * negligible(energy(sketch))
+            )
+            for mixing in leading, np.eye(by_quest.slices, dtype=np.float32):
+                fit = AlsFit(by_quest.mix_slices(mixing), by_player.mix_slices(mixing), a, b, pool)
                 converged = False
                 while not converged and sweeps < max_sweeps:
-                    converged = (gain := fit.sweep()) <= negligible(energy(fit.core))
+                    gain = fit.sweep()
+                    converged = gain <= negligible(energy(fit.core))
                     sweeps += 1
                     report(_STAGE, sweeps, None)
                 core = by_quest.project(a, b, pool)
-                # Twice the allowance, since the mixes were chosen from an estimate.
+                # Twice the allowance, since the components were chosen from a sketch.
                 if energy(core) - energy(fit.core) <= 2 * _OMITTED_TOLERANCES * negligible(energy(core)):
                     break
 
     error = math.sqrt(max(0.0, 1 - energy(core) / total)) if total else 0.0
     if not converged:
         logger.warning("The factorization had not converged after %d sweeps (error %.4f).", sweeps, error)
-    found = (
-        gather_rows(a),
-        (core * np.float64(scale)).astype(np.float32),
-        gather_rows(b),
-        error,
-        sweeps,
-        converged,
-    )
+    w = (core * np.float64(scale)).astype(np.float32)
+    found = gather_rows(a), w, gather_rows(b), error, sweeps, converged
     if not by_quest.tensors.is_whole:
         return Factors(*found)
     return Resumable(*found, tensor=by_quest.tensors.only(), scale=scale, gain=gain / (energy(core) or 1))
 
 
-def _update(
+def _try_update(
     by_quest: Unfolding,
     by_player: Unfolding,
     ranks: tuple[int, int],
@@ -176,22 +177,21 @@ def _update(
     rng: np.random.Generator,
     pool: ThreadPool,
 ) -> tuple[Factor, Floats, Factor, float] | None:
-    """As `one_pass_fit`, where the start allows an update and that leaves a negligible gain."""
+    """`one_pass_fit`'s result by an incremental update; None unless that is possible and converges."""
     if not (isinstance(start, Resumable) and by_quest.tensors.is_whole):
         return None
     (quests, players), slices = start.tensor.shape, by_quest.slices
     shapes = np.shape(start.A), np.shape(start.W), np.shape(start.B)
     if shapes != ((quests, ranks[0]), (slices, *ranks), (players, ranks[1])) or start.tensor.slices != slices:
         return None
-    tensor = start.tensor
-    if start.scale != scale:
-        tensor = replace(tensor, values=tensor.values * np.float32(start.scale / scale))
-    earlier = EarlierFit(tensor, start.A, (start.W / scale).astype(np.float32), start.B)
-    sides = by_quest.tensors.only(), by_player.tensors.only()
-    captured = energy(earlier.core) or 1
-    if (
-        found := incremental_update(*sides, earlier, negligible(captured) / captured - start.gain, rng, pool)
-    ) is None:
+    earlier_core = (start.W / scale).astype(np.float32)
+    earlier = EarlierFit(start.tensor.scaled(start.scale / scale), start.A, earlier_core, start.B)
+    captured = energy(earlier_core) or 1
+    allowance = negligible(captured) / captured - start.gain
+    found = incremental_update(
+        by_quest.tensors.only(), by_player.tensors.only(), earlier, allowance, rng, pool
+    )
+    if found is None:
         return None
     a, core, b = Local(found[0]), found[1], Local(found[2])
     gain = expected_gain(by_quest, by_player, a, core, b, rng, pool)
@@ -199,7 +199,7 @@ def _update(
 
 
 def _default_tolerance(tensor: Unfolding, p: int, q: int) -> float:
-    """Tight where sweeps cost milliseconds, and loose where one more would cost seconds for a trifle."""
+    """Tight where sweeps cost milliseconds, and loose where one more would cost seconds and gain little."""
     multiplications = tensor.slices * (sum(tensor.shape) * p * q + tensor.cells * (p + q))
     return min(max(2e-13 * multiplications, 1e-5), 5e-3)
 
@@ -207,7 +207,7 @@ def _default_tolerance(tensor: Unfolding, p: int, q: int) -> float:
 def _sketch_core(
     by_quest: Unfolding, a: Factor, b: Factor, q: int, rng: np.random.Generator, pool: ThreadPool
 ) -> Floats:
-    """A random projection of the core, as (entries, slices), with about the core's energy in each mix."""
+    """A random projection of the core, as (entries, slices), with about the core's `slice_gram`."""
     if q > _SKETCH_WIDTH:
         b = right_multiply(b, random_matrix((_SKETCH_WIDTH, q), rng).T, pool)
     return by_quest.project(a, b, pool).reshape(by_quest.slices, -1).T

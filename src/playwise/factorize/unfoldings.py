@@ -1,7 +1,7 @@
-"""The tensor in blocks of players, seen with the quests or with the players as its rows.
+"""The tensor's mode-1 (by quest) and mode-2 (by player) unfoldings, over blocks of players.
 
-The solvers know only `Unfolding` and `Factor`. A players' factor has a block beside each block of the tensor,
-and is never brought together; a quests' factor is one block in this process, and is sent to all.
+The solvers know only `Unfolding` and `Factor`. The players' factor has a block beside each block of the
+tensor, and stays there during a fit. The quests' factor is one block in this process, and is broadcast.
 """
 
 from abc import ABC, abstractmethod
@@ -15,43 +15,42 @@ import numpy as np
 from playwise.core.arrays import Floats, Mask
 from playwise.core.blocks import Blocks, Local
 from playwise.factorize.basis import Factor, gram, random_matrix_in_blocks
-from playwise.factorize.tensor import Sparse, SparseTensor, slice_gram
+from playwise.factorize.tensor import SparseTensor, slice_gram
 from playwise.factorize.thread_pool import ThreadPool
+from playwise.factorize.validation import Sparse
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Unfolding(ABC):
-    """The products of `SparseTensor`, over all blocks. `dense` has a row for each column of the tensor."""
+    """`SparseTensor`'s methods over all blocks. `dense` has a row for each column of the slices."""
 
     tensors: Blocks[SparseTensor]
     shape: tuple[int, int]
     slices: int
     cells: int
-    rows: Blocks[slice]
-    """Which rows each block of this side's factor has."""
-    columns: Blocks[slice]
-    """The same for the other side's factor."""
+    rows: Blocks[slice]  # The rows in each block of this mode's factor.
+    columns: Blocks[slice]  # The same for the other mode's factor.
 
     def energy(self) -> float:
         return self.tensors.sum(SparseTensor.energy)
 
     def slice_gram(self) -> Floats:
-        """(slices, slices): the sums over all cells of the products of two slices' values."""
+        """(slices, slices): the Gram matrix of the mode-3 unfolding."""
         return self.tensors.sum(_slice_gram)
 
-    def mix_slices(self, mixes: Floats) -> Self:
-        return replace(self, tensors=self.tensors.map(SparseTensor.mix_slices, mixes), slices=mixes.shape[1])
+    def mix_slices(self, mixing: Floats) -> Self:
+        return replace(
+            self, tensors=self.tensors.map(SparseTensor.mix_slices, mixing), slices=mixing.shape[1]
+        )
 
     def random_matrix(self, width: int, rng: np.random.Generator) -> Factor:
         """A random `dense`."""
         return random_matrix_in_blocks(self.columns, (self.shape[1], width), rng)
 
-    def _turned(self) -> tuple[Blocks[SparseTensor], tuple[int, int], int, int, Blocks[slice], Blocks[slice]]:
+    def transposed(self) -> "Unfolding":
+        other_mode = ByPlayer if isinstance(self, ByQuest) else ByQuest
         tensors = self.tensors.map(SparseTensor.transposed)
-        return tensors, self.shape[::-1], self.slices, self.cells, self.columns, self.rows
-
-    @abstractmethod
-    def transposed(self) -> "Unfolding": ...
+        return other_mode(tensors, self.shape[::-1], self.slices, self.cells, self.columns, self.rows)
 
     @abstractmethod
     def occupied(self) -> Blocks[Mask]:
@@ -87,15 +86,14 @@ class ByQuest(Unfolding):
     def of(cls, slices: Blocks[Iterable[Sparse]]) -> tuple[Self, float]:
         """As `SparseTensor.from_slices`, from each block's quests x players slices."""
         merged = slices.map(SparseTensor.from_slices)
-        shapes, counts, cells, scales = zip(*merged.collect(_measures), strict=True)
+        shapes, counts, cells, scales = zip(*merged.collect(_dimensions), strict=True)
         scale = max(scales) or 1.0
-        ends = [0, *accumulate(players for _, players in shapes)]
-        shape, tensors = (shapes[0][0], ends[-1]), merged.map(_rescaled, scale)
-        players = tensors.spread([slice(*span) for span in pairwise(ends)])
-        return cls(tensors, shape, counts[0], sum(cells), Local(slice(0, shape[0])), players), scale
-
-    def transposed(self) -> "ByPlayer":
-        return ByPlayer(*self._turned())
+        tensors = merged.map(_rescaled, scale)
+        quests, ends = shapes[0][0], [0, *accumulate(players for _, players in shapes)]
+        columns = tensors.spread([slice(*span) for span in pairwise(ends)])
+        return cls(
+            tensors, (quests, ends[-1]), counts[0], sum(cells), Local(slice(0, quests)), columns
+        ), scale
 
     def occupied(self) -> Blocks[Mask]:
         return Local(self.tensors.reduce(np.logical_or, _occupied))
@@ -126,15 +124,12 @@ class ByQuest(Unfolding):
     def apply_gram(self, dense: Factor, shift: float, pool: ThreadPool) -> None:
         if self.tensors.is_whole:
             self.tensors.only().apply_gram(dense.only(), shift, pool)
-        else:  # A quest's row runs through all blocks, so it must be added up before it is handed back.
-            dense.update(_hand_back, self.tensors, self.multiply(dense, pool).only(), shift, pool)
+        else:  # A quest's row runs through all blocks, so the product is reduced before the second one.
+            dense.update(_transposed_product, self.tensors, self.multiply(dense, pool).only(), shift, pool)
 
 
 class ByPlayer(Unfolding):
     """Each block has some of the rows, and works out its own rows of a product."""
-
-    def transposed(self) -> ByQuest:
-        return ByQuest(*self._turned())
 
     def occupied(self) -> Blocks[Mask]:
         return self.tensors.map(_occupied)
@@ -165,16 +160,14 @@ class ByPlayer(Unfolding):
             matrix[:] = self.tensors.sum(_gram_product, matrix, pool) - np.float32(shift) * matrix
 
 
-def _measures(merged: tuple[SparseTensor, float]) -> tuple[tuple[int, int], int, int, float]:
+def _dimensions(merged: tuple[SparseTensor, float]) -> tuple[tuple[int, int], int, int, float]:
     tensor, scale = merged
     return tensor.shape, tensor.slices, len(tensor.values), scale if len(tensor.values) else 0.0
 
 
 def _rescaled(merged: tuple[SparseTensor, float], scale: float) -> SparseTensor:
-    tensor, own = merged
-    if own == scale or not len(tensor.values):
-        return tensor
-    return replace(tensor, values=tensor.values * np.float32(own / scale))
+    tensor, own_scale = merged
+    return tensor.scaled(own_scale / scale) if len(tensor.values) else tensor
 
 
 def _slice_gram(tensor: SparseTensor) -> Floats:
@@ -190,9 +183,10 @@ def _combined(tensor: SparseTensor, dense: Floats, coefficients: Floats, pool: T
 
 
 def _combined_into(
-    spare: Floats | None, tensor: SparseTensor, dense: Floats, coefficients: Floats, pool: ThreadPool
+    out: Floats | None, tensor: SparseTensor, dense: Floats, coefficients: Floats, pool: ThreadPool
 ) -> Floats:
-    out = np.empty((tensor.shape[0], coefficients.shape[1]), np.float32) if spare is None else spare
+    if out is None:
+        out = np.empty((tensor.shape[0], coefficients.shape[1]), np.float32)
     tensor.combine(dense, coefficients, out, pool)
     return out
 
@@ -203,10 +197,12 @@ def _gram_product(tensor: SparseTensor, dense: Floats, pool: ThreadPool) -> Floa
     return product
 
 
-def _hand_back(dense: Floats, tensor: SparseTensor, products: Floats, shift: float, pool: ThreadPool) -> None:
-    """Set `dense` to the sum of `Y_c.T @ P_c` less `shift * dense`; `products` has the P_c side by side."""
+def _transposed_product(
+    dense: Floats, tensor: SparseTensor, products: Floats, shift: float, pool: ThreadPool
+) -> None:
+    """Set `dense` to the sum of `Y_c.T @ P_c` minus `shift * dense`; `products` has the P_c side by side."""
     transposed = tensor.transposed()
     dense *= np.float32(-shift)
     for c, product in enumerate(np.hsplit(products, tensor.slices)):
-        one = transposed.mix_slices(np.eye(tensor.slices, 1, -c, np.float32))
-        dense += one.multiply(np.ascontiguousarray(product), pool)
+        slice_c = transposed.mix_slices(np.eye(tensor.slices, dtype=np.float32)[:, [c]])
+        dense += slice_c.multiply(np.ascontiguousarray(product), pool)
