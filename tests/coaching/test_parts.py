@@ -98,7 +98,7 @@ def test_the_regression_agrees_with_scipy_and_is_never_surer():
     estimate, reference = regression.estimate(x[:, None]), stats.linregress(x, y)
     assert estimate.coefficients[0] == pytest.approx(reference.slope)
     assert 0.9999 < estimate.covariance[0, 0] ** 0.5 / reference.stderr < 1.15
-    slopes, precision = regression.singly(x[:, None])
+    slopes, precision = regression.marginal_slopes(x[:, None])
     assert (slopes[0], precision[0]) == pytest.approx((reference.slope, 1 / estimate.covariance[0, 0]))
     halved = estimate.combined(precision[:, None], np.zeros(1))  # As much evidence again, for a slope of 0.
     assert (halved.coefficients[0], halved.covariance[0, 0]) == pytest.approx(

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from playwise.coaching.features.adjusted_features import AdjustedFeatures, Seats
-from playwise.coaching.features.player_features import FeatureGroup
+from playwise.coaching.features.feature_groups import FeatureGroup
 from playwise.coaching.features.similarity import membership
 from playwise.coaching.results import Advice, Backtest
 from playwise.coaching.study import Study
@@ -79,21 +79,23 @@ def _progress(study: Study, followed: list[_Followed]) -> Iterator[float]:
     ]
     seats = Seats(league, study.rows, rows)
     modes = {None: None} | {name: code for code, name in enumerate(league.modes) if name is not None}
-    centred: dict[tuple[str, str | None], tuple[FeatureGroup, Floats]] = {}
-    for measure in study.measures:
-        habits = AdjustedFeatures(measure, seats)
-        centred |= {(measure.name, name): (measure, habits.centred(code)) for name, code in modes.items()}
+    adjusted: dict[tuple[str, str | None], tuple[FeatureGroup, Floats]] = {}
+    for group in study.groups:
+        per_seat = AdjustedFeatures(group, seats)
+        adjusted |= {
+            (group.name, name): (group, per_seat.adjusted(code)) for name, code in modes.items()
+        }
     first = 0
     for case in followed:
         ids, parts = study.teams[case.team].player_ids, []
         for item in case.advice:
-            measure, values = centred[item.profile, item.mode]
+            group, values = adjusted[item.profile, item.mode]
             seat = first + 2 * ids.index(item.player_id)
             if isinstance(item.target, str):
                 feature, way = item.target, 1.0
             else:
                 feature, way = item.feature, item.target - float(item.current or 0)
-            before, after = values[seat : seat + 2, measure.features.index(feature)]
+            before, after = values[seat : seat + 2, group.features.index(feature)]
             parts.append(np.clip(np.nan_to_num(after - before) / way, -1, 1))
         first += 2 * len(ids)
         yield float(np.mean(parts))
@@ -109,7 +111,7 @@ def _effect(study: Study, followed: list[_Followed], moved: Floats) -> tuple[flo
     )
     rosters = membership([study.line_ups[case.team] for case in followed], len(study.player_ids))
     regression = Regression(later, 1 / (between_variance(later, noise) + noise), controls, rosters)
-    if regression.freedom < 3:
+    if regression.df < 3:
         return None
     return regression.estimate(moved[:, None]).interval(np.ones(1), 0.05)
 

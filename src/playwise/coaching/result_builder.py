@@ -15,7 +15,7 @@ from playwise.coaching.results import (
     TeamResult,
     Trait,
 )
-from playwise.coaching.serialize import known
+from playwise.coaching.serialize import finite_or_none
 from playwise.coaching.study import Study, favourites
 from playwise.core.arrays import Floats
 from playwise.sources.matches.tables import has
@@ -27,13 +27,13 @@ _LEAST_FOR_PERCENTILES = 8
 class TeamDescriber:
     def __init__(self, study: Study) -> None:
         self._study = study
-        measures = {
+        groups = {
             "rating": study.strengths[:, 0],
             "win_rate": np.array([team.win_rate for team in study.teams]),
             "learning_rate": np.array([team.learning_rate for team in study.teams]),
         }
         self._percentiles = {
-            name: percentiles(values, values[: study.eligible]) for name, values in measures.items()
+            name: percentiles(values, values[: study.eligible]) for name, values in groups.items()
         }
         sides = np.concatenate([np.empty(0, dtype=np.int64), *(team.sides for team in study.teams)])
         played = study.league.take(study.league.sides.starts[sides])
@@ -56,14 +56,14 @@ class TeamDescriber:
             player_names=tuple(study.player_names[id] for id in team.player_ids),
             matches=team.matches,
             last_played=f"{times[-1]:%Y-%m-%d}" if times and times[-1] else None,
-            win_rate=known(team.win_rate),
-            learning_rate=known(team.learning_rate),
+            win_rate=finite_or_none(team.win_rate),
+            learning_rate=finite_or_none(team.learning_rate),
             rating=points(mean),
             rating_low=points(mean) - margin,
             rating_high=points(mean) + margin,
-            shrunk_learning_rate=known(study.slopes.shrunk[index]),
+            shrunk_learning_rate=finite_or_none(study.slopes.shrunk[index]),
             caution=self._caution(index),
-            percentiles={name: known(values[index]) for name, values in self._percentiles.items()},
+            percentiles={name: finite_or_none(values[index]) for name, values in self._percentiles.items()},
             records=_records(modes, maps, won),
             comparisons=comparisons,
             form=tuple(map(points, study.ratings.after[team.sides].tolist())),
@@ -106,22 +106,26 @@ def percentiles(values: Floats, reference: Floats) -> Floats:
 
 def player_cards(study: Study) -> dict[str, PlayerCard]:
     columns: list[list[Trait]] = []
-    groups = {measure: clusters for _, measure, clusters in study.clusters}
-    for measure in study.measures:
-        values, compared = study.values[measure], study.compared[measure]
-        if measure.choice:
-            names = (*measure.features, None)
-            columns.append([Trait(measure.name, names[pick]) for pick in favourites(values)])
+    clusters_of = {group: clusters for _, group, clusters in study.clusters}
+    for group in study.groups:
+        values, compared = study.values[group], study.compared[group]
+        if group.choice:
+            names = (*group.features, None)
+            columns.append([Trait(group.name, names[pick]) for pick in favourites(values)])
             continue
-        if len(groups[measure].names) > 1:
-            names = (*groups[measure].names, None)
-            columns.append([Trait(f"{measure.name} group", names[label]) for label in groups[measure].labels])
-        for index, (feature, unit) in enumerate(zip(measure.features, measure.units, strict=True)):
+        if len(clusters_of[group].names) > 1:
+            names = (*clusters_of[group].names, None)
+            columns.append(
+                [Trait(f"{group.name} group", names[label]) for label in clusters_of[group].labels]
+            )
+        for index, (feature, unit) in enumerate(zip(group.features, group.units, strict=True)):
             raw, fair = (percentiles(own[:, index], own[study.fitted, index]) for own in (values, compared))
             # Players who never do a thing tie, whichever modes they play.
             ranks = np.where(values[:, index] == 0, raw, fair).tolist()
             pairs = zip(values[:, index].tolist(), ranks, strict=True)
-            columns.append([Trait(feature, known(value), unit, known(rank)) for value, rank in pairs])
+            columns.append(
+                [Trait(feature, finite_or_none(value), unit, finite_or_none(rank)) for value, rank in pairs]
+            )
     return {
         id: PlayerCard(study.player_names[id], len(rows), tuple(column[player] for column in columns))
         for player, (id, rows) in enumerate(zip(study.player_ids, study.player_rows, strict=True))
@@ -134,11 +138,11 @@ def profile_results(study: Study) -> tuple[ProfileResult, ...]:
         ProfileResult(
             name=profile.name,
             role=profile.role,
-            features=measure.features,
+            features=group.features,
             clusters=clusters.names,
             sizes=clusters.sizes,
-            centres=None if measure.choice else tuple(map(tuple, clusters.centres.tolist())),
-            criterion=None if measure.choice else criterion,
+            centres=None if group.choice else tuple(map(tuple, clusters.centres.tolist())),
+            criterion=None if group.choice else criterion,
             curve=clusters.curve,
             members={
                 id: clusters.names[label]
@@ -146,16 +150,16 @@ def profile_results(study: Study) -> tuple[ProfileResult, ...]:
                 if label >= 0
             },
         )
-        for profile, measure, clusters in study.clusters
+        for profile, group, clusters in study.clusters
     )
 
 
 def kills_by_class(study: Study) -> dict[str, float]:
     """The kills of the coached teams' players, most first."""
     kills: dict[str, float] = {}
-    for profile, measure, _ in study.clusters:
+    for profile, group, _ in study.clusters:
         others = profile.rates + (() if profile.role == "equipment" else profile.shares)
-        if not measure.choice:
-            sums = zip(measure.features, measure.amounts.sum(axis=0).tolist(), strict=True)
+        if not group.choice:
+            sums = zip(group.features, group.amounts.sum(axis=0).tolist(), strict=True)
             kills |= {feature: total for feature, total in sums if feature not in others}
     return dict(sorted(kills.items(), key=lambda entry: -entry[1]))

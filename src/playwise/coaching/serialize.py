@@ -10,7 +10,7 @@ FOR_PAGES = {"pages_only": True}
 """The metadata of a field that stays out of the JSON, and so may change."""
 
 
-def known(value: float) -> float | None:
+def finite_or_none(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
@@ -18,7 +18,7 @@ def to_json_value(value: Any) -> Any:
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):
-        return known(value)
+        return finite_or_none(value)
     if isinstance(value, tuple | list):
         return [to_json_value(item) for item in value]
     if isinstance(value, Mapping):

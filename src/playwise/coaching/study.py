@@ -9,13 +9,13 @@ from playwise.coaching.data.team_selection import player_names
 from playwise.coaching.data.teams import Team
 from playwise.coaching.features.adjusted_features import AdjustedFeatures, Seats
 from playwise.coaching.features.clusters import Clusters, cluster
+from playwise.coaching.features.feature_groups import FeatureGroup, build_feature_groups
 from playwise.coaching.features.learning_slopes import learning_slopes
-from playwise.coaching.features.player_features import FeatureGroup, build_feature_groups
 from playwise.coaching.features.rating import points, rate
 from playwise.coaching.features.similarity import Pairs, SimilaritySpace
 from playwise.coaching.options import CoachOptions
 from playwise.coaching.results import AdviceKind, Counterparts, Goal, Peer
-from playwise.coaching.serialize import known
+from playwise.coaching.serialize import finite_or_none
 from playwise.coaching.settings import CoachSettings
 from playwise.core.arrays import Floats, Ints, Mask
 from playwise.core.errors import PlaywiseError, suggest
@@ -65,18 +65,18 @@ class Study:
         latest = player_names(league, self.rows)
         self.player_names = {id: latest.get(id, id) for id in self.player_ids}
 
-        self.measures, self.unknown_weapons = build_feature_groups(
-            league.take(self.rows), league.tables, game
-        )
+        self.groups, self.unknown_weapons = build_feature_groups(league.take(self.rows), league.tables, game)
         seats = Seats(league, self.rows, self.player_rows)
         self.values: dict[FeatureGroup, Floats] = {}
         """(players, features), over all of each player's matches."""
         self.compared: dict[FeatureGroup, Floats] = {}
         """The same as the method compares them: as they are, or within each mode."""
-        for measure in self.measures:
-            habits = AdjustedFeatures(measure, seats)
-            self.values[measure] = habits.raw(None)
-            self.compared[measure] = habits.centred(None) if adjusted else habits.raw(None)
+        for group in self.groups:
+            per_seat = AdjustedFeatures(group, seats)
+            self.values[group] = per_seat.raw(None)
+            self.compared[group] = (
+                per_seat.adjusted(None) if adjusted else per_seat.raw(None)
+            )
         self.clusters = self._cluster()
         self.strengths = np.array(
             [self.ratings.strength(team.players, team.roster) for team in self.teams]
@@ -91,27 +91,27 @@ class Study:
                 f'coach.clusters.count: there is no numeric profile "{name}".', suggest(name, numeric)
             )
         result = []
-        for done, measure in enumerate(self.measures):
-            if measure.profile is None:
+        for done, group in enumerate(self.groups):
+            if group.profile is None:
                 continue
-            self.options.progress("Clustering players", done, len(self.measures))
-            if measure.choice:
-                labels, count = favourites(self.values[measure]), len(measure.features)
+            self.options.progress("Clustering players", done, len(self.groups))
+            if group.choice:
+                labels, count = favourites(self.values[group]), len(group.features)
                 sizes = np.bincount(labels[self.fitted & (labels >= 0)], minlength=count)
-                clusters = Clusters(labels, measure.features, np.empty((0, count)), tuple(sizes.tolist()), {})
+                clusters = Clusters(labels, group.features, np.empty((0, count)), tuple(sizes.tolist()), {})
             else:
-                values, wanted = self.compared[measure], settings.count.get(measure.name)
-                alike = measure.role == "equipment" and len(set(measure.units)) == 1
+                values, wanted = self.compared[group], settings.count.get(group.name)
+                alike = group.role == "equipment" and len(set(group.units)) == 1
                 clusters = cluster(
                     values,
                     self.fitted,
-                    measure.features,
+                    group.features,
                     wanted,
                     settings,
                     self.options.seed,
                     one_scale=alike,
                 )
-            result.append((measure.profile, measure, clusters))
+            result.append((group.profile, group, clusters))
         return result
 
     def space(self, without: Role | None) -> SimilaritySpace:
@@ -119,7 +119,7 @@ class Study:
         return SimilaritySpace(profiles, self.line_ups, len(self.player_ids), self.eligible)
 
     def advisable(self, role: Role) -> list[FeatureGroup]:
-        return [measure for measure in self.measures if measure.role == role]
+        return [group for group in self.groups if group.role == role]
 
     def seat_rows(self, team: int) -> list[Ints]:
         """Each player's rows for this team; all of their rows if the team has too few matches."""
@@ -141,7 +141,11 @@ class Study:
         return tuple(
             Peer(
                 *(team.id, self.name(index), float(distances[index]), team.matches),
-                *(known(team.win_rate), known(team.learning_rate), points(float(self.strengths[index, 0]))),
+                *(
+                    finite_or_none(team.win_rate),
+                    finite_or_none(team.learning_rate),
+                    points(float(self.strengths[index, 0])),
+                ),
             )
             for index, team in ((index, self.teams[index]) for index in teams[:_LISTED_PEERS])
         )

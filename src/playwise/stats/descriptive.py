@@ -19,6 +19,6 @@ def mean_and_std(values: Floats) -> tuple[Floats, Floats]:
     return masked.mean(axis=0).filled(0), masked.std(axis=0).filled(0)
 
 
-def t_critical(freedom: float, level: float) -> float:
+def t_critical(df: float, level: float) -> float:
     """The t that chance exceeds, in either direction, with probability `level`."""
-    return float(-stdtrit(freedom, level / 2))
+    return float(-stdtrit(df, level / 2))

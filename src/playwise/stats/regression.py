@@ -13,19 +13,19 @@ from playwise.stats.descriptive import t_critical
 class SlopeEstimate:
     coefficients: Floats
     covariance: Floats
-    freedom: float
+    df: float
 
     def interval(self, change: Floats, level: float) -> tuple[float, float, float]:
         """What `change` in the features goes with, and bounds that miss with probability `level`."""
         value = float(change @ self.coefficients)
-        margin = t_critical(self.freedom, level) * float(np.sqrt(change @ self.covariance @ change))
+        margin = t_critical(self.df, level) * float(np.sqrt(change @ self.covariance @ change))
         return value, value - margin, value + margin
 
-    def combined(self, precision: Floats, pull: Floats) -> "SlopeEstimate":
+    def combined(self, precision: Floats, information: Floats) -> "SlopeEstimate":
         """With independent evidence, given as its precision matrix and that times its slopes."""
-        shrink = np.linalg.inv(np.eye(len(pull)) + self.covariance @ precision)
+        shrink = np.linalg.inv(np.eye(len(information)) + self.covariance @ precision)
         return SlopeEstimate(
-            shrink @ (self.coefficients + self.covariance @ pull), shrink @ self.covariance, self.freedom
+            shrink @ (self.coefficients + self.covariance @ information), shrink @ self.covariance, self.df
         )
 
 
@@ -47,13 +47,13 @@ class Regression:
         sizes = rosters.sum(axis=1)
         self._overlap = (sparse.diags_array(sizes**-0.5) @ rosters).T
         separate_teams = np.count_nonzero(rosters.sum(axis=0)) / sizes.mean()
-        self.freedom = min(len(outcome), separate_teams) - self._basis.shape[1]
+        self.df = min(len(outcome), separate_teams) - self._basis.shape[1]
 
     def _residual(self, columns: Floats) -> Floats:
         weighted = columns * self._root
         return weighted - self._basis @ (self._basis.T @ weighted)
 
-    def singly(self, features: Floats) -> tuple[Floats, Floats]:
+    def marginal_slopes(self, features: Floats) -> tuple[Floats, Floats]:
         """Each column's slope on its own, and its precision; 0 for one that the controls already explain."""
         x = self._residual(features)
         squares = (x**2).sum(axis=0)
@@ -76,7 +76,7 @@ class Regression:
         textbook = inverse * (errors**2).sum() / (len(x) - self._basis.shape[1] - x.shape[1])
         sandwich = scores.T @ scores
         shortfall = np.maximum(np.diag(textbook - sandwich), 0)
-        return SlopeEstimate(slopes[:, 0], sandwich + np.diag(shortfall), self.freedom - x.shape[1])
+        return SlopeEstimate(slopes[:, 0], sandwich + np.diag(shortfall), self.df - x.shape[1])
 
 
 def between_variance(values: Floats, noise: Floats) -> float:

@@ -17,9 +17,9 @@ logger = logging.getLogger(__name__)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-def chosen(frame: pl.DataFrame, game: GameSpec, settings: CoachSettings) -> pl.Series | None:
+def passing_rows(frame: pl.DataFrame, game: GameSpec, settings: CoachSettings) -> pl.Series | None:
     """Which rows pass every filter; None if there is no filter."""
-    tests = [holds(frame, condition) for condition in game.filters]
+    tests = [filter_expression(frame, condition) for condition in game.filters]
     if settings.since or settings.until:
         if not has(frame, "time"):
             raise PlaywiseError(
@@ -71,14 +71,17 @@ def with_modes_read(game: GameSpec, settings: CoachSettings) -> tuple[GameSpec, 
 def without_unrecorded(frame: pl.DataFrame, game: GameSpec) -> pl.DataFrame:
     for rule in game.unrecorded:
         frame = frame.with_columns(
-            pl.when(holds(frame, rule) & (pl.col(name) == 0)).then(None).otherwise(name).alias(name)
+            pl.when(filter_expression(frame, rule) & (pl.col(name) == 0))
+            .then(None)
+            .otherwise(name)
+            .alias(name)
             for name in rule.columns
             if has(frame, name)
         )
     return frame
 
 
-def holds(frame: pl.DataFrame, condition: RowFilter) -> pl.Expr:
+def filter_expression(frame: pl.DataFrame, condition: RowFilter) -> pl.Expr:
     if not has(frame, condition.column):
         raise PlaywiseError(
             f'The game file filters on "{condition.column}", which the matches lack or leave blank.',

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from playwise.coaching.data.filters import chosen, without_unrecorded
+from playwise.coaching.data.filters import passing_rows, without_unrecorded
 from playwise.coaching.settings import CoachSettings
 from playwise.core.arrays import Ints, Mask
 from playwise.core.errors import PlaywiseError
@@ -77,7 +77,7 @@ def build_league(tables: MatchTables, game: GameSpec, settings: CoachSettings) -
     match = _match_order(frame)
     matches_read = int(match.max()) + 1
 
-    passing = chosen(frame, game, settings)
+    passing = passing_rows(frame, game, settings)
     source = (
         np.arange(frame.height, dtype=np.int32) if passing is None else np.flatnonzero(passing.to_numpy())
     )

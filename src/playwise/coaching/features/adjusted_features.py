@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from playwise.coaching.data.league import League
-from playwise.coaching.features.player_features import FeatureGroup
+from playwise.coaching.features.feature_groups import FeatureGroup
 from playwise.core.arrays import Floats, Ints
 from playwise.stats.descriptive import divide
 
@@ -28,8 +28,8 @@ class Seats:
 class AdjustedFeatures:
     """Arrays are (seats, features), over one mode or over all (None), with NaN where nothing is known."""
 
-    def __init__(self, measure: FeatureGroup, seats: Seats) -> None:
-        sums = measure.tally(seats.positions, seats.cells, int(np.prod(seats.shape)))
+    def __init__(self, group: FeatureGroup, seats: Seats) -> None:
+        sums = group.sum_by(seats.positions, seats.cells, int(np.prod(seats.shape)))
         amounts, totals = (part.reshape(*seats.shape, part.shape[1]) for part in sums)
         self._amounts, self._totals = amounts.sum(axis=2), totals.sum(axis=2)
         usual = np.nan_to_num(divide(self._amounts.sum(axis=0), self._totals.sum(axis=0)))
@@ -46,7 +46,7 @@ class AdjustedFeatures:
     def raw(self, mode: int | None) -> Floats:
         return self._ratio(self._amounts, mode)
 
-    def centred(self, mode: int | None) -> Floats:
+    def adjusted(self, mode: int | None) -> Floats:
         """How far above the league each seat is, in the feature's own unit."""
         return self._ratio(self._excess, mode)
 

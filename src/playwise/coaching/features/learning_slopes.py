@@ -35,10 +35,10 @@ def learning_slopes(teams: Sequence[Team], league: League, ratings: Ratings) -> 
     parts = np.split(rest, np.cumsum([team.matches for team in teams])[:-1])
     measured, leverage, squares = np.array([slope(part) for part in parts]).T
     fitted = np.isfinite(measured)
-    freedom = sum(np.isfinite(part).sum() - 2 for part, ok in zip(parts, fitted, strict=True) if ok)
-    if freedom <= 0:
+    df = sum(np.isfinite(part).sum() - 2 for part, ok in zip(parts, fitted, strict=True) if ok)
+    if df <= 0:
         return Slopes(*np.full((4, len(teams)), np.nan))
-    noise = divide(np.full(len(teams), max(squares[fitted].sum() / freedom, 1e-12)), leverage)
+    noise = divide(np.full(len(teams), max(squares[fitted].sum() / df, 1e-12)), leverage)
     between = between_variance(measured[fitted], noise[fitted])
     usual = np.average(measured[fitted], weights=1 / (between + noise[fitted]))
     trust = between / (between + noise)

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from playwise.coaching.features.adjusted_features import AdjustedFeatures, Seats
-from playwise.coaching.features.player_features import FeatureGroup
+from playwise.coaching.features.feature_groups import FeatureGroup
 from playwise.coaching.methods.base import Method
 from playwise.coaching.methods.league_findings import LeagueEffects, TeamOutcomes, league_effects
 from playwise.coaching.methods.player_changes import ChangeFinder, MatchUp
-from playwise.coaching.methods.within_team_effects import WithinTeamEffects, rotation
+from playwise.coaching.methods.within_team_effects import WithinTeamEffects, within_team_effects
 from playwise.coaching.results import Advice, AdviceStatus, Finding, Goal, TeamAdvice
 from playwise.coaching.study import ADVICE_KINDS, Study
 from playwise.core.arrays import Floats, Ints, Mask
@@ -34,11 +34,16 @@ class EvidenceMethod(Method):
         # Teams that are alike in what is being advised would have nothing new to show.
         self._spaces = {role: study.space(role) for role in (None, *ADVICE_KINDS)}
         self._first_seat = np.cumsum([0, *map(len, study.line_ups)])
-        self._models: dict[Goal, list[LeagueEffects]] = {}
+        self._effects: dict[Goal, list[LeagueEffects]] = {}
         self._changes: dict[Goal, list[ChangeFinder]] = {}
 
     def findings(self) -> tuple[Finding, ...]:
-        return tuple(item for models in self._models.values() for model in models for item in model.findings)
+        return tuple(
+            item
+            for all_effects in self._effects.values()
+            for effects in all_effects
+            for item in effects.findings
+        )
 
     def advise(self, team: int) -> TeamAdvice | None:
         if np.isfinite(self._spaces[None].distances(team)).sum() < SMALLEST_LEAGUE:
@@ -55,7 +60,7 @@ class EvidenceMethod(Method):
         peers = self._nearest(distances, better)
         changes, items = self._supported(goal), []
         for role in ADVICE_KINDS:
-            own = [change for change in changes if change.measure.role == role]
+            own = [change for change in changes if change.group.role == role]
             if own and len(peers) >= settings.min_teams:
                 space = self._spaces[role]
                 pooled = self._nearest(space.distances(team), better)
@@ -116,21 +121,25 @@ class EvidenceMethod(Method):
         )
 
     @cached_property
-    def _habits(self) -> dict[FeatureGroup, AdjustedFeatures]:
+    def _per_seat(self) -> dict[FeatureGroup, AdjustedFeatures]:
         study = self._study
         rows = [own for team in range(len(study.teams)) for own in study.seat_rows(team)]
         seats = Seats(study.league, study.rows, rows)
-        return {measure: AdjustedFeatures(measure, seats) for measure in study.measures}
+        return {group: AdjustedFeatures(group, seats) for group in study.groups}
 
     def _supported(self, goal: Goal) -> list[ChangeFinder]:
-        if goal not in self._models:
+        if goal not in self._effects:
             outcomes = self._outcomes(goal)
-            models = league_effects(self._study, self._habits, goal, outcomes) if None in outcomes else []
-            self._models[goal] = models
+            all_effects = (
+                league_effects(self._study, self._per_seat, goal, outcomes)
+                if None in outcomes
+                else []
+            )
+            self._effects[goal] = all_effects
             self._changes[goal] = [
-                ChangeFinder(self._study, model, measure, self._habits[measure])
-                for model in models
-                for measure in dict.fromkeys(measure for measure, _ in model.features)
+                ChangeFinder(self._study, effects, group, self._per_seat[group])
+                for effects in all_effects
+                for group in dict.fromkeys(group for group, _ in effects.features)
             ]
         return self._changes[goal]
 
@@ -156,7 +165,7 @@ class EvidenceMethod(Method):
                 matches = np.array([len(sides) for sides in played])
                 enough = (matches >= _LEAST_IN_MODE) | (mode is None)
                 outcomes[mode] = TeamOutcomes(
-                    np.where(enough, values, np.nan), noise, matches, rotation(study, mode)
+                    np.where(enough, values, np.nan), noise, matches, within_team_effects(study, mode)
                 )
         return {
             mode: item for mode, item in outcomes.items() if np.isfinite(item.values).sum() >= SMALLEST_LEAGUE

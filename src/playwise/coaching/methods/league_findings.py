@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from playwise.coaching.features.adjusted_features import AdjustedFeatures
-from playwise.coaching.features.player_features import FeatureGroup
+from playwise.coaching.features.feature_groups import FeatureGroup
 from playwise.coaching.features.similarity import membership
 from playwise.coaching.methods.within_team_effects import Feature, WithinTeamEffects
 from playwise.coaching.results import Finding, Goal
@@ -20,7 +20,7 @@ _MAIN_PART = 0.7
 _LOOSEST = 0.05
 """However many features are found, no interval is narrower than the usual 95%."""
 _UNEVEN = 0.01
-_LEAST_FREEDOM = 4
+_LEAST_DF = 4
 _TEAMS_PER_CONTROL = 10
 _REGULAR_USE = 0.25
 
@@ -43,12 +43,12 @@ class TeamOutcomes:
     values: Floats
     noise: Floats
     matches: Ints
-    rotation: WithinTeamEffects
+    within_team: WithinTeamEffects
 
 
 def league_effects(
     study: Study,
-    habits: dict[FeatureGroup, AdjustedFeatures],
+    per_seat: dict[FeatureGroup, AdjustedFeatures],
     goal: Goal,
     outcomes: dict[int | None, TeamOutcomes],
 ) -> list[LeagueEffects]:
@@ -58,12 +58,12 @@ def league_effects(
     Bonferroni's threshold over every feature and mode, and the k-th k times that level, as in
     Benjamini and Hochberg's rule. The intervals are widened to match.
     """
-    scopes = [_Scope(study, habits, mode, outcome) for mode, outcome in outcomes.items()]
-    named = any(measure.choice for measure in study.advisable("equipment"))
+    scopes = [_ModeRegression(study, per_seat, mode, outcome) for mode, outcome in outcomes.items()]
+    named = any(group.choice for group in study.advisable("equipment"))
     main = [
-        (measure, index)
-        for measure, index in scopes[0].candidates
-        if measure.choice or measure.role == "style" or not named
+        (group, index)
+        for group, index in scopes[0].candidates
+        if group.choice or group.role == "style" or not named
     ]
     others = sum(len(scope.candidates) for scope in scopes) - len(main)
     rate = study.settings.evidence.false_alarm
@@ -77,16 +77,16 @@ def league_effects(
     overall = [feature for feature in selected if feature not in uneven]
     classes = whole.select([item for item in whole.candidates if item not in main], selected, other_level)
     models = [
-        whole.model(goal, overall, uneven, main_level),
-        whole.model(goal, classes, selected, other_level),
+        whole.effects(goal, overall, uneven, main_level),
+        whole.effects(goal, classes, selected, other_level),
     ]
     for scope in by_mode:
         found = scope.select(scope.candidates, overall + classes, other_level)
-        models.append(scope.model(goal, found, overall + classes, other_level))
-    return [model for model in models if model is not None]
+        models.append(scope.effects(goal, found, overall + classes, other_level))
+    return [effects for effects in models if effects is not None]
 
 
-def _differs_by_mode(feature: Feature, selected: list[Feature], scopes: list["_Scope"]) -> bool:
+def _differs_by_mode(feature: Feature, selected: list[Feature], scopes: list["_ModeRegression"]) -> bool:
     """Cochran's Q over the modes' own estimates."""
     others = [other for other in selected if other != feature]
     estimates = [scope.estimate([feature], others) for scope in scopes if feature in scope.candidates]
@@ -98,13 +98,13 @@ def _differs_by_mode(feature: Feature, selected: list[Feature], scopes: list["_S
     return bool(chdtrc(len(slopes) - 1, misfit) < _UNEVEN)
 
 
-class _Scope:
+class _ModeRegression:
     """The eligible teams' mean habits in one mode, or over all."""
 
     def __init__(
         self,
         study: Study,
-        habits: dict[FeatureGroup, AdjustedFeatures],
+        per_seat: dict[FeatureGroup, AdjustedFeatures],
         mode: int | None,
         outcome: TeamOutcomes,
     ) -> None:
@@ -112,7 +112,7 @@ class _Scope:
         teams = np.flatnonzero(np.isfinite(outcome.values))
         self._values, self._matches = outcome.values[teams], int(outcome.matches[teams].sum())
         self._weights = 1 / (between_variance(self._values, outcome.noise[teams]) + outcome.noise[teams])
-        self._rotation = outcome.rotation
+        self._within_team = outcome.within_team
         self._rosters = membership(study.line_ups, len(study.player_ids))[teams]
         sizes = np.array([len(line_up) for line_up in study.line_ups])
         seats = membership(np.split(np.arange(sizes.sum()), np.cumsum(sizes)[:-1]), int(sizes.sum()))[teams]
@@ -121,22 +121,22 @@ class _Scope:
         self._steps: dict[FeatureGroup, Floats] = {}
         self.candidates: list[Feature] = []
         characters: list[tuple[int, Feature]] = []
-        for measure, own in habits.items():
-            centred, raw = own.centred(mode), np.nan_to_num(own.raw(mode))
-            self._means[measure] = seats @ np.nan_to_num(centred) / sizes[teams, None]
-            self._steps[measure] = np.ones(centred.shape[1]) if measure.choice else mean_and_std(centred)[1]
-            users = np.count_nonzero(seats @ (raw >= _REGULAR_USE if measure.choice else raw != 0), axis=0)
+        for group, own in per_seat.items():
+            adjusted, raw = own.adjusted(mode), np.nan_to_num(own.raw(mode))
+            self._means[group] = seats @ np.nan_to_num(adjusted) / sizes[teams, None]
+            self._steps[group] = np.ones(adjusted.shape[1]) if group.choice else mean_and_std(adjusted)[1]
+            users = np.count_nonzero(seats @ (raw >= _REGULAR_USE if group.choice else raw != 0), axis=0)
             for index in np.flatnonzero(users >= study.settings.evidence.min_teams).tolist():
-                if measure.role == "character":
-                    characters.append((int(users[index]), (measure, index)))
+                if group.role == "character":
+                    characters.append((int(users[index]), (group, index)))
                 else:
-                    self.candidates.append((measure, index))
+                    self.candidates.append((group, index))
         # A weapon must not take the credit for the class that carries it.
         characters.sort(key=lambda entry: -entry[0])
         self._controls = [feature for _, feature in characters[: len(teams) // _TEAMS_PER_CONTROL]]
 
     def _columns(self, features: list[Feature]) -> Floats:
-        columns = [self._means[measure][:, index] for measure, index in features]
+        columns = [self._means[group][:, index] for group, index in features]
         return np.column_stack([np.empty((len(self._values), 0)), *columns])
 
     def _regression(self, given: list[Feature]) -> Regression:
@@ -144,41 +144,41 @@ class _Scope:
 
     def estimate(self, features: list[Feature], given: list[Feature]) -> SlopeEstimate:
         between = self._regression(given).estimate(self._columns(features))
-        return between.combined(*self._rotation.information(features, given))
+        return between.combined(*self._within_team.information(features, given))
 
     def select(self, candidates: list[Feature], given: list[Feature], level: float) -> list[Feature]:
         found: list[Feature] = []
-        while candidates and (regression := self._regression(given + found)).freedom > _LEAST_FREEDOM:
-            slopes, precision = regression.singly(self._columns(candidates))
-            within, pull = self._rotation.information(candidates, given + found)
+        while candidates and (regression := self._regression(given + found)).df > _LEAST_DF:
+            slopes, precision = regression.marginal_slopes(self._columns(candidates))
+            within, pull = self._within_team.information(candidates, given + found)
             t = np.nan_to_num(
                 (slopes * precision + pull)
                 / np.sqrt(np.where(precision > 0, precision + np.diag(within), np.nan))
             )
             # Of two weapons that mirror each other, the better one is named.
             best = int((abs(t) + 1e-6 * (t > 0)).argmax())
-            if abs(t[best]) <= t_critical(regression.freedom - 1, min(level * (len(found) + 1), _LOOSEST)):
+            if abs(t[best]) <= t_critical(regression.df - 1, min(level * (len(found) + 1), _LOOSEST)):
                 break
             found.append(candidates[best])
         return found
 
-    def model(
+    def effects(
         self, goal: Goal, features: list[Feature], given: list[Feature], level: float
     ) -> LeagueEffects | None:
         if not features:
             return None
         level = min(level * len(features), _LOOSEST)
         estimate, findings = self.estimate(features, given), []
-        for unit_change, (measure, index) in zip(np.eye(len(features)), features, strict=True):
-            step = float(self._steps[measure][index])
+        for unit_change, (group, index) in zip(np.eye(len(features)), features, strict=True):
+            step = float(self._steps[group][index])
             gain, low, high = estimate.interval(step * unit_change, level)
             if low > 0 or high < 0:
                 findings.append(
                     Finding(
                         goal=goal,
-                        profile=measure.name,
-                        feature=measure.features[index],
-                        unit=measure.units[index],
+                        profile=group.name,
+                        feature=group.features[index],
+                        unit=group.units[index],
                         mode=self._mode_name,
                         step=step,
                         gain=gain,

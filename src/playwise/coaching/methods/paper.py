@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from playwise.coaching.data.league import League
-from playwise.coaching.features.player_features import FeatureGroup
+from playwise.coaching.features.feature_groups import FeatureGroup
 from playwise.coaching.features.similarity import pool
 from playwise.coaching.methods.base import Method
 from playwise.coaching.results import Advice, AdviceStatus, Counterparts, Goal, Peer, TeamAdvice
-from playwise.coaching.serialize import known
+from playwise.coaching.serialize import finite_or_none
 from playwise.coaching.settings import CoachSettings, SignSettings
 from playwise.coaching.study import ADVICE_KINDS, Study, favourites
 from playwise.core.errors import PlaywiseError
@@ -52,15 +52,15 @@ class PaperMethod(Method):
         equipment = study.advisable("equipment")
         advised: dict[Role, list[FeatureGroup]] = {
             # Shares of weapon classes stand in only where the data names no weapons.
-            "equipment": [measure for measure in equipment if measure.choice] or equipment,
+            "equipment": [group for group in equipment if group.choice] or equipment,
             "style": study.advisable("style"),
         }
-        self._measures = {role: measures for role, measures in advised.items() if measures}
-        self._spaces = {role: study.space("style" if role == "style" else None) for role in self._measures}
+        self._groups = {role: groups for role, groups in advised.items() if groups}
+        self._spaces = {role: study.space("style" if role == "style" else None) for role in self._groups}
         self._deviations = {
-            measure: mean_and_std(study.values[measure][study.fitted])[1] for measure in study.measures
+            group: mean_and_std(study.values[group][study.fitted])[1] for group in study.groups
         }
-        self._favourites = {measure: favourites(study.values[measure]) for measure in study.measures}
+        self._favourites = {group: favourites(study.values[group]) for group in study.groups}
         self._scores = {
             "win-rate": np.array([team.win_rate for team in study.teams]),
             "learning-rate": np.array([team.learning_rate for team in study.teams]),
@@ -98,7 +98,7 @@ class PaperMethod(Method):
         status: AdviceStatus = "advised"
         if not advice:
             status = "no_better_team" if similar else "no_peers"
-            if counterparts or not self._measures:
+            if counterparts or not self._groups:
                 status, notes = "nothing_to_advise_on", ["The matches hold no weapons or style to compare."]
         return TeamAdvice(
             goal=goal,
@@ -117,18 +117,18 @@ class PaperMethod(Method):
     def _copy(self, role: Role, team: int, best: int, position: int, opposite: int) -> Iterator[Advice]:
         study = self._study
         ours, theirs = study.line_ups[team][position], study.line_ups[best][opposite]
-        for measure in self._measures[role]:
+        for group in self._groups[role]:
             rows: list[tuple[str, str | float | None, str | float, str | None, str | None]] = []
-            if measure.choice:
-                current, target = self._favourites[measure][[ours, theirs]]
+            if group.choice:
+                current, target = self._favourites[group][[ours, theirs]]
                 if target >= 0:
-                    name = measure.features[current] if current >= 0 else None
-                    rows.append((measure.name, name, measure.features[target], None, None))
+                    name = group.features[current] if current >= 0 else None
+                    rows.append((group.name, name, group.features[target], None, None))
             else:
-                for index, (current, target) in enumerate(study.values[measure][[ours, theirs]].T.tolist()):
-                    if known(target - current) is not None:
-                        mark = sign(target - current, self._deviations[measure][index], study.settings.signs)
-                        rows.append((measure.features[index], current, target, measure.units[index], mark))
+                for index, (current, target) in enumerate(study.values[group][[ours, theirs]].T.tolist()):
+                    if finite_or_none(target - current) is not None:
+                        mark = sign(target - current, self._deviations[group][index], study.settings.signs)
+                        rows.append((group.features[index], current, target, group.units[index], mark))
             for feature, now, then, unit, mark in rows:
                 yield Advice(
                     player_id=study.player_ids[ours],
@@ -141,6 +141,6 @@ class PaperMethod(Method):
                     from_players=(study.player_ids[theirs],),
                     teams=1,
                     matches=study.teams[best].matches,
-                    profile=measure.name,
+                    profile=group.name,
                     basis="best team",
                 )

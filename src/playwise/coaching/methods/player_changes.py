@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from playwise.coaching.features.adjusted_features import AdjustedFeatures
-from playwise.coaching.features.player_features import FeatureGroup
+from playwise.coaching.features.feature_groups import FeatureGroup
 from playwise.coaching.methods.league_findings import LeagueEffects
 from playwise.coaching.results import Advice
 from playwise.coaching.study import ADVICE_KINDS, Study, favourites
@@ -20,7 +20,7 @@ class MatchUp:
 
     seats: Ints
     peers: Ints
-    opposite: Ints
+    counterparts: Ints
     """(seats, peers)"""
 
 
@@ -28,24 +28,27 @@ class ChangeFinder:
     """The changes in one measure that one model supports."""
 
     def __init__(
-        self, study: Study, model: LeagueEffects, measure: FeatureGroup, habits: AdjustedFeatures
+        self, study: Study, effects: LeagueEffects, group: FeatureGroup, per_seat: AdjustedFeatures
     ) -> None:
-        self._study, self._model, self.measure = study, model, measure
-        self.mode, self._settings = model.mode, study.settings.evidence
-        self._raw, self._centred = habits.raw(model.mode), habits.centred(model.mode)
-        self._favourites, self._deviations = favourites(self._raw), mean_and_std(self._centred)[1]
-        self._terms = {index: term for term, (own, index) in enumerate(model.features) if own is measure}
+        self._study, self._effects, self.group = study, effects, group
+        self.mode, self._settings = effects.mode, study.settings.evidence
+        self._raw, self._adjusted = (
+            per_seat.raw(effects.mode),
+            per_seat.adjusted(effects.mode),
+        )
+        self._favourites, self._deviations = favourites(self._raw), mean_and_std(self._adjusted)[1]
+        self._terms = {index: term for term, (own, index) in enumerate(effects.features) if own is group}
         self._seat_ids = [id for team in study.teams for id in team.player_ids]
 
     def for_team(self, match_up: MatchUp) -> list[Advice]:
-        return self._switches(match_up) if self.measure.choice else list(self._adjustments(match_up))
+        return self._switches(match_up) if self.group.choice else list(self._adjustments(match_up))
 
     def _adjustments(self, match_up: MatchUp) -> Iterator[Advice]:
         """Move toward the counterparts who do clearly more of a good thing, or less of a bad one."""
         for index, term in self._terms.items():
-            direction = np.sign(self._model.estimate.coefficients[term])
+            direction = np.sign(self._effects.estimate.coefficients[term])
             ahead = direction * (
-                self._centred[match_up.opposite, index] - self._centred[match_up.seats, index, None]
+                self._adjusted[match_up.counterparts, index] - self._adjusted[match_up.seats, index, None]
             )
             backing = ahead >= max(self._settings.min_change * self._deviations[index], 1e-12)
             # A player who is already past the typical counterpart has nothing to learn from them.
@@ -58,23 +61,23 @@ class ChangeFinder:
                 target = float(
                     np.clip(target, np.nanmin(self._raw[:, index]), np.nanmax(self._raw[:, index]))
                 )
-                change = np.zeros(len(self.measure.features))
+                change = np.zeros(len(self.group.features))
                 change[index] = target - current
                 if item := self._item(match_up, position, backing[position], change, index, current, target):
                     yield item
 
     def _switches(self, match_up: MatchUp) -> list[Advice]:
         """Take up a weapon that several counterparts favour."""
-        ours, theirs = self._favourites[match_up.seats], self._favourites[match_up.opposite]
+        ours, theirs = self._favourites[match_up.seats], self._favourites[match_up.counterparts]
         offers = []
         for target in np.unique(theirs[theirs >= 0]).tolist():
             backing = theirs == target
             enough = backing.sum(axis=1) >= self._settings.min_teams
             for position in np.flatnonzero(enough & (ours >= 0) & (ours != target)).tolist():
                 if target in self._terms or ours[position] in self._terms:
-                    shares = self._raw[match_up.opposite[position, backing[position]]].mean(axis=0)
+                    shares = self._raw[match_up.counterparts[position, backing[position]]].mean(axis=0)
                     change = shares - self._raw[match_up.seats[position]]
-                    names = self.measure.features[ours[position]], self.measure.features[target]
+                    names = self.group.features[ours[position]], self.group.features[target]
                     if item := self._item(match_up, position, backing[position], change, None, *names):
                         offers.append((item, position, target))
         # Roles matter: no more players take a weapon than carry it in several of the better teams.
@@ -96,22 +99,22 @@ class ChangeFinder:
         target: str | float,
     ) -> Advice | None:
         """The advice, if the league's interval for this very change lies above zero."""
-        in_team = np.zeros(len(self._model.features))
+        in_team = np.zeros(len(self._effects.features))
         in_team[list(self._terms.values())] = change[list(self._terms)] / len(match_up.seats)
-        gain, low, high = self._model.estimate.interval(in_team, self._model.level)
+        gain, low, high = self._effects.estimate.interval(in_team, self._effects.level)
         if not low > 0:
             return None
-        study, measure = self._study, self.measure
+        study, group = self._study, self.group
         played = np.concatenate([study.teams[peer].sides for peer in match_up.peers[backing]])
         return Advice(
             player_id=self._seat_ids[match_up.seats[position]],
-            kind=ADVICE_KINDS[measure.role],
-            feature=measure.name if index is None else measure.features[index],
+            kind=ADVICE_KINDS[group.role],
+            feature=group.name if index is None else group.features[index],
             current=current,
             target=target,
-            unit=None if index is None else measure.units[index],
+            unit=None if index is None else group.units[index],
             from_players=tuple(
-                dict.fromkeys(self._seat_ids[seat] for seat in match_up.opposite[position, backing])
+                dict.fromkeys(self._seat_ids[seat] for seat in match_up.counterparts[position, backing])
             ),
             mode=None if self.mode is None else study.league.modes[self.mode],
             low=low,
@@ -121,6 +124,6 @@ class ChangeFinder:
             if self.mode is None
             else int((study.league.sides.mode[played] == self.mode).sum()),
             gain=gain,
-            profile=measure.name,
+            profile=group.name,
             basis="league",
         )

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from playwise.coaching.features.player_features import FeatureGroup, build_feature_groups
+from playwise.coaching.features.feature_groups import FeatureGroup, build_feature_groups
 from playwise.coaching.methods.evidence import ranked
 from playwise.coaching.results import Advice, Comparison, TeamAdvice
 from playwise.coaching.study import ADVICE_KINDS, Study
@@ -28,7 +28,7 @@ class _Gap:
     value: float
     other: float
     error: float
-    freedom: int
+    df: int
     matches: int
 
 
@@ -37,7 +37,7 @@ class _Case:
     """One player's one feature, in one mode, on one map, or overall."""
 
     player_id: str
-    measure: FeatureGroup
+    group: FeatureGroup
     index: int
     mode: str | None
     map: str | None
@@ -56,23 +56,23 @@ class SelfReview:
             (frame["map"] if has(frame, "map") else pl.Series([""] * frame.height)).fill_null("").to_numpy()
         )
         game = study.game
-        measures, _ = build_feature_groups(
+        groups, _ = build_feature_groups(
             frame, league.tables, game.model_copy(update={"profiles": (_RESULTS, *game.profiles)})
         )
         self._values = {
-            measure: self._per_match(measure)
-            for measure in measures
-            if not (measure.choice and measure.role == "character")
+            group: self._per_match(group)
+            for group in groups
+            if not (group.choice and group.role == "character")
         }
 
-    def _per_match(self, measure: FeatureGroup) -> tuple[Floats, Floats]:
+    def _per_match(self, group: FeatureGroup) -> tuple[Floats, Floats]:
         """Each row's features, and those of its opponents taken together."""
         every, sums = np.arange(len(self._rows)), []
         for key in (self._study.league.sides.match[self._side], self._side):
-            group = np.unique(key, return_inverse=True)[1]
-            sums.append([part[group] for part in measure.tally(every, group, int(group.max(initial=-1)) + 1)])
+            cell = np.unique(key, return_inverse=True)[1]
+            sums.append([part[cell] for part in group.sum_by(every, cell, int(cell.max(initial=-1)) + 1)])
         (amounts, totals), (own_amounts, own_totals) = sums
-        return divide(measure.amounts.toarray(), measure.totals), divide(
+        return divide(group.amounts.toarray(), group.totals), divide(
             amounts - own_amounts, totals - own_totals
         )
 
@@ -90,11 +90,11 @@ class SelfReview:
         for case in cases:
             tests = (narrow if case.mode or case.map else overall) * (2 if narrow else 1)
             for against, gap in case.gaps.items():
-                margin = gap.error * t_critical(gap.freedom, study.settings.evidence.false_alarm / tests)
+                margin = gap.error * t_critical(gap.df, study.settings.evidence.false_alarm / tests)
                 comparison = Comparison(
                     player_id=case.player_id,
-                    feature=case.measure.features[case.index],
-                    unit=case.measure.units[case.index],
+                    feature=case.group.features[case.index],
+                    unit=case.group.units[case.index],
                     against=against,
                     mode=case.mode,
                     map=case.map,
@@ -126,11 +126,11 @@ class SelfReview:
         scopes += [(league.modes[mode], None, modes == mode) for mode in np.unique(modes)]
         scopes += [(None, str(name), maps == name) for name in np.unique(maps)]
         scopes[1:] = [scope for scope in scopes[1:] if (scope[0] or scope[1]) and not scope[2].all()]
-        for measure, (ours, theirs) in self._values.items():
+        for group, (ours, theirs) in self._values.items():
             own, rivals = ours[rows], theirs[rows]
             # Anyone has next to no kills with the weapons that they do not carry, which shows nothing.
-            gear = measure.choice or measure.role == "equipment"
-            optional = np.array([gear and unit.startswith(SHARE) for unit in measure.units], dtype=bool)
+            gear = group.choice or group.role == "equipment"
+            optional = np.array([gear and unit.startswith(SHARE) for unit in group.units], dtype=bool)
             used = ~optional | (np.nansum(own, axis=0) >= _USED * len(rows))
             for index in np.flatnonzero(used).tolist():
                 for mode, map_name, scope in scopes:
@@ -139,13 +139,13 @@ class SelfReview:
                     gaps: dict[Literal["opponents", "losses"], _Gap] = {}
                     gap = _paired(values, rivals[here, index])
                     # Anyone uses their own weapon more than a mixed field does, which shows nothing.
-                    if gap and not (measure.role == "equipment" and gap.value > gap.other):
+                    if gap and not (group.role == "equipment" and gap.value > gap.other):
                         gaps["opponents"] = gap
                     if gap := _wins_and_losses(values[settled], won[here][settled], modes[here][settled]):
                         gaps["losses"] = gap
                     if gaps:
                         usual, win_rate = float(values.mean()), float(won[here].mean())
-                        yield _Case(player_id, measure, index, mode, map_name, usual, win_rate, gaps)
+                        yield _Case(player_id, group, index, mode, map_name, usual, win_rate, gaps)
 
 
 def _paired(ours: Floats, theirs: Floats) -> _Gap | None:
@@ -161,21 +161,21 @@ def _wins_and_losses(values: Floats, won: Mask, modes: Ints) -> _Gap | None:
     """The difference within modes, so that winning more in a high-scoring mode does not count."""
     if min(won.sum(), (~won).sum()) < _LEAST_MATCHES:
         return None
-    group = np.unique(modes, return_inverse=True)[1]
-    x, y = (part - (np.bincount(group, part) / np.bincount(group))[group] for part in (won * 1.0, values))
-    freedom = len(values) - int(group.max()) - 2
-    if x @ x < 1 or y.std() < 1e-12 or freedom < 1:
+    cell = np.unique(modes, return_inverse=True)[1]
+    x, y = (part - (np.bincount(cell, part) / np.bincount(cell))[cell] for part in (won * 1.0, values))
+    df = len(values) - int(cell.max()) - 2
+    if x @ x < 1 or y.std() < 1e-12 or df < 1:
         return None
     difference = float(x @ y / (x @ x))
     squares = (y - difference * x) ** 2
-    variance = max(squares.sum() / (x @ x), len(x) * (x**2 @ squares) / (x @ x) ** 2) / freedom
+    variance = max(squares.sum() / (x @ x), len(x) * (x**2 @ squares) / (x @ x) ** 2) / df
     in_losses = float(values.mean() - difference * won.mean())
-    return _Gap(in_losses + difference, in_losses, max(float(np.sqrt(variance)), 1e-9), freedom, len(values))
+    return _Gap(in_losses + difference, in_losses, max(float(np.sqrt(variance)), 1e-9), df, len(values))
 
 
 def _advice(case: _Case, comparison: Comparison) -> Advice | None:
     """Play as in the wins; or as the opponents do, if they mostly win and the team's own wins agree."""
-    if not comparison.clear or case.measure.role == "character" or "losses" not in case.gaps:
+    if not comparison.clear or case.group.role == "character" or "losses" not in case.gaps:
         return None
     wins = case.gaps["losses"]
     if comparison.against == "losses":
@@ -190,7 +190,7 @@ def _advice(case: _Case, comparison: Comparison) -> Advice | None:
             return None
     return Advice(
         player_id=case.player_id,
-        kind=ADVICE_KINDS[case.measure.role],
+        kind=ADVICE_KINDS[case.group.role],
         feature=comparison.feature,
         current=current,
         target=target,
@@ -201,6 +201,6 @@ def _advice(case: _Case, comparison: Comparison) -> Advice | None:
         high=high,
         teams=1,
         matches=comparison.matches,
-        profile=case.measure.name,
+        profile=case.group.name,
         basis="wins" if comparison.against == "losses" else "opponents",
     )

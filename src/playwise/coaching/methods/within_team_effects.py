@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from playwise.coaching.features.player_features import FeatureGroup
+from playwise.coaching.features.feature_groups import FeatureGroup
 from playwise.coaching.study import Study
 from playwise.coaching.wording import SHARE
 from playwise.core.arrays import Floats, spans
@@ -25,20 +25,20 @@ class WithinTeamEffects:
 
     def information(self, features: list[Feature], given: list[Feature]) -> tuple[Floats, Floats]:
         """The features' precision matrix, and it times their slopes. Zero where nothing is known."""
-        precision, pull = np.zeros((len(features),) * 2), np.zeros(len(features))
-        for measure, (squares, products) in self.equations.items():
-            places = [place for place, (own, _) in enumerate(features) if own is measure]
+        precision, information = np.zeros((len(features),) * 2), np.zeros(len(features))
+        for group, (squares, products) in self.equations.items():
+            places = [place for place, (own, _) in enumerate(features) if own is group]
             wanted = [features[place][1] for place in places]
-            held = [index for own, index in given if own is measure]
+            held = [index for own, index in given if own is group]
             through = squares[np.ix_(wanted, held)] @ np.linalg.pinv(squares[np.ix_(held, held)])
             precision[np.ix_(places, places)] = (
                 squares[np.ix_(wanted, wanted)] - through @ squares[np.ix_(held, wanted)]
             )
-            pull[places] = products[wanted] - through @ products[held]
-        return precision, pull
+            information[places] = products[wanted] - through @ products[held]
+        return precision, information
 
 
-def rotation(study: Study, mode: int | None) -> WithinTeamEffects:
+def within_team_effects(study: Study, mode: int | None) -> WithinTeamEffects:
     """Only what a row names as its one choice counts. Shares of kills would follow from the result."""
     league, teams = study.league, study.teams[: study.eligible]
     sides = np.concatenate([team.sides for team in teams])
@@ -48,13 +48,13 @@ def rotation(study: Study, mode: int | None) -> WithinTeamEffects:
     cells = league.sides.roster[sides] * len(league.modes) + league.sides.mode[sides]
     results = league.sides.won[sides] - expit(-study.ratings.rivals[sides])
     equations: dict[FeatureGroup, tuple[Floats, Floats]] = {}
-    for measure in study.measures:
-        if measure.choice and measure.role != "character" and measure.units[0] == SHARE + "matches":
-            shares = divide(*measure.tally(positions, side_of, len(sides)))
+    for group in study.groups:
+        if group.choice and group.role != "character" and group.units[0] == SHARE + "matches":
+            shares = divide(*group.sum_by(positions, side_of, len(sides)))
             known = np.isfinite(shares[:, 0])
             _, cell, counts = np.unique(cells[known], return_inverse=True, return_counts=True)
             sums = np.zeros((len(counts), shares.shape[1]))
             np.add.at(sums, cell, shares[known])
             changes = shares[known] - (sums / counts[:, None])[cell]
-            equations[measure] = (changes.T @ changes / _MOST_LUCK, changes.T @ results[known] / _MOST_LUCK)
+            equations[group] = (changes.T @ changes / _MOST_LUCK, changes.T @ results[known] / _MOST_LUCK)
     return WithinTeamEffects(equations)

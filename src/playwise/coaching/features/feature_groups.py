@@ -29,9 +29,9 @@ class FeatureGroup:
     profile: Profile | None = None
     """None for a weapon slot, which is advised on but not clustered."""
 
-    def tally(self, rows: Ints, groups: Ints, count: int) -> tuple[Floats, Floats]:
+    def sum_by(self, rows: Ints, targets: Ints, count: int) -> tuple[Floats, Floats]:
         """Amounts and totals summed by group, where row rows[i] belongs to groups[i]."""
-        adder = sparse.csr_array((np.ones(len(rows)), (groups, rows)), shape=(count, len(self.totals)))
+        adder = sparse.csr_array((np.ones(len(rows)), (targets, rows)), shape=(count, len(self.totals)))
         return (adder @ self.amounts).toarray(), adder @ self.totals
 
 
@@ -40,29 +40,29 @@ def build_feature_groups(
 ) -> tuple[list[FeatureGroup], int]:
     """The game's profiles and weapon slots over the rows of `frame`, and the count of unknown weapons."""
     uses = weapon_uses(frame, tables)
-    measures = []
+    groups = []
     for profile in game.profiles:
-        measure = _category(frame, profile) if profile.category else _numbers(frame, profile, uses)
-        if measure is not None:
-            measures.append(measure)
+        group = _category(frame, profile) if profile.category else _numbers(frame, profile, uses)
+        if group is not None:
+            groups.append(group)
     # A game that makes `weapon` a category of its own would otherwise be advised on it twice.
     covered = tables.weapon_kills is None and any(profile.category == "weapon" for profile in game.profiles)
     slots = {} if covered else uses.drop_nulls("slot").partition_by("slot", as_dict=True)
     for (slot,), part in sorted(slots.items()):
-        names, amounts = _spread(part, "name", "use", frame.height)
+        names, amounts = _pivot(part, "name", "use", frame.height)
         unit = SHARE + ("kills in the slot" if tables.weapon_kills is not None else "matches")
         totals = amounts.sum(axis=1)[:, None]
-        measures.append(
+        groups.append(
             FeatureGroup(str(slot), "equipment", True, names, (unit,) * len(names), amounts, totals)
         )
-    return measures, uses.filter(pl.col("class").is_null())["name"].n_unique()
+    return groups, uses.filter(pl.col("class").is_null())["name"].n_unique()
 
 
 def _category(frame: pl.DataFrame, profile: Profile) -> FeatureGroup | None:
     if not has(frame, profile.category):
         return None
     picks = frame.select(row=pl.int_range(pl.len()), pick=profile.category, one=1.0).drop_nulls()
-    names, amounts = _spread(picks, "pick", "one", frame.height)
+    names, amounts = _pivot(picks, "pick", "one", frame.height)
     units = (SHARE + "matches",) * len(names)
     return FeatureGroup(
         profile.name, profile.role, True, names, units, amounts, amounts.sum(axis=1)[:, None], profile
@@ -77,7 +77,7 @@ def _numbers(frame: pl.DataFrame, profile: Profile, uses: pl.DataFrame) -> Featu
     if profile.weapon_classes:
         slotted = pl.col("slot").is_not_null()
         wanted = {"all": pl.lit(True), "slotted": slotted, "unslotted": ~slotted}[profile.weapon_classes]
-        names, kills = _spread(uses.drop_nulls("class").filter(wanted), "class", "kills", frame.height)
+        names, kills = _pivot(uses.drop_nulls("class").filter(wanted), "class", "kills", frame.height)
         every = np.bincount(uses["row"].to_numpy(), uses["kills"].to_numpy(), frame.height).astype(float)
         parts += [
             (name, SHARE + "kills", kills[:, [i]].toarray()[:, 0], every) for i, name in enumerate(names)
@@ -105,7 +105,7 @@ def _numbers(frame: pl.DataFrame, profile: Profile, uses: pl.DataFrame) -> Featu
     return FeatureGroup(profile.name, profile.role, False, features, units, table, totals, profile)
 
 
-def _spread(long: pl.DataFrame, key: str, value: str, rows: int) -> tuple[tuple[str, ...], sparse.csr_array]:
+def _pivot(long: pl.DataFrame, key: str, value: str, rows: int) -> tuple[tuple[str, ...], sparse.csr_array]:
     codes, labels = encode(long[key])
     cells = (long[value].cast(pl.Float64).to_numpy(), (long["row"].to_numpy(), codes))
     return tuple(labels), sparse.csr_array(cells, shape=(rows, len(labels)))
