@@ -1,1 +1,1 @@
-"""How a team can get better."""
+"""The coach: from PvP matches to advice for each team. `pipeline` runs it."""

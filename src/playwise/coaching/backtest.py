@@ -1,4 +1,4 @@
-"""Did teams that moved toward the advice go on to do better than those that did not?"""
+"""The backtest: did teams that moved toward earlier advice do better than those that did not?"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -7,13 +7,12 @@ from itertools import pairwise
 import numpy as np
 
 from playwise.coaching.features.adjusted_features import AdjustedFeatures, Seats
-from playwise.coaching.features.feature_groups import FeatureGroup
 from playwise.coaching.features.similarity import membership
 from playwise.coaching.results import Advice, Backtest
 from playwise.coaching.study import Study
 from playwise.core.arrays import Floats, Ints
 from playwise.sources.matches.tables import MatchTables
-from playwise.stats.regression import Regression, between_variance
+from playwise.stats.regression import Regression, random_effects_weights
 
 Adviser = Callable[[MatchTables], dict[str, list[Advice]]]
 """Gives the changes advised from some matches, by team id."""
@@ -22,7 +21,9 @@ _LEAST_IN_GROUP = 3
 
 
 @dataclass(frozen=True, slots=True)
-class _Followed:
+class _FollowUp:
+    """A team's advice at one cut, with its sides before the cut and in the next period."""
+
     team: int
     advice: list[Advice]
     earlier: Ints
@@ -42,7 +43,7 @@ def run_backtest(study: Study, advise: Adviser) -> Backtest:
     for done, (cut, end) in enumerate(pairwise(edges[1:])):
         study.options.progress("Backtesting", done, settings.cuts)
         before = np.searchsorted(sides.match, cut)
-        if not sides.whole[:before].any():
+        if not sides.full[:before].any():
             continue
         rows = np.arange(sides.starts[before])
         advice = advise(MatchTables(league.take(rows), tables.weapon_kills, tables.weapons))
@@ -52,10 +53,10 @@ def run_backtest(study: Study, advise: Adviser) -> Backtest:
             earlier, later = team.sides[number < cut], team.sides[(number >= cut) & (number < end)]
             watched = sides.decided[later].sum() >= settings.later_matches and sides.decided[earlier].any()
             if team.id in advice and watched:
-                followed.append(_Followed(index, advice[team.id], earlier, later))
+                followed.append(_FollowUp(index, advice[team.id], earlier, later))
 
-    moved = np.array(list(_progress(study, followed))) >= settings.moved
-    effect, low, high = _effect(study, followed, moved * 1.0) or (None, None, None)
+    moved = np.array(list(_share_followed(study, followed))) >= settings.moved
+    effect, low, high = _effect(study, followed, moved.astype(float)) or (None, None, None)
     return Backtest(
         cuts=settings.cuts,
         advised=advised,
@@ -64,44 +65,40 @@ def run_backtest(study: Study, advise: Adviser) -> Backtest:
         effect=effect,
         low=low,
         high=high,
-        verdict=_verdict(advised, low, high),
+        verdict=_conclusion(advised, low, high),
     )
 
 
-def _progress(study: Study, followed: list[_Followed]) -> Iterator[float]:
-    """The part of the advised way that each team went, averaged over its items."""
+def _share_followed(study: Study, followed: list[_FollowUp]) -> Iterator[float]:
+    """How much of each advised change a team made, from -1 to 1, averaged over its items."""
     league = study.league
-    rows = [
-        league.sides.starts[period] + position
-        for case in followed
-        for position in range(len(study.line_ups[case.team]))
-        for period in (case.earlier, case.later)
-    ]
-    seats = Seats(league, study.rows, rows)
+    row_sets: list[Ints] = []
+    earlier_seat = {}
+    for number, case in enumerate(followed):
+        for position, player_id in enumerate(study.teams[case.team].player_ids):
+            earlier_seat[number, player_id] = len(row_sets)
+            row_sets += [league.sides.starts[period] + position for period in (case.earlier, case.later)]
+    seats = Seats(league, study.rows, row_sets)
     modes = {None: None} | {name: code for code, name in enumerate(league.modes) if name is not None}
-    adjusted: dict[tuple[str, str | None], tuple[FeatureGroup, Floats]] = {}
+    groups = {group.name: group for group in study.groups}
+    adjusted: dict[tuple[str, str | None], Floats] = {}
     for group in study.groups:
         per_seat = AdjustedFeatures(group, seats)
-        adjusted |= {
-            (group.name, name): (group, per_seat.adjusted(code)) for name, code in modes.items()
-        }
-    first = 0
-    for case in followed:
-        ids, parts = study.teams[case.team].player_ids, []
+        adjusted |= {(group.name, name): per_seat.adjusted(code) for name, code in modes.items()}
+    for number, case in enumerate(followed):
+        shares = []
         for item in case.advice:
-            group, values = adjusted[item.profile, item.mode]
-            seat = first + 2 * ids.index(item.player_id)
             if isinstance(item.target, str):
-                feature, way = item.target, 1.0
+                feature, advised = item.target, 1.0
             else:
-                feature, way = item.feature, item.target - float(item.current or 0)
-            before, after = values[seat : seat + 2, group.features.index(feature)]
-            parts.append(np.clip(np.nan_to_num(after - before) / way, -1, 1))
-        first += 2 * len(ids)
-        yield float(np.mean(parts))
+                feature, advised = item.feature, item.target - float(item.current or 0)
+            values = adjusted[item.profile, item.mode][:, groups[item.profile].features.index(feature)]
+            seat = earlier_seat[number, item.player_id]
+            shares.append(np.clip(np.nan_to_num(values[seat + 1] - values[seat]) / advised, -1, 1))
+        yield float(np.mean(shares))
 
 
-def _effect(study: Study, followed: list[_Followed], moved: Floats) -> tuple[float, float, float] | None:
+def _effect(study: Study, followed: list[_FollowUp], moved: Floats) -> tuple[float, float, float] | None:
     if min(moved.sum(), len(moved) - moved.sum()) < _LEAST_IN_GROUP:
         return None
     league, ratings = study.league, study.ratings
@@ -110,13 +107,13 @@ def _effect(study: Study, followed: list[_Followed], moved: Floats) -> tuple[flo
         [(ratings.performance(league, case.earlier)[0], ratings.after[case.earlier[-1]]) for case in followed]
     )
     rosters = membership([study.line_ups[case.team] for case in followed], len(study.player_ids))
-    regression = Regression(later, 1 / (between_variance(later, noise) + noise), controls, rosters)
+    regression = Regression(later, random_effects_weights(later, noise), controls, rosters)
     if regression.df < 3:
         return None
     return regression.estimate(moved[:, None]).interval(np.ones(1), 0.05)
 
 
-def _verdict(advised: int, low: float | None, high: float | None) -> str:
+def _conclusion(advised: int, low: float | None, high: float | None) -> str:
     if not advised:
         return "The earlier matches gave no advice, so there is nothing to test."
     if low is None or high is None:

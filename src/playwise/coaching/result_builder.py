@@ -27,13 +27,13 @@ _LEAST_FOR_PERCENTILES = 8
 class TeamDescriber:
     def __init__(self, study: Study) -> None:
         self._study = study
-        groups = {
+        standings = {
             "rating": study.strengths[:, 0],
             "win_rate": np.array([team.win_rate for team in study.teams]),
             "learning_rate": np.array([team.learning_rate for team in study.teams]),
         }
         self._percentiles = {
-            name: percentiles(values, values[: study.eligible]) for name, values in groups.items()
+            name: _percentiles(values, values[: study.eligible]) for name, values in standings.items()
         }
         sides = np.concatenate([np.empty(0, dtype=np.int64), *(team.sides for team in study.teams)])
         played = study.league.take(study.league.sides.starts[sides])
@@ -43,13 +43,13 @@ class TeamDescriber:
             for name in ("time", "mode", "map")
         ]
 
-    def describe(self, index: int, verdict: TeamAdvice, comparisons: tuple[Comparison, ...]) -> TeamResult:
+    def describe(self, index: int, advice: TeamAdvice, comparisons: tuple[Comparison, ...]) -> TeamResult:
         study, team, league = self._study, self._study.teams[index], self._study.league
         mean, variance = study.strengths[index].tolist()
         margin, won = Z_95 * POINTS * variance**0.5, league.sides.won[team.sides].tolist()
         times, modes, maps = (column[slice(*self._bounds[index : index + 2])] for column in self._played)
         return TeamResult(
-            **{part.name: getattr(verdict, part.name) for part in fields(verdict)},
+            **{part.name: getattr(advice, part.name) for part in fields(advice)},
             id=team.id,
             name=study.name(index),
             players=team.player_ids,
@@ -95,7 +95,7 @@ def _records(modes: list[str | None], maps: list[str | None], won: list[bool]) -
     return tuple(Record(*key, len(results[key]), sum(results[key])) for key in ordered)
 
 
-def percentiles(values: Floats, reference: Floats) -> Floats:
+def _percentiles(values: Floats, reference: Floats) -> Floats:
     """The percentage of `reference` below each value, with ties counting half."""
     ordered = np.sort(reference[np.isfinite(reference)])
     if len(ordered) < _LEAST_FOR_PERCENTILES:
@@ -105,7 +105,7 @@ def percentiles(values: Floats, reference: Floats) -> Floats:
 
 
 def player_cards(study: Study) -> dict[str, PlayerCard]:
-    columns: list[list[Trait]] = []
+    columns: list[list[Trait]] = []  # By trait, then by player. A label of -1 picks the trailing None.
     clusters_of = {group: clusters for _, group, clusters in study.clusters}
     for group in study.groups:
         values, compared = study.values[group], study.compared[group]
@@ -113,19 +113,20 @@ def player_cards(study: Study) -> dict[str, PlayerCard]:
             names = (*group.features, None)
             columns.append([Trait(group.name, names[pick]) for pick in favourites(values)])
             continue
-        if len(clusters_of[group].names) > 1:
-            names = (*clusters_of[group].names, None)
-            columns.append(
-                [Trait(f"{group.name} group", names[label]) for label in clusters_of[group].labels]
-            )
+        clusters = clusters_of[group]
+        if len(clusters.names) > 1:
+            names = (*clusters.names, None)
+            columns.append([Trait(f"{group.name} group", names[label]) for label in clusters.labels])
         for index, (feature, unit) in enumerate(zip(group.features, group.units, strict=True)):
-            raw, fair = (percentiles(own[:, index], own[study.fitted, index]) for own in (values, compared))
-            # Players who never do a thing tie, whichever modes they play.
-            ranks = np.where(values[:, index] == 0, raw, fair).tolist()
-            pairs = zip(values[:, index].tolist(), ranks, strict=True)
-            columns.append(
-                [Trait(feature, finite_or_none(value), unit, finite_or_none(rank)) for value, rank in pairs]
+            raw, adjusted = (
+                _percentiles(own[:, index], own[study.fitted, index]) for own in (values, compared)
             )
+            # Players who never do a thing tie, whichever modes they play.
+            ranks = np.where(values[:, index] == 0, raw, adjusted).tolist()
+            pairs = zip(
+                map(finite_or_none, values[:, index].tolist()), map(finite_or_none, ranks), strict=True
+            )
+            columns.append([Trait(feature, value, unit, rank) for value, rank in pairs])
     return {
         id: PlayerCard(study.player_names[id], len(rows), tuple(column[player] for column in columns))
         for player, (id, rows) in enumerate(zip(study.player_ids, study.player_rows, strict=True))

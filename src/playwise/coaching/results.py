@@ -58,7 +58,7 @@ class Peer:
 
 @dataclass(frozen=True, slots=True)
 class Counterparts:
-    """A better team, and who in it stands opposite whom. The closest pairs come first."""
+    """A better team, and which of its players is mapped to which of ours. The closest pairs come first."""
 
     kind: AdviceKind | None
     team_id: str

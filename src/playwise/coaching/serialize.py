@@ -28,6 +28,7 @@ def to_json_value(value: Any) -> Any:
 
 @cache
 def _keys(kind: Any) -> list[str]:
-    # Its own fields lead the inherited ones, so that a team starts with its id.
     inherited = getattr(kind.__base__, "__dataclass_fields__", ())
-    return sorted((part.name for part in fields(kind) if not part.metadata), key=inherited.__contains__)
+    names = [part.name for part in fields(kind) if part.metadata != FOR_PAGES]
+    # Its own fields come before the inherited ones, so that a team starts with its id.
+    return sorted(names, key=lambda name: name in inherited)

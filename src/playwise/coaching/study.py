@@ -1,4 +1,4 @@
-"""What both methods start from: the teams, and their players' features and clusters."""
+"""What every method starts from: the teams under study, with their ratings, features and clusters."""
 
 from collections.abc import Sequence
 
@@ -28,7 +28,10 @@ _LISTED_PEERS = 8
 
 
 class Study:
-    """`teams` lists the eligible teams, then any others asked about. Only the former's players are fitted."""
+    """A team is an index into `teams`: first the `eligible` ones, then any others that were asked about.
+
+    A player is an index into `player_ids`. Only the eligible teams' players are `fitted` by the clusters.
+    """
 
     def __init__(
         self,
@@ -70,22 +73,19 @@ class Study:
         self.values: dict[FeatureGroup, Floats] = {}
         """(players, features), over all of each player's matches."""
         self.compared: dict[FeatureGroup, Floats] = {}
-        """The same as the method compares them: as they are, or within each mode."""
+        """The same as the method compares them: raw, or `adjusted` for mode and result."""
         for group in self.groups:
             per_seat = AdjustedFeatures(group, seats)
             self.values[group] = per_seat.raw(None)
-            self.compared[group] = (
-                per_seat.adjusted(None) if adjusted else per_seat.raw(None)
-            )
+            self.compared[group] = per_seat.adjusted(None) if adjusted else per_seat.raw(None)
         self.clusters = self._cluster()
-        self.strengths = np.array(
-            [self.ratings.strength(team.players, team.roster) for team in self.teams]
-        ).reshape(-1, 2)
+        strengths = [self.ratings.strength(team.players, team.roster) for team in self.teams]
+        self.strengths = np.array(strengths).reshape(-1, 2)
         """(teams, 2): mean and variance."""
 
     def _cluster(self) -> list[tuple[Profile, FeatureGroup, Clusters]]:
-        settings, profiles = self.settings.clusters, self.game.profiles
-        numeric = [profile.name for profile in profiles if not profile.category]
+        settings, seed = self.settings.clusters, self.options.seed
+        numeric = [profile.name for profile in self.game.profiles if not profile.category]
         for name in settings.count.keys() - set(numeric):
             raise PlaywiseError(
                 f'coach.clusters.count: there is no numeric profile "{name}".', suggest(name, numeric)
@@ -101,15 +101,9 @@ class Study:
                 clusters = Clusters(labels, group.features, np.empty((0, count)), tuple(sizes.tolist()), {})
             else:
                 values, wanted = self.compared[group], settings.count.get(group.name)
-                alike = group.role == "equipment" and len(set(group.units)) == 1
+                one_scale = group.role == "equipment" and len(set(group.units)) == 1
                 clusters = cluster(
-                    values,
-                    self.fitted,
-                    group.features,
-                    wanted,
-                    settings,
-                    self.options.seed,
-                    one_scale=alike,
+                    values, self.fitted, group.features, wanted, settings, seed, one_scale=one_scale
                 )
             result.append((group.profile, group, clusters))
         return result
@@ -138,17 +132,15 @@ class Study:
         return own.names[0] if own.names else ", ".join(self.player_names[id] for id in own.player_ids)
 
     def peers(self, teams: Ints, distances: Floats) -> tuple[Peer, ...]:
-        return tuple(
-            Peer(
-                *(team.id, self.name(index), float(distances[index]), team.matches),
-                *(
-                    finite_or_none(team.win_rate),
-                    finite_or_none(team.learning_rate),
-                    points(float(self.strengths[index, 0])),
-                ),
+        """The first few of `teams` as result values."""
+        peers = []
+        for index in teams[:_LISTED_PEERS]:
+            team, rating = self.teams[index], points(float(self.strengths[index, 0]))
+            rates = finite_or_none(team.win_rate), finite_or_none(team.learning_rate)
+            peers.append(
+                Peer(team.id, self.name(index), float(distances[index]), team.matches, *rates, rating)
             )
-            for index, team in ((index, self.teams[index]) for index in teams[:_LISTED_PEERS])
-        )
+        return tuple(peers)
 
     def counterparts(self, kind: AdviceKind | None, team: int, other: int, pairs: Pairs) -> Counterparts:
         ours, theirs = self.teams[team].player_ids, self.teams[other].player_ids
@@ -157,6 +149,6 @@ class Study:
 
 
 def favourites(shares: Floats) -> Ints:
-    """Each row's largest share, or -1 if it has none. A tie goes to the first in the alphabet."""
+    """The column of each row's largest share, or -1 if it has none. A tie goes to the first."""
     filled = np.nan_to_num(shares)
     return np.where(filled.any(axis=1), filled.argmax(axis=1), -1)

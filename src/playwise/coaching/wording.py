@@ -3,6 +3,7 @@
 from playwise.coaching.results import Advice, Backtest, Coaching, Comparison, Finding, Goal, TeamResult
 
 SHARE = "share of "
+"""How the unit of a fraction begins."""
 
 
 def amount(value: str | float | None, unit: str | None) -> str:
@@ -11,7 +12,9 @@ def amount(value: str | float | None, unit: str | None) -> str:
         return value or "unknown"
     if unit and unit.startswith(SHARE):
         return f"{value:.1%}"
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.2f}" if abs(value) >= 0.1 else f"{value:.2g}"
+    if abs(value) >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.2f}" if abs(value) >= 0.1 else f"{value:.2g}"
 
 
 def slope(value: float | None) -> str:
@@ -32,9 +35,8 @@ def change(item: Advice) -> str:
     if isinstance(item.target, str):
         if not item.is_change:
             return f"Keep {item.target} ({item.feature})"
-        return (
-            f"Switch {item.feature} {f'from {item.current} ' if item.current else ''}to {item.target}{where}"
-        )
+        origin = f"from {item.current} " if item.current else ""
+        return f"Switch {item.feature} {origin}to {item.target}{where}"
     verb = "Raise" if item.target > float(item.current or 0) else "Lower"
     span = f"from {amount(item.current, item.unit)} to {amount(item.target, item.unit)}"
     return f"{verb} {item.feature} {span} {unit_words(item.unit)}{where}"
@@ -73,23 +75,25 @@ def paper_tables(result: Coaching, team: TeamResult) -> dict[str, list[dict[str,
                 | {"slot": item.feature, "current": amount(item.current, None), "recommended": item.target}
             )
         else:
+            # A trailing space keeps a feature called "player" apart from that heading.
             column = f"{item.feature} " if item.feature in head else item.feature
             marks.setdefault(item.kind, {}).setdefault(item.player_id, head)[column] = item.sign or "null"
     tables = {"Loadout": loadout} if loadout else {}
     for kind, rows in marks.items():
         columns = dict.fromkeys((name for row in rows.values() for name in row), "unknown")
-        tables["Play style" if kind == "style" else "Weapon classes"] = [
-            columns | row for row in rows.values()
-        ]
+        title = "Play style" if kind == "style" else "Weapon classes"
+        tables[title] = [columns | row for row in rows.values()]
     return tables
 
 
 def clearest(team: TeamResult) -> list[Comparison]:
     """The comparisons that stand out from noise, each player's feature where it does so most."""
+
+    def relative_width(item: Comparison) -> float:
+        return (item.high - item.low) / (abs(item.value - item.other) or 1e-12)
+
     best: dict[tuple[str, str, str], Comparison] = {}
-    for item in sorted(
-        team.comparisons, key=lambda item: (item.high - item.low) / (abs(item.value - item.other) or 1e-12)
-    ):
+    for item in sorted(team.comparisons, key=relative_width):
         if item.clear:
             best.setdefault((item.player_id, item.feature, item.against), item)
     return list(best.values())
@@ -97,11 +101,9 @@ def clearest(team: TeamResult) -> list[Comparison]:
 
 def comparison(item: Comparison) -> str:
     ours, theirs = (amount(value, item.unit) for value in (item.value, item.other))
-    contrast = (
-        f", against the opponents' {theirs}"
-        if item.against == "opponents"
-        else f" in wins, {theirs} in losses"
-    )
+    contrast = f" in wins, {theirs} in losses"
+    if item.against == "opponents":
+        contrast = f", against the opponents' {theirs}"
     subject = f"{item.feature}{place(item.mode, item.map)}"
     return f"{subject} {ours} {unit_words(item.unit)}{contrast} ({item.matches} matches)."
 
@@ -110,13 +112,10 @@ def finding(item: Finding) -> str:
     if item.step == 1 and item.unit.startswith(SHARE):
         subject = f"Every player using {item.feature} ({item.profile})"
     else:
-        subject = (
-            f"{item.feature} higher by {amount(item.step, item.unit)} {unit_words(item.unit)} in every player"
-        )
-    return (
-        f"{subject}{place(item.mode)} goes with {_gain(item.gain, item.low, item.high, item.goal)}, "
-        f"over {item.teams:,} teams."
-    )
+        step = f"{amount(item.step, item.unit)} {unit_words(item.unit)}"
+        subject = f"{item.feature} higher by {step} in every player"
+    gain = _gain(item.gain, item.low, item.high, item.goal)
+    return f"{subject}{place(item.mode)} goes with {gain}, over {item.teams:,} teams."
 
 
 def backtest(result: Backtest) -> str:

@@ -1,4 +1,4 @@
-"""From a row per player to each arm's aggregates. Nothing after this step sees a player."""
+"""From a row per player to each arm's aggregates. The tests and the verdict use only these."""
 
 from collections.abc import Iterator, Mapping
 from typing import TypeAlias

@@ -66,7 +66,7 @@ def bars(
 
 
 def name_rows(axes: Axes, names: Sequence[str]) -> None:
-    """From the top down."""
+    """Label the rows of a horizontal chart, from the top down."""
     axes.set_yticks(range(len(names)), [short(name) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.grid(axis="y", visible=False)

@@ -14,7 +14,7 @@ _MOST_FEATURED = 6
 
 
 @dataclass(frozen=True, slots=True)
-class _Opposite:
+class _Counterpart:
     """A player's counterpart in a better team."""
 
     name: str
@@ -45,18 +45,18 @@ def coach_page(result: Coaching, *, featured: Sequence[TeamResult] | None = None
 
 def team_section(result: Coaching, team: TeamResult) -> Markup:
     """One team's part of the page, without a title, to place in any page that includes coach.css."""
-    opposites: dict[str, dict[str, _Opposite]] = {}
+    mapped: dict[str, dict[str, _Counterpart]] = {}
     for counterparts in team.counterparts:
         for ours, theirs in counterparts.pairs:
-            card, own = result.cards[theirs], opposites.setdefault(ours, {})
+            card, own = result.cards[theirs], mapped.setdefault(ours, {})
             kind = None if theirs in own else counterparts.kind  # The same player for both kinds of advice.
-            own[theirs] = _Opposite(card.name, counterparts.team_name, kind, card.traits)
+            own[theirs] = _Counterpart(card.name, counterparts.team_name, kind, card.traits)
     return Markup(
         render(
             "coach_team.html",
             result=result,
             team=team,
-            players=[(result.cards[id], opposites.get(id, {}).values()) for id in opposites or team.players],
+            players=[(result.cards[id], mapped.get(id, {}).values()) for id in mapped or team.players],
             figures=coach_charts.team_figures(result, team),
             words=wording,
         )

@@ -12,28 +12,28 @@ from playwise.coaching.features.rating import AVERAGE
 from playwise.coaching.results import Coaching, ProfileResult, TeamResult
 from playwise.reports.charts import ACCENT, BAD, GOOD, INK, MUTED, chart, name_rows, short
 
-Figure = tuple[str, str, Markup]
+CaptionedChart = tuple[str, str, Markup]
 """A title, a caption and the picture."""
 
 _MOST_BARS = 25
 _TREND_FROM = 3
-_STRONGEST = 2.5
+_COLOUR_LIMIT = 2.5
+"""In standard deviations: where the heat map's colours saturate."""
 
 
-def team_figures(result: Coaching, team: TeamResult) -> list[Figure]:
+def team_figures(result: Coaching, team: TeamResult) -> list[CaptionedChart]:
     figures = []
     if team.matches > 1:
         caption = f"The rating after each match. Dots are wins and crosses the rest; {AVERAGE} is average."
         figures.append(("Form", caption, chart(partial(_form, team), label="Rating by match")))
     if np.isfinite(team.metric).sum() >= _TREND_FROM:
         caption = f"The players' mean {result.learning_metric}. The line's slope is the learning rate."
-        figures.append(
-            ("Learning curve", caption, chart(partial(_learning, team), label="Learning metric by match"))
-        )
+        picture = chart(partial(_learning, team), label="Learning metric by match")
+        figures.append(("Learning curve", caption, picture))
     return figures
 
 
-def league_figures(result: Coaching) -> list[Figure]:
+def league_figures(result: Coaching) -> list[CaptionedChart]:
     title = "Teams by match count"
     caption = f"Rosters with at least this many matches. Those from {result.min_matches} up are coached."
     figures = [(title, caption, chart(partial(_rosters, result), label=title))]
@@ -101,7 +101,7 @@ def _curve(profile: ProfileResult, axes: Axes) -> None:
 def _heat_map(profile: ProfileResult, axes: Axes) -> None:
     centres = np.array(profile.centres)
     axes.pcolormesh(
-        centres, cmap="RdBu_r", vmin=-_STRONGEST, vmax=_STRONGEST, edgecolors="white", linewidth=1
+        centres, cmap="RdBu_r", vmin=-_COLOUR_LIMIT, vmax=_COLOUR_LIMIT, edgecolors="white", linewidth=1
     )
     names = [
         f"{short(name, 44)} ({size})" for name, size in zip(profile.clusters, profile.sizes, strict=True)
@@ -109,21 +109,15 @@ def _heat_map(profile: ProfileResult, axes: Axes) -> None:
     axes.set_yticks(np.arange(len(names)) + 0.5, [fill(name, 26) for name in names], fontsize=8)
     features = [short(feature, 18) for feature in profile.features]
     axes.set_xticks(np.arange(len(features)) + 0.5, features, rotation=40, ha="right", fontsize=8)
-    for (row, column), value in np.ndenumerate(centres if len(features) <= 10 else centres[:0]):
-        colour = "white" if abs(value) > 0.6 * _STRONGEST else INK
-        axes.text(
-            column + 0.5,
-            row + 0.5,
-            f"{round(value, 1) + 0:.1f}",
-            ha="center",
-            va="center",
-            color=colour,
-            size=8,
-        )
+    if len(features) <= 10:
+        for (row, column), value in np.ndenumerate(centres):
+            colour = "white" if abs(value) > 0.6 * _COLOUR_LIMIT else INK
+            text = f"{round(value, 1):z.1f}"
+            axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=8)
     axes.invert_yaxis()
     axes.grid(False)
 
 
-def _label(axes: Axes, across: str, up: str) -> None:
+def _label(axes: Axes, x_label: str, y_label: str) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set(xlabel=across, ylabel=up)
+    axes.set(xlabel=x_label, ylabel=y_label)

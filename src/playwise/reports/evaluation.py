@@ -18,7 +18,9 @@ _FEWEST_IN_A_BIN = 5
 def evaluation_page(evaluation: Evaluation) -> str:
     ran = [model for model in evaluation.models if not model.skipped]
     ran.sort(key=lambda model: -(model.metrics["ndcg"].value or 0))
-    has_chances = ran[0].metrics["mean_p_complete"].value is not None
+    completion_chart = None
+    if ran[0].metrics["mean_p_complete"].value is not None:
+        completion_chart = _bars(ran, "mean_p_complete", "Mean chance of completing a pick")
     return render(
         "evaluation.html",
         evaluation=evaluation,
@@ -29,9 +31,7 @@ def evaluation_page(evaluation: Evaluation) -> str:
         coverage_chart=_bars(ran, "coverage", "Share of the catalog offered"),
         short_history=SHORT_HISTORY,
         calibration_chart=_calibration(evaluation.completion) if evaluation.completion.bins else None,
-        completion_chart=_bars(ran, "mean_p_complete", "Mean chance of completing a pick")
-        if has_chances
-        else None,
+        completion_chart=completion_chart,
         health=health_section(evaluation.quest_health),
     )
 

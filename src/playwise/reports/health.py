@@ -12,10 +12,18 @@ _MOST_ROWS, _MOST_POINTS = 200, 500
 
 def health_section(health: pl.DataFrame) -> Markup:
     """`health` is as `quests.health.quest_health` gives it."""
-    flagged = health.filter(pl.col("mislabelled").is_not_null() | pl.col("drives_away"))
+    is_mislabelled = pl.col("mislabelled").is_not_null()
+    flagged = health.filter(is_mislabelled | pl.col("drives_away"))
     shown = health.head(_MOST_POINTS)
     scale = health["scale"].first()
-    has_departures = health["last_rate"].is_not_null().any()
+    difficulty_chart = departure_chart = None
+    if scale == "designer":
+        points = shown.select("designer_difficulty", "measured_difficulty", is_mislabelled)
+        difficulty_chart = _against_the_diagonal(points, "The designer's difficulty", "Measured difficulty")
+    if health["last_rate"].is_not_null().any():
+        points = shown.select("expected_last_rate", "last_rate", "drives_away")
+        labels = "Share expected to leave after it", "Share who left after it"
+        departure_chart = _against_the_diagonal(points, *labels)
     return Markup(
         render(
             "health.html",
@@ -24,22 +32,8 @@ def health_section(health: pl.DataFrame) -> Markup:
             rows=health.head(_MOST_ROWS).to_dicts(),
             count=len(health),
             scale=scale,
-            difficulty_chart=_against_the_diagonal(
-                shown.select(
-                    "designer_difficulty", "measured_difficulty", pl.col("mislabelled").is_not_null()
-                ),
-                "The designer's difficulty",
-                "Measured difficulty",
-            )
-            if scale == "designer"
-            else None,
-            departure_chart=_against_the_diagonal(
-                shown.select("expected_last_rate", "last_rate", "drives_away"),
-                "Share expected to leave after it",
-                "Share who left after it",
-            )
-            if has_departures
-            else None,
+            difficulty_chart=difficulty_chart,
+            departure_chart=departure_chart,
         )
     )
 

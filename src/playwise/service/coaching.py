@@ -13,11 +13,13 @@ from playwise.store import matches, state
 from playwise.store.database import Database, Missing
 
 PUBLIC_LAG = timedelta(minutes=5)
-"""How old a result strangers may get, so that they cannot keep a replica coaching."""
+"""How stale a result anonymous visitors may get, so that they cannot keep a replica busy recomputing."""
 
 
 @dataclass(frozen=True, slots=True)
 class CoachedLeague:
+    """The coach's result for one revision of the stored matches."""
+
     result: Coaching | None
     note: str
     """Why there are no teams."""
@@ -66,11 +68,8 @@ class CoachingCache:
 
     def _coached(self) -> CoachedLeague:
         with self._database.snapshot() as connection:
-            revisions, tables, game = (
-                state.revisions(connection),
-                matches.read(connection),
-                matches.game(connection),
-            )
+            revisions = state.revisions(connection)
+            tables, game = matches.read(connection), matches.game(connection)
         result, note = None, "There are no matches yet."
         if not tables.matches.is_empty():
             try:

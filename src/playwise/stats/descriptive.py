@@ -1,4 +1,4 @@
-"""The small pieces of arithmetic that the coach and the quest reports share. NaN is unknown."""
+"""Descriptive statistics and quantiles of Student's t, with NaN for unknown."""
 
 import numpy as np
 from scipy.special import stdtrit
@@ -8,9 +8,9 @@ from playwise.core.arrays import Floats, Ints
 Z_95 = 1.96
 
 
-def divide(above: Floats | Ints, below: Floats | Ints) -> Floats:
+def divide(numerator: Floats | Ints, denominator: Floats | Ints) -> Floats:
     """Elementwise, with NaN where there is nothing to divide by."""
-    return above / np.where(below > 0, below, np.nan)
+    return numerator / np.where(denominator > 0, denominator, np.nan)
 
 
 def mean_and_std(values: Floats) -> tuple[Floats, Floats]:
@@ -20,5 +20,5 @@ def mean_and_std(values: Floats) -> tuple[Floats, Floats]:
 
 
 def t_critical(df: float, level: float) -> float:
-    """The t that chance exceeds, in either direction, with probability `level`."""
+    """The two-sided critical value of Student's t with `df` degrees of freedom."""
     return float(-stdtrit(df, level / 2))

@@ -88,7 +88,9 @@ def coach(
     from playwise.api.coach import coach as run
 
     check_page(out)
-    if team is not None and matches[1:] and not (word := matches[-1]).exists() and not word.suffix:
+    word = matches[-1]
+    if team is not None and len(matches) > 1 and not word.exists() and not word.suffix:
+        # Probably the rest of a team's name that was not quoted.
         raise PlaywiseError(
             f"{word}: there is no such file.", f'If it is part of the name, write --team "{team} {word}".'
         )

@@ -26,9 +26,8 @@ def passing_rows(frame: pl.DataFrame, game: GameSpec, settings: CoachSettings) -
                 "The matches have no time, so a date window cannot apply.",
                 "Name the column with --map time=COLUMN, or leave out --since and --until.",
             )
-        tests.append(
-            pl.col("time").dt.date().is_between(settings.since or date.min, settings.until or date.max)
-        )
+        first, last = settings.since or date.min, settings.until or date.max
+        tests.append(pl.col("time").dt.date().is_between(first, last))
     for column, wanted in (("mode", settings.modes), ("patch", settings.patches)):
         if wanted:
             tests.append(_among(frame, column, (wanted,) if isinstance(wanted, str) else wanted))
@@ -52,7 +51,7 @@ def note_patches(frame: pl.DataFrame, settings: CoachSettings) -> None:
 
 
 def unfiltered(game: GameSpec, settings: CoachSettings) -> tuple[GameSpec, CoachSettings]:
-    """For rows that have passed already. A part of them may lack a mode or a patch, which is no slip."""
+    """For rows that were filtered already. Filtering a part of them again could find a mode missing."""
     return (
         game.model_copy(update={"filters": (), "unrecorded": ()}),
         settings.model_copy(update={"since": None, "until": None, "modes": (), "patches": ()}),
@@ -69,6 +68,7 @@ def with_modes_read(game: GameSpec, settings: CoachSettings) -> tuple[GameSpec, 
 
 
 def without_unrecorded(frame: pl.DataFrame, game: GameSpec) -> pl.DataFrame:
+    """With null for the zeros that the game file says were never recorded."""
     for rule in game.unrecorded:
         frame = frame.with_columns(
             pl.when(filter_expression(frame, rule) & (pl.col(name) == 0))

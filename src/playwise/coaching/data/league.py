@@ -1,4 +1,7 @@
-"""Rows to sides and rosters (the paper's step 1), with everything odd counted on the way."""
+"""Grouping rows into sides and rosters (the paper's step 1), and counting irregular ones.
+
+A side is the players of one team in one match. A roster is an exact set of players, over all its matches.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -29,7 +32,7 @@ class Sides:
     mode: Ints
     won: Mask
     decided: Mask
-    whole: Mask
+    full: Mask
     """Neither short nor oversized. Only such a side is a team."""
 
 
@@ -78,14 +81,15 @@ def build_league(tables: MatchTables, game: GameSpec, settings: CoachSettings) -
     matches_read = int(match.max()) + 1
 
     passing = passing_rows(frame, game, settings)
-    source = (
-        np.arange(frame.height, dtype=np.int32) if passing is None else np.flatnonzero(passing.to_numpy())
-    )
+    source: Ints = np.arange(frame.height, dtype=np.int32)
+    if passing is not None:
+        source = np.flatnonzero(passing.to_numpy())
     counts["rows filtered out"] = frame.height - len(source)
     first = pl.Series(match[source].astype(np.int64) * len(player_ids) + player[source]).is_first_distinct()
     counts["duplicate rows"] += len(source) - int(first.sum())
     source = source[first.to_numpy()]
 
+    # Sort the rows by match, side and player, and find where each side starts.
     team, team_labels = encode(frame["team"])
     side_key = match[source].astype(np.int64) * (len(team_labels) + 1) + team[source]
     order = np.argsort(side_key, kind="stable")
@@ -111,7 +115,7 @@ def build_league(tables: MatchTables, game: GameSpec, settings: CoachSettings) -
         player_ids=player_ids,
         sides=sides,
         modes=modes,
-        roster_matches=np.bincount(sides.roster[sides.whole], minlength=int(sides.roster.max()) + 1),
+        roster_matches=np.bincount(sides.roster[sides.full], minlength=int(sides.roster.max()) + 1),
         matches_read=matches_read,
         counts={reason: count for reason, count in counts.items() if count},
     )
@@ -121,17 +125,17 @@ def _match_order(frame: pl.DataFrame) -> Ints:
     """Each row's match, numbered by time and then by first appearance. Untimed matches come first."""
     # An export keeps a match's rows together, so runs are far fewer to look up than rows.
     ids = frame["match_id"]
-    heads = np.flatnonzero(ids.ne_missing(ids.shift(1)).to_numpy())
-    times = np.zeros(len(heads), dtype=np.int64)
+    firsts = np.flatnonzero(ids.ne_missing(ids.shift(1)).to_numpy())
+    times = np.zeros(len(firsts), dtype=np.int64)
     if has(frame, "time"):
         times = np.maximum.reduceat(
-            frame["time"].to_physical().cast(pl.Int64).fill_null(-(2**63)).to_numpy(), heads
+            frame["time"].to_physical().cast(pl.Int64).fill_null(-(2**63)).to_numpy(), firsts
         )
-    runs = pl.DataFrame({"match": ids.gather(heads), "row": heads, "time": times})
+    runs = pl.DataFrame({"match": ids.gather(firsts), "row": firsts, "time": times})
     first, latest = runs.select(pl.min("row").over("match"), pl.max("time").over("match")).to_numpy().T
-    order, number = np.lexsort((first, latest)), np.empty(len(heads), dtype=np.int32)
+    order, number = np.lexsort((first, latest)), np.empty(len(firsts), dtype=np.int32)
     number[order] = np.cumsum(np.diff(first[order], prepend=-1) != 0) - 1
-    return np.repeat(number, np.diff(heads, append=frame.height))
+    return np.repeat(number, np.diff(firsts, append=frame.height))
 
 
 def _sides(
@@ -143,10 +147,10 @@ def _sides(
     game: GameSpec,
     counts: Counter[str],
 ) -> tuple[Sides, list[str | None]]:
-    heads, size = starts[:-1], np.diff(starts)
-    match = np.cumsum(np.diff(match[source[heads]], prepend=-1) > 0) - 1
-    votes = frame["win"].cast(pl.Int8).fill_null(-1).to_numpy()[source]
-    wins, losses = (np.add.reduceat(votes == vote, heads, dtype=np.int32) for vote in (1, 0))
+    firsts, size = starts[:-1], np.diff(starts)
+    match = np.cumsum(np.diff(match[source[firsts]], prepend=-1) > 0) - 1
+    results = frame["win"].cast(pl.Int8).fill_null(-1).to_numpy()[source]
+    wins, losses = (np.add.reduceat(results == value, firsts, dtype=np.int32) for value in (1, 0))
     won, sides_in_match = wins > losses, np.bincount(match)
     winners = np.bincount(match, won)
     # Where the table holds one side alone, its loss is the win of a side that is not there.
@@ -154,30 +158,31 @@ def _sides(
     decided = np.where(sides_in_match == 1, alone, (winners > 0) & (winners < sides_in_match))
     counts["matches without a winner"] = int((~decided).sum())
 
-    mode: Ints = np.zeros(len(heads), dtype=np.int32)
+    mode: Ints = np.zeros(len(firsts), dtype=np.int32)
     modes: list[str | None] = [None]
     if has(frame, "mode"):
-        mode, labels = encode(frame["mode"].gather(source[heads]))
+        mode, labels = encode(frame["mode"].gather(source[firsts]))
         modes = labels.to_list()
         if (mode < 0).any():
             mode, modes = np.where(mode < 0, len(modes), mode), [*modes, None]
 
     usual = np.full_like(size, game.team_size) if game.team_size else _usual_sizes(size, mode, match)
     counts["short sides"], counts["oversized sides"] = int((size < usual).sum()), int((size > usual).sum())
-    whole = (size == usual) & (size >= SMALLEST_TEAM) & (size <= LARGEST_TEAM)
-    if not whole.any():
+    full = (size == usual) & (size >= SMALLEST_TEAM) & (size <= LARGEST_TEAM)
+    if not full.any():
         wanted = game.team_size or f"{SMALLEST_TEAM} to {LARGEST_TEAM}"
         raise PlaywiseError(
             f"No side has {wanted} players; most have {np.bincount(size).argmax()}.",
             "Check that there is a row per player and match, and name the columns with --map team=COLUMN "
             "and --map match_id=COLUMN. If several columns make a match, give match_key in a game file.",
         )
-    counts["sides of too few or too many to be a team"] = int(((size == usual) & ~whole).sum())
+    counts["sides of too few or too many to be a team"] = int(((size == usual) & ~full).sum())
 
-    # A sum of random 64-bit keys names a set; two million rosters collide once in ten million runs.
+    # Zobrist hashing: a roster is its players' sum of random 64-bit keys.
+    # Among two million rosters, two collide in one run of ten million.
     keys = np.random.default_rng(0).integers(2**64, size=int(player.max()) + 1, dtype=np.uint64)
-    roster = np.unique(np.add.reduceat(keys[player], heads), return_inverse=True)[1]
-    return Sides(starts, size, match, roster, mode, won & decided[match], decided[match], whole), modes
+    roster = np.unique(np.add.reduceat(keys[player], firsts), return_inverse=True)[1]
+    return Sides(starts, size, match, roster, mode, won & decided[match], decided[match], full), modes
 
 
 def _usual_sizes(size: Ints, mode: Ints, match: Ints) -> Ints:

@@ -16,9 +16,10 @@ from playwise.sources.matches.tables import has, positions
 logger = logging.getLogger(__name__)
 
 Gather = Callable[[Ints], list[Team]]
+"""`gather_teams` for these roster numbers."""
 
 _SHORTEST_ID = 6
-_MOST_UNPROVEN = 5
+_MOST_INELIGIBLE = 5
 
 
 def player_names(league: League, rows: Ints) -> dict[str, str]:
@@ -46,20 +47,19 @@ def find_teams(league: League, eligible: Sequence[Team], query: str, gather: Gat
     column = name_column(league)
     names = league.take(league.sides.starts[:-1], column)[column] if column else pl.Series(dtype=pl.String)
     if not found:
-        called = np.flatnonzero(
-            (names.str.to_lowercase() == query.strip().lower()).fill_null(False).to_numpy()
+        is_called = (names.str.to_lowercase() == query.strip().lower()).fill_null(False).to_numpy()
+        sides = np.union1d(
+            np.flatnonzero(is_called), league.side_of(np.flatnonzero(np.isin(league.player, players)))
         )
-        sides = np.union1d(called, league.side_of(np.flatnonzero(np.isin(league.player, players))))
-        rosters = np.unique(league.sides.roster[sides[league.sides.whole[sides]]])
-        found = gather(rosters[np.argsort(-league.roster_matches[rosters], kind="stable")[:_MOST_UNPROVEN]])
+        rosters = np.unique(league.sides.roster[sides[league.sides.full[sides]]])
+        found = gather(rosters[np.argsort(-league.roster_matches[rosters], kind="stable")[:_MOST_INELIGIBLE]])
     if not found and len(wanted) > 2:
         found = [team for team in eligible if any(wanted in name.casefold() for name in team.names)]
     if not found:
         ids = [id for team in eligible for id in team.player_ids] or league.player_ids.to_list()
         rows = np.flatnonzero(np.isin(league.player, positions(pl.Series(ids), league.player_ids)))
-        close = nearest(
-            query, [*names.drop_nulls().unique().sort(), *ids, *player_names(league, rows).values()], 5
-        )
+        known = [*names.drop_nulls().unique().sort(), *ids, *player_names(league, rows).values()]
+        close = nearest(query, known, 5)
         raise PlaywiseError(
             f'No team is called "{query}" or has a player of that name.',
             f"The nearest names are: {', '.join(close)}." if close else "Leave out --team to list the teams.",
@@ -71,7 +71,7 @@ def find_line_up(league: League, roster: str | Sequence[str], gather: Gather) ->
     """The team of these players, by id or by name. It need not have played, nor need all of them."""
     given = roster.split(",") if isinstance(roster, str) else map(str, roster)
     codes: dict[str, int] = {}
-    strangers = []
+    unknown = []
     for member in filter(None, map(str.strip, given)):
         fits = _players_called(league, member)
         if len(fits) > 1:
@@ -84,18 +84,16 @@ def find_line_up(league: League, roster: str | Sequence[str], gather: Gather) ->
         if not len(fits):
             names = player_names(league, np.arange(len(league.source))).values()
             close = nearest(member, [*league.player_ids, *names], 3)
-            strangers.append(f'"{member}"' + (f" (nearest: {', '.join(close)})" if close else ""))
+            unknown.append(f'"{member}"' + (f" (nearest: {', '.join(close)})" if close else ""))
     if not SMALLEST_TEAM <= len(codes) <= LARGEST_TEAM:
         raise PlaywiseError(
             f"A roster has {SMALLEST_TEAM} to {LARGEST_TEAM} players, not {len(codes)}.",
             "Separate the players with commas: --roster ID,ID,ID,ID.",
         )
-    if len(strangers) == len(codes):
-        raise PlaywiseError(
-            f"None of the roster is in the matches: {', '.join(strangers)}.", "Check the ids."
-        )
-    for stranger in strangers:
-        logger.warning("No match has the player %s, who is taken to be new.", stranger)
+    if len(unknown) == len(codes):
+        raise PlaywiseError(f"None of the roster is in the matches: {', '.join(unknown)}.", "Check the ids.")
+    for player in unknown:
+        logger.warning("No match has the player %s, who is taken to be new.", player)
     ordered = sorted(codes)
     players = np.array([codes[id] for id in ordered])
     number = league.roster_of(players)
@@ -117,8 +115,7 @@ def _players_called(league: League, query: str) -> Ints:
         names = frame["player_name"].str.to_lowercase()
         called = names == wanted
         if not called.any() and not fits.any():
-            called = (names.str.replace(r"#0+([0-9]+)$", "#$1") == wanted) | (
-                names.str.replace(r"#[0-9]+$", "") == wanted
-            )
+            called = names.str.replace(r"#0+([0-9]+)$", "#$1") == wanted
+            called |= names.str.replace(r"#[0-9]+$", "") == wanted
         fits |= league.player_ids.is_in(frame["player_id"].filter(called).unique().to_list())
     return np.flatnonzero(fits.to_numpy())

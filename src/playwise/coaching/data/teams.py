@@ -32,6 +32,7 @@ class Team:
     names: tuple[str, ...]
     """Every name that the team has played under, the latest first."""
     metric: Floats
+    """The learning metric in each match."""
     win_rate: float
     learning_rate: float
 
@@ -46,7 +47,7 @@ def team_id(player_ids: Sequence[str]) -> str:
 
 def gather_teams(league: League, rosters: Ints, learning: Learning, settings: CoachSettings) -> list[Team]:
     """The rosters as teams, in order of id."""
-    sides = np.flatnonzero(np.isin(league.sides.roster, rosters) & league.sides.whole)
+    sides = np.flatnonzero(np.isin(league.sides.roster, rosters) & league.sides.full)
     if not len(sides):
         return []
     sides = sides[np.argsort(league.sides.roster[sides], kind="stable")]
@@ -92,6 +93,7 @@ def name_column(league: League) -> str | None:
     labels = rows["team"].unique()
     if labels.str.contains(r"^(-?[0-9]+|.)$").all():
         return None
+    # They label sides if one match can use them all, and the same player turns up under several.
     few = len(labels) <= np.bincount(league.sides.match).max()
     return None if few and rows["player_id"].is_duplicated().any() else "team"
 
@@ -100,11 +102,13 @@ def side_metric(league: League, sides: Ints, learning: Learning) -> Floats:
     """The learning metric per player, averaged over each side; NaN where it is unknown."""
     rows, side = spans(league.sides.starts, sides)
     frame = league.take(rows)
-    above = _weighted(frame, learning.numerator)
-    below = _weighted(frame, learning.denominator) if learning.denominator else np.ones(frame.height)
-    ratio = above / np.where(below == 0, 1, below)
+    numerator = _weighted(frame, learning.numerator)
+    denominator = _weighted(frame, learning.denominator) if learning.denominator else np.ones(frame.height)
+    ratio = numerator / np.where(denominator == 0, 1, denominator)
     known = np.isfinite(ratio)
-    return divide(*(np.bincount(side[known], part, len(sides)) for part in (ratio[known], None)))
+    return divide(
+        np.bincount(side[known], ratio[known], len(sides)), np.bincount(side[known], None, len(sides))
+    )
 
 
 def _weighted(frame: pl.DataFrame, weights: dict[str, float]) -> Floats:
@@ -117,7 +121,7 @@ def _weighted(frame: pl.DataFrame, weights: dict[str, float]) -> Floats:
 
 
 def slope(values: Floats) -> tuple[float, float, float]:
-    """Least squares against match number: the slope, the numbers' sum of squares, and the residuals'."""
+    """Least squares against match number: the slope, the sum of squares of x, and that of the residuals."""
     number = np.flatnonzero(np.isfinite(values))
     if len(number) < 2:
         return math.nan, math.nan, math.nan

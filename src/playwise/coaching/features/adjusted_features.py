@@ -1,4 +1,4 @@
-"""A player's features measured against others in the same mode, and with the same result."""
+"""Players' features, raw and adjusted for the mode played and for whether the match was won."""
 
 from collections.abc import Sequence
 
@@ -11,18 +11,20 @@ from playwise.stats.descriptive import divide
 
 
 class Seats:
-    """Groups of a league's rows, such as one player's matches for one team."""
+    """A seat is a set of one player's rows, such as their matches for one team.
+
+    `cells` puts each of those rows in an array of `shape` (seats, modes, lost or won).
+    """
 
     def __init__(self, league: League, sample: Ints, rows: Sequence[Ints]) -> None:
-        """`sample` is the sorted rows that measures were built on."""
+        """`sample` is the sorted rows that the feature groups were built on, and `rows` has each seat's."""
         every = np.concatenate([np.empty(0, dtype=np.int64), *rows])
         sides = league.side_of(every)
         seat = np.repeat(np.arange(len(rows)), [len(own) for own in rows])
         self.shape = (len(rows), len(league.modes), 2)
         self.positions = np.searchsorted(sample, every)
-        self.cells = np.ravel_multi_index(
-            (seat, league.sides.mode[sides], league.sides.won[sides]), self.shape
-        )
+        index = seat, league.sides.mode[sides], league.sides.won[sides]
+        self.cells = np.ravel_multi_index(index, self.shape)
 
 
 class AdjustedFeatures:
@@ -32,16 +34,17 @@ class AdjustedFeatures:
         sums = group.sum_by(seats.positions, seats.cells, int(np.prod(seats.shape)))
         amounts, totals = (part.reshape(*seats.shape, part.shape[1]) for part in sums)
         self._amounts, self._totals = amounts.sum(axis=2), totals.sum(axis=2)
-        usual = np.nan_to_num(divide(self._amounts.sum(axis=0), self._totals.sum(axis=0)))
+        mode_mean = np.nan_to_num(divide(self._amounts.sum(axis=0), self._totals.sum(axis=0)))
 
-        # Winning itself lifts numbers such as assists. Left in, that would pass for the habit of
-        # better teams, so the lift is measured between each seat's own wins and losses, and removed.
+        # Winning itself raises numbers such as assists, which would pass for how better teams play.
+        # So that effect is estimated within seats, between their own wins and losses, and removed.
         in_losses, in_wins = totals[:, :, 0], totals[:, :, 1]
         weight = np.nan_to_num(divide(in_wins * in_losses, self._totals))
         gap = np.nan_to_num(divide(amounts[:, :, 1], in_wins) - divide(amounts[:, :, 0], in_losses))
-        lift = np.nan_to_num(divide((weight * gap).sum(axis=0), weight.sum(axis=0)))
-        usually_won = np.nan_to_num(divide(in_wins.sum(axis=0), self._totals.sum(axis=0)))
-        self._excess = self._amounts - usual * self._totals - lift * (in_wins - usually_won * self._totals)
+        win_effect = np.nan_to_num(divide((weight * gap).sum(axis=0), weight.sum(axis=0)))
+        win_share = np.nan_to_num(divide(in_wins.sum(axis=0), self._totals.sum(axis=0)))
+        from_winning = win_effect * (in_wins - win_share * self._totals)
+        self._excess = self._amounts - mode_mean * self._totals - from_winning
 
     def raw(self, mode: int | None) -> Floats:
         return self._ratio(self._amounts, mode)

@@ -22,10 +22,12 @@ _NOTABLE = 0.5
 _REGULARISATION = 0.01
 """Added to a mixture's variances, since weapon shares are mostly zero."""
 _FLAT = 0.05
+"""The curve is flat where a step is less than this share of its whole fall."""
 _SHARP = 3
 """A corner is sharp if the step into it is this many times any step after it, up or down."""
 
 _Fit: TypeAlias = tuple[float, Callable[[Floats], Ints]]
+"""A fit's BIC or squared error, and its function from points to labels."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,19 +63,24 @@ def cluster(
     if not fitted.any():
         return Clusters(labels, (), np.empty((0, len(features))), (), {})
     mean, deviation = mean_and_std(values[fitted])
-    scores = np.nan_to_num((values - mean) / np.where(deviation > 1e-12, deviation, np.inf))
-    places = scores * deviation / max(np.sqrt(np.mean(deviation**2)), 1e-12) if one_scale else scores
-    points = places[fitted]
+    z_scores = np.nan_to_num((values - mean) / np.where(deviation > 1e-12, deviation, np.inf))
+    coordinates = z_scores
+    if one_scale:
+        coordinates = z_scores * deviation / max(np.sqrt(np.mean(deviation**2)), 1e-12)
+    points = coordinates[fitted]
     distinct = len(np.unique(points.round(9), axis=0))
     most = min(settings.most, distinct, max(len(points) // _PLAYERS_PER_CLUSTER, 2))
     counts = [min(count, distinct)] if count else range(1, most + 1)
     fits = _fits(points, counts, settings, seed) if distinct > 1 else {}
     curve = {k: score for k, (score, _) in fits.items()}
-    found = fits[elbow(curve)][1](places) if fits else np.zeros(len(scores), dtype=np.int64)
+    found: Ints = np.zeros(len(values), dtype=np.int64)
+    if fits:
+        _, predict = fits[elbow(curve)]
+        found = predict(coordinates)
 
     # A fit numbers its clusters arbitrarily; names and their order come from the features alone.
     used = np.unique(found[fitted])
-    centres = np.array([scores[fitted & (found == k)].mean(axis=0) for k in used])
+    centres = np.array([z_scores[fitted & (found == k)].mean(axis=0) for k in used])
     order = np.lexsort(-centres.round(6).T[::-1])
     for position, k in enumerate(used[order]):
         labels[known & (found == k)] = position
@@ -134,19 +141,17 @@ def _archetypes(points: Floats, count: int, restarts: int, seed: int) -> _Fit:
         ) from None
     model = AA(count, init="furthest_sum", n_init=restarts, random_state=seed).fit(points)
     error = float(((model.transform(points) @ model.archetypes_ - points) ** 2).sum())
-    return error, lambda scores: model.transform(scores).argmax(axis=1)
+    return error, lambda z_scores: model.transform(z_scores).argmax(axis=1)
 
 
 def _names(centres: Floats, features: Sequence[str]) -> tuple[str, ...]:
     names, seen = [], Counter[str]()
     for centre in centres:
         # What a group does a lot of says more than what it therefore does little of.
-        ranked = sorted(
-            np.flatnonzero(abs(centre) >= _NOTABLE).tolist(), key=lambda i: (centre[i] < 0, -abs(centre[i]))
-        )
-        name = (
-            ", ".join(f"{'high' if centre[i] > 0 else 'low'} {features[i]}" for i in ranked[:2]) or "typical"
-        )
+        notable = np.flatnonzero(abs(centre) >= _NOTABLE).tolist()
+        ranked = sorted(notable, key=lambda i: (centre[i] < 0, -abs(centre[i])))
+        traits = [f"{'high' if centre[i] > 0 else 'low'} {features[i]}" for i in ranked[:2]]
+        name = ", ".join(traits) or "typical"
         seen[name] += 1
         names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return tuple(names)

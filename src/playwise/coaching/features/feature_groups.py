@@ -1,4 +1,4 @@
-"""What each row adds to a player's features (the paper's step 2): an amount, out of a total."""
+"""Players' features (the paper's step 2). Each is a ratio of sums over rows: amounts over totals."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ from playwise.sources.matches.tables import MatchTables, encode, has
 
 @dataclass(frozen=True, slots=True, eq=False)
 class FeatureGroup:
-    """A group of features. In a `choice` they exclude each other, as classes or a slot's weapons do."""
+    """A profile's or a weapon slot's features. In a `choice` they exclude each other, as classes do."""
 
     name: str
     role: Role
@@ -30,9 +30,9 @@ class FeatureGroup:
     """None for a weapon slot, which is advised on but not clustered."""
 
     def sum_by(self, rows: Ints, targets: Ints, count: int) -> tuple[Floats, Floats]:
-        """Amounts and totals summed by group, where row rows[i] belongs to groups[i]."""
-        adder = sparse.csr_array((np.ones(len(rows)), (targets, rows)), shape=(count, len(self.totals)))
-        return (adder @ self.amounts).toarray(), adder @ self.totals
+        """Amounts and totals summed into `count` rows, where rows[i] is added to targets[i]."""
+        indicator = sparse.csr_array((np.ones(len(rows)), (targets, rows)), shape=(count, len(self.totals)))
+        return (indicator @ self.amounts).toarray(), indicator @ self.totals
 
 
 def build_feature_groups(
@@ -73,15 +73,14 @@ def _numbers(frame: pl.DataFrame, profile: Profile, uses: pl.DataFrame) -> Featu
     def column(name: str) -> Floats:
         return frame[name].cast(pl.Float64).to_numpy() if has(frame, name) else np.full(frame.height, np.nan)
 
-    parts: list[tuple[str, str, Floats, Floats]] = []
+    parts: list[tuple[str, str, Floats, Floats]] = []  # Each feature's name, unit, amounts and totals.
     if profile.weapon_classes:
         slotted = pl.col("slot").is_not_null()
         wanted = {"all": pl.lit(True), "slotted": slotted, "unslotted": ~slotted}[profile.weapon_classes]
         names, kills = _pivot(uses.drop_nulls("class").filter(wanted), "class", "kills", frame.height)
-        every = np.bincount(uses["row"].to_numpy(), uses["kills"].to_numpy(), frame.height).astype(float)
-        parts += [
-            (name, SHARE + "kills", kills[:, [i]].toarray()[:, 0], every) for i, name in enumerate(names)
-        ]
+        all_kills = np.bincount(uses["row"].to_numpy(), uses["kills"].to_numpy(), frame.height).astype(float)
+        for index, name in enumerate(names):
+            parts.append((name, SHARE + "kills", kills[:, [index]].toarray()[:, 0], all_kills))
     if profile.shares:
         amounts = [column(name) for name in profile.shares]
         total = column(profile.total) if profile.total else np.nansum(amounts, axis=0)
@@ -89,23 +88,23 @@ def _numbers(frame: pl.DataFrame, profile: Profile, uses: pl.DataFrame) -> Featu
         parts += [(name, unit, amount, total) for name, amount in zip(profile.shares, amounts, strict=True)]
     per = column(profile.per) if profile.per else np.ones(frame.height)
     counted_in = profile.per or ("match" if profile.scale == 1 else "matches")
-    unit = profile.unit or (
-        f"per {counted_in}" if profile.scale == 1 else f"per {profile.scale:g} {counted_in}"
-    )
+    scale = "" if profile.scale == 1 else f"{profile.scale:g} "
+    unit = profile.unit or f"per {scale}{counted_in}"
     parts += [(name, unit, column(name), per / profile.scale) for name in profile.rates]
 
     # A column of zeros is how exports say that nothing was recorded.
     parts = [part for part in parts if np.nan_to_num(part[2] * part[3]).any()]
     if not parts:
         return None
-    features, units, above, below = zip(*parts, strict=True)
-    known = np.isfinite(np.column_stack(above) + np.column_stack(below))
-    table = sparse.csr_array(np.where(known, np.column_stack(above), 0))
-    totals = np.where(known, np.column_stack(below), 0)
+    features, units, numerators, denominators = zip(*parts, strict=True)
+    known = np.isfinite(np.column_stack(numerators) + np.column_stack(denominators))
+    table = sparse.csr_array(np.where(known, np.column_stack(numerators), 0))
+    totals = np.where(known, np.column_stack(denominators), 0)
     return FeatureGroup(profile.name, profile.role, False, features, units, table, totals, profile)
 
 
 def _pivot(long: pl.DataFrame, key: str, value: str, rows: int) -> tuple[tuple[str, ...], sparse.csr_array]:
+    """A long table's distinct keys, and its values as (rows, keys)."""
     codes, labels = encode(long[key])
     cells = (long[value].cast(pl.Float64).to_numpy(), (long["row"].to_numpy(), codes))
     return tuple(labels), sparse.csr_array(cells, shape=(rows, len(labels)))

@@ -32,24 +32,28 @@ def rate_matches(
     offset_prior: float,
     drift: float,
 ) -> tuple[Floats, Floats, Floats]:
-    """Update players and rosters in place. Gives each side's strength before and after, and its rivals'.
+    """An extended Kalman filter on a Bradley-Terry model, which updates players and rosters in place.
 
     A side's strength, in log-odds, is its players' mean skill plus its roster's own offset.
     Results cannot tell apart players who always play together, so the roster keeps the variance
     of their sum, which falls much faster than each player's does.
+
+    Match m has the sides from match_starts[m], and side s the rows of `player` from side_starts[s].
+    `roster`, `won` and `decided` are (sides,), as are the results: each side's strength before
+    and after its match, and its rivals' mean strength.
     """
     before, after, rivals = np.zeros(len(won)), np.zeros(len(won)), np.zeros(len(won))
-    variance, separate = np.zeros(len(won)), np.zeros(len(won))
+    variance, summed_variance = np.zeros(len(won)), np.zeros(len(won))
     for match in range(len(match_starts) - 1):
         first, last = match_starts[match], match_starts[match + 1]
         for side in range(first, last):
             members = player[side_starts[side] : side_starts[side + 1]]
-            before[side], separate[side] = offset[roster[side]], offset_prior
+            before[side], summed_variance[side] = offset[roster[side]], offset_prior
             for member in members:
                 skill_variance[member] += drift * len(members)
                 before[side] += skill[member] / len(members)
-                separate[side] += skill_variance[member] / len(members) ** 2
-            variance[side] = min(roster_variance[roster[side]] + drift, separate[side])
+                summed_variance[side] += skill_variance[member] / len(members) ** 2
+            variance[side] = min(roster_variance[roster[side]] + drift, summed_variance[side])
         for side in range(first, last):
             count, rival_variance = 0, 0.0
             for other in range(first, last):
@@ -60,18 +64,19 @@ def rate_matches(
             # An opponent who is not in the table counts as an unknown team.
             rival_variance = rival_variance / count if count else prior
             rivals[side] /= max(count, 1)
-            slope = curvature = 0.0
+            gradient = curvature = 0.0
             if decided[side]:
-                blur = math.sqrt(1 + math.pi * (variance[side] + rival_variance) / 8)
-                chance = 1 / (1 + math.exp((rivals[side] - before[side]) / blur))
-                slope, curvature = (won[side] - chance) / blur, chance * (1 - chance) / blur**2
+                # The probit approximation to a logistic function averaged over a normal.
+                scale = math.sqrt(1 + math.pi * (variance[side] + rival_variance) / 8)
+                chance = 1 / (1 + math.exp((rivals[side] - before[side]) / scale))
+                gradient, curvature = (won[side] - chance) / scale, chance * (1 - chance) / scale**2
             members = player[side_starts[side] : side_starts[side + 1]]
-            share = variance[side] / separate[side]
+            shrinkage = variance[side] / summed_variance[side]
             for member in members:
-                step = share * skill_variance[member] / len(members)
-                skill[member] += step * slope
-                skill_variance[member] -= step**2 * curvature
-            offset[roster[side]] += share * offset_prior * slope
+                gain = shrinkage * skill_variance[member] / len(members)
+                skill[member] += gain * gradient
+                skill_variance[member] -= gain**2 * curvature
+            offset[roster[side]] += shrinkage * offset_prior * gradient
             roster_variance[roster[side]] = variance[side] * (1 - variance[side] * curvature)
-            after[side] = before[side] + variance[side] * slope
+            after[side] = before[side] + variance[side] * gradient
     return before, after, rivals

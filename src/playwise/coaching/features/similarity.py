@@ -45,7 +45,8 @@ class SimilaritySpace:
         distance = np.abs(self.teams - self.teams[team]).sum(axis=1)
         distance[self._sizes != self._sizes[team]] = np.inf
         for player in self._line_ups[team]:
-            distance[self._teams_of.indices[slice(*self._teams_of.indptr[player : player + 2])]] = np.inf
+            start, end = self._teams_of.indptr[player : player + 2]
+            distance[self._teams_of.indices[start:end]] = np.inf
         return distance[: self._eligible]
 
     def pairs(self, team: int, others: Ints, first: int) -> list[Pairs]:
@@ -53,11 +54,11 @@ class SimilaritySpace:
         ours = self.players[self._line_ups[team]]
         theirs = self.players[np.array([self._line_ups[other] for other in others])]
         costs = np.abs(ours[:, None] - theirs[:, None]).sum(axis=3)
-        return [_mapping_of(matrix.tobytes(), len(ours), first) for matrix in costs]
+        return [_cached_mapping(matrix.tobytes(), len(ours), first) for matrix in costs]
 
 
 @lru_cache(maxsize=2**15)
-def _mapping_of(costs: bytes, size: int, first: int) -> Pairs:
+def _cached_mapping(costs: bytes, size: int, first: int) -> Pairs:
     """Players fall into few clusters, so the same costs come up again and again."""
     return tuple(staged_mapping(np.frombuffer(costs).reshape(size, size), first))
 
@@ -84,7 +85,7 @@ def staged_mapping(costs: Floats, first: int) -> list[tuple[int, int]]:
     overall = _assigned(costs, np.arange(size), np.arange(size))
     if not 0 < first < size:
         return overall
-    # Spare rows and columns, which may not meet each other, absorb all but `first` real pairs.
+    # A k-cardinality assignment: dummy rows and columns, never paired together, take all but `first` pairs.
     padded = np.zeros((2 * size - first,) * 2)
     padded[:size, :size], padded[size:, size:] = costs, np.inf
     rows, columns = linear_sum_assignment(padded)
@@ -98,5 +99,6 @@ def staged_mapping(costs: Floats, first: int) -> list[tuple[int, int]]:
 
 
 def _assigned(costs: Floats, rows: Ints, columns: Ints) -> list[tuple[int, int]]:
+    """The best assignment among these rows and columns, the cheapest pair first."""
     across, down = linear_sum_assignment(costs[rows][:, columns])
     return sorted(zip(rows[across].tolist(), columns[down].tolist(), strict=True), key=costs.__getitem__)

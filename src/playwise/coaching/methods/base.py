@@ -1,12 +1,16 @@
-"""What a coaching method declares and must implement."""
+"""What a coaching method declares and must implement, and what the methods share."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable
 from typing import ClassVar
 
 from playwise.coaching.data.league import League
-from playwise.coaching.results import Finding, TeamAdvice
+from playwise.coaching.results import Advice, Finding, TeamAdvice
 from playwise.coaching.settings import CoachSettings
 from playwise.coaching.study import Study
+
+NOTHING_TO_ADVISE_ON = "The matches hold no weapons or style to compare."
 
 
 class Method(ABC):
@@ -33,3 +37,15 @@ class Method(ABC):
     def findings(self) -> tuple[Finding, ...]:
         """What it found across the league while advising."""
         return ()
+
+
+def ranked(items: Iterable[tuple[float, Advice]], per_player: int) -> tuple[Advice, ...]:
+    """Highest score first, with each of a player's features once and only a few to a player."""
+    kept: dict[tuple[str, str, str], Advice] = {}
+    counts = Counter[str]()
+    for _, item in sorted(items, key=lambda scored: -scored[0]):
+        key = (item.player_id, item.profile, item.feature)
+        if key not in kept and counts[item.player_id] < per_player:
+            kept[key] = item
+            counts[item.player_id] += 1
+    return tuple(kept.values())

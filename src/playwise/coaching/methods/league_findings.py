@@ -1,5 +1,6 @@
-"""The check against the whole league: which features go with winning, or with learning."""
+"""The evidence method's check on the whole league: which features go with winning, or with learning."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,18 +9,22 @@ from scipy.special import chdtrc
 from playwise.coaching.features.adjusted_features import AdjustedFeatures
 from playwise.coaching.features.feature_groups import FeatureGroup
 from playwise.coaching.features.similarity import membership
-from playwise.coaching.methods.within_team_effects import Feature, WithinTeamEffects
+from playwise.coaching.methods.within_team_effects import Feature, WithinTeamEffects, within_team_effects
 from playwise.coaching.results import Finding, Goal
 from playwise.coaching.study import Study
 from playwise.core.arrays import Floats, Ints
 from playwise.stats.descriptive import mean_and_std, t_critical
-from playwise.stats.regression import Regression, SlopeEstimate, between_variance
+from playwise.stats.regression import Regression, SlopeEstimate, random_effects_weights
 
+SMALLEST_LEAGUE = 8
+"""The fewest teams to compare with, and to regress over."""
+
+_LEAST_IN_MODE = 3
 _MAIN_PART = 0.7
 """Of the false-alarm rate, the part for the main tests. Single modes and weapon classes share the rest."""
-_LOOSEST = 0.05
+_LARGEST_LEVEL = 0.05
 """However many features are found, no interval is narrower than the usual 95%."""
-_UNEVEN = 0.01
+_HETEROGENEITY_LEVEL = 0.01
 _LEAST_DF = 4
 _TEAMS_PER_CONTROL = 10
 _REGULAR_USE = 0.25
@@ -38,7 +43,7 @@ class LeagueEffects:
 
 @dataclass(frozen=True, slots=True)
 class TeamOutcomes:
-    """Each eligible team's result, its variance from luck, and the matches behind it."""
+    """Each eligible team's result, its sampling variance, and the matches behind it."""
 
     values: Floats
     noise: Floats
@@ -47,59 +52,86 @@ class TeamOutcomes:
 
 
 def league_effects(
-    study: Study,
-    per_seat: dict[FeatureGroup, AdjustedFeatures],
-    goal: Goal,
-    outcomes: dict[int | None, TeamOutcomes],
+    study: Study, per_seat: dict[FeatureGroup, AdjustedFeatures], goal: Goal
 ) -> list[LeagueEffects]:
-    """Take the feature that stands out most, then test the others beside it, until none stands out.
+    """Forward selection: take the most significant feature, and test the others given it, until none is.
 
-    That keeps a feature from being named only because it travels with another. The first must pass
+    That keeps a feature from being named only because it correlates with another. The first must pass
     Bonferroni's threshold over every feature and mode, and the k-th k times that level, as in
     Benjamini and Hochberg's rule. The intervals are widened to match.
     """
-    scopes = [_ModeRegression(study, per_seat, mode, outcome) for mode, outcome in outcomes.items()]
-    named = any(group.choice for group in study.advisable("equipment"))
+    regressions = [
+        _ModeRegression(study, per_seat, mode, outcome) for mode, outcome in _outcomes(study, goal)
+    ]
+    if not regressions:
+        return []
+    all_modes, *by_mode = regressions
+    names_weapons = any(group.choice for group in study.advisable("equipment"))
     main = [
         (group, index)
-        for group, index in scopes[0].candidates
-        if group.choice or group.role == "style" or not named
+        for group, index in all_modes.candidates
+        if group.choice or group.role == "style" or not names_weapons
     ]
-    others = sum(len(scope.candidates) for scope in scopes) - len(main)
+    others = sum(len(regression.candidates) for regression in regressions) - len(main)
     rate = study.settings.evidence.false_alarm
     main_level = rate * (_MAIN_PART if others else 1) / max(len(main), 1)
     other_level = rate * (1 - _MAIN_PART) / max(others, 1)
 
-    whole, by_mode = scopes[0], scopes[1:]
-    selected = whole.select(main, [], main_level)
+    selected = all_modes.select(main, [], main_level)
     # What clearly holds in some modes only is left for those modes to find.
-    uneven = [feature for feature in selected if _differs_by_mode(feature, selected, by_mode)]
-    overall = [feature for feature in selected if feature not in uneven]
-    classes = whole.select([item for item in whole.candidates if item not in main], selected, other_level)
-    models = [
-        whole.effects(goal, overall, uneven, main_level),
-        whole.effects(goal, classes, selected, other_level),
+    heterogeneous = [feature for feature in selected if _differs_by_mode(feature, selected, by_mode)]
+    overall = [feature for feature in selected if feature not in heterogeneous]
+    classes = all_modes.select(
+        [item for item in all_modes.candidates if item not in main], selected, other_level
+    )
+    found_effects = [
+        all_modes.effects(goal, overall, heterogeneous, main_level),
+        all_modes.effects(goal, classes, selected, other_level),
     ]
-    for scope in by_mode:
-        found = scope.select(scope.candidates, overall + classes, other_level)
-        models.append(scope.effects(goal, found, overall + classes, other_level))
-    return [effects for effects in models if effects is not None]
+    for regression in by_mode:
+        found = regression.select(regression.candidates, overall + classes, other_level)
+        found_effects.append(regression.effects(goal, found, overall + classes, other_level))
+    return [effects for effects in found_effects if effects is not None]
 
 
-def _differs_by_mode(feature: Feature, selected: list[Feature], scopes: list["_ModeRegression"]) -> bool:
+def _outcomes(study: Study, goal: Goal) -> Iterator[tuple[int | None, TeamOutcomes]]:
+    """Over all modes (None) and then by mode, wherever enough teams have an outcome."""
+    league, teams = study.league, study.teams[: study.eligible]
+    if goal == "learning-rate":
+        slopes, noise = study.slopes.measured[: study.eligible], study.slopes.noise[: study.eligible]
+        if np.isfinite(slopes).sum() >= SMALLEST_LEAGUE:
+            matches = np.array([team.matches for team in teams])
+            yield None, TeamOutcomes(slopes, noise, matches, WithinTeamEffects({}))
+        return
+    modes = [code for code, name in enumerate(league.modes) if name is not None and len(league.modes) > 1]
+    for mode in (None, *modes):
+        played = [team.sides for team in teams]
+        if mode is not None:
+            played = [sides[league.sides.mode[sides] == mode] for sides in played]
+        values, noise = np.array([study.ratings.performance(league, sides) for sides in played]).T
+        matches = np.array([len(sides) for sides in played])
+        if mode is not None:
+            values[matches < _LEAST_IN_MODE] = np.nan
+        if np.isfinite(values).sum() >= SMALLEST_LEAGUE:
+            yield mode, TeamOutcomes(values, noise, matches, within_team_effects(study, mode))
+
+
+def _differs_by_mode(feature: Feature, selected: list[Feature], by_mode: list["_ModeRegression"]) -> bool:
     """Cochran's Q over the modes' own estimates."""
     others = [other for other in selected if other != feature]
-    estimates = [scope.estimate([feature], others) for scope in scopes if feature in scope.candidates]
+    estimates = [
+        regression.estimate([feature], others) for regression in by_mode if feature in regression.candidates
+    ]
     usable = [(own.coefficients[0], own.covariance[0, 0]) for own in estimates if own.covariance[0, 0] > 0]
     if len(usable) < 2:
         return False
     slopes, variances = np.array(usable).T
-    misfit = ((slopes - np.average(slopes, weights=1 / variances)) ** 2 / variances).sum()
-    return bool(chdtrc(len(slopes) - 1, misfit) < _UNEVEN)
+    q = ((slopes - np.average(slopes, weights=1 / variances)) ** 2 / variances).sum()
+    return bool(chdtrc(len(slopes) - 1, q) < _HETEROGENEITY_LEVEL)
 
 
 class _ModeRegression:
-    """The eligible teams' mean habits in one mode, or over all."""
+    """The eligible teams' outcome on their players' mean adjusted features, in one mode or over all."""
 
     def __init__(
         self,
@@ -111,7 +143,7 @@ class _ModeRegression:
         self._mode, self._mode_name = mode, None if mode is None else study.league.modes[mode]
         teams = np.flatnonzero(np.isfinite(outcome.values))
         self._values, self._matches = outcome.values[teams], int(outcome.matches[teams].sum())
-        self._weights = 1 / (between_variance(self._values, outcome.noise[teams]) + outcome.noise[teams])
+        self._weights = random_effects_weights(self._values, outcome.noise[teams])
         self._within_team = outcome.within_team
         self._rosters = membership(study.line_ups, len(study.player_ids))[teams]
         sizes = np.array([len(line_up) for line_up in study.line_ups])
@@ -131,7 +163,7 @@ class _ModeRegression:
                     characters.append((int(users[index]), (group, index)))
                 else:
                     self.candidates.append((group, index))
-        # A weapon must not take the credit for the class that carries it.
+        # Control for the commonest classes, so that a weapon is not credited with its class's effect.
         characters.sort(key=lambda entry: -entry[0])
         self._controls = [feature for _, feature in characters[: len(teams) // _TEAMS_PER_CONTROL]]
 
@@ -150,14 +182,12 @@ class _ModeRegression:
         found: list[Feature] = []
         while candidates and (regression := self._regression(given + found)).df > _LEAST_DF:
             slopes, precision = regression.marginal_slopes(self._columns(candidates))
-            within, pull = self._within_team.information(candidates, given + found)
-            t = np.nan_to_num(
-                (slopes * precision + pull)
-                / np.sqrt(np.where(precision > 0, precision + np.diag(within), np.nan))
-            )
-            # Of two weapons that mirror each other, the better one is named.
+            within, information = self._within_team.information(candidates, given + found)
+            pooled_precision = np.where(precision > 0, precision + np.diag(within), np.nan)
+            t = np.nan_to_num((slopes * precision + information) / np.sqrt(pooled_precision))
+            # Of two weapons with equal and opposite effects, the better one is named.
             best = int((abs(t) + 1e-6 * (t > 0)).argmax())
-            if abs(t[best]) <= t_critical(regression.df - 1, min(level * (len(found) + 1), _LOOSEST)):
+            if abs(t[best]) <= t_critical(regression.df - 1, min(level * (len(found) + 1), _LARGEST_LEVEL)):
                 break
             found.append(candidates[best])
         return found
@@ -167,7 +197,7 @@ class _ModeRegression:
     ) -> LeagueEffects | None:
         if not features:
             return None
-        level = min(level * len(features), _LOOSEST)
+        level = min(level * len(features), _LARGEST_LEVEL)
         estimate, findings = self.estimate(features, given), []
         for unit_change, (group, index) in zip(np.eye(len(features)), features, strict=True):
             step = float(self._steps[group][index])

@@ -1,5 +1,6 @@
-"""The paper's method: find the best of the similar teams and copy it (steps 5 to 9)."""
+"""The method of Joshi et al. (2019): find the best of the similar teams and copy it (steps 5 to 9)."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,9 +8,8 @@ import numpy as np
 from playwise.coaching.data.league import League
 from playwise.coaching.features.feature_groups import FeatureGroup
 from playwise.coaching.features.similarity import pool
-from playwise.coaching.methods.base import Method
+from playwise.coaching.methods.base import NOTHING_TO_ADVISE_ON, Method
 from playwise.coaching.results import Advice, AdviceStatus, Counterparts, Goal, Peer, TeamAdvice
-from playwise.coaching.serialize import finite_or_none
 from playwise.coaching.settings import CoachSettings, SignSettings
 from playwise.coaching.study import ADVICE_KINDS, Study, favourites
 from playwise.core.errors import PlaywiseError
@@ -20,9 +20,11 @@ _TIE = 1e-12
 
 
 def sign(difference: float, deviation: float, limits: SignSettings) -> str | None:
+    """The paper's mark for a difference: P or N, doubled if it is large, and None if it is negligible."""
     if not deviation or not difference or abs(difference) < limits.single * deviation:
         return None
-    return ("P" if difference > 0 else "N") * (1 if abs(difference) < limits.double * deviation else 2)
+    letter = "P" if difference > 0 else "N"
+    return letter if abs(difference) < limits.double * deviation else letter + letter
 
 
 class PaperMethod(Method):
@@ -36,13 +38,11 @@ class PaperMethod(Method):
         if (eligible := int((matches >= settings.min_matches).sum())) >= needed:
             return
         lower = np.unique(matches[(matches > 0) & (matches < settings.min_matches)])[::-1][:10]
-        counts = (
-            ", ".join(f"{int((matches >= least).sum()):,} with {least} or more" for least in lower)
-            or "no more"
-        )
+        counts = [f"{int((matches >= least).sum()):,} with {least} or more" for least in lower]
         raise PlaywiseError(
             f"The paper's method needs {needed} teams with {settings.min_matches} or more matches, and there "
-            f"{'is' if eligible == 1 else 'are'} {eligible}. Teams at lower thresholds: {counts}.",
+            f"{'is' if eligible == 1 else 'are'} {eligible}. Teams at lower thresholds: "
+            f"{', '.join(counts) or 'no more'}.",
             "Lower the threshold with --set coach.min_matches=N or the pool with --set coach.pool.size=N, "
             "add matches, or use --method evidence, which also works from a team's own matches.",
         )
@@ -74,7 +74,7 @@ class PaperMethod(Method):
                 f"has {study.teams[team].matches}. The evidence method can advise it."
             )
             return TeamAdvice(goal=goal, status="too_few_matches", note=note)
-        scores, measure_name = np.nan_to_num(self._scores[goal], nan=-np.inf), goal.replace("-", " ")
+        scores, goal_name = np.nan_to_num(self._scores[goal], nan=-np.inf), goal.replace("-", " ")
         advice: list[Advice] = []
         counterparts: list[Counterparts] = []
         similar: dict[str, Peer] = {}
@@ -85,7 +85,7 @@ class PaperMethod(Method):
             best_first = near[np.argsort(-scores[near], kind="stable")]
             similar = {peer.id: peer for peer in study.peers(best_first, distances)} | similar
             if not len(near) or scores[best_first[0]] <= scores[team] + _TIE:
-                notes.append(f"None of the {len(near)} teams in the {kind} pool has a higher {measure_name}.")
+                notes.append(f"None of the {len(near)} teams in the {kind} pool has a higher {goal_name}.")
                 continue
             best = int(best_first[0])
             pairs = space.pairs(team, best_first[:1], study.settings.first_pairs)[0]
@@ -93,13 +93,13 @@ class PaperMethod(Method):
             advice += [item for pair in pairs for item in self._copy(role, team, best, *pair)]
             notes.append(
                 f"The {kind} advice copies {study.name(best)}, the best of {len(near)} similar teams "
-                f"by {measure_name}."
+                f"by {goal_name}."
             )
         status: AdviceStatus = "advised"
         if not advice:
             status = "no_better_team" if similar else "no_peers"
             if counterparts or not self._groups:
-                status, notes = "nothing_to_advise_on", ["The matches hold no weapons or style to compare."]
+                status, notes = "nothing_to_advise_on", [NOTHING_TO_ADVISE_ON]
         return TeamAdvice(
             goal=goal,
             status=status,
@@ -126,7 +126,7 @@ class PaperMethod(Method):
                     rows.append((group.name, name, group.features[target], None, None))
             else:
                 for index, (current, target) in enumerate(study.values[group][[ours, theirs]].T.tolist()):
-                    if finite_or_none(target - current) is not None:
+                    if math.isfinite(target - current):
                         mark = sign(target - current, self._deviations[group][index], study.settings.signs)
                         rows.append((group.features[index], current, target, group.units[index], mark))
             for feature, now, then, unit, mark in rows:

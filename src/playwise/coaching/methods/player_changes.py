@@ -1,4 +1,4 @@
-"""From what stands out in the league to changes for one team's players."""
+"""The evidence method's last step: from the league's effects to changes for one team's players."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from playwise.stats.descriptive import mean_and_std
 
 @dataclass(frozen=True, slots=True)
 class MatchUp:
-    """A team's seats, the better teams that it is compared with, and their seats opposite each of its own."""
+    """A team's seats, the better teams that it is compared with, and their seats mapped to its own."""
 
     seats: Ints
     peers: Ints
@@ -25,17 +25,14 @@ class MatchUp:
 
 
 class ChangeFinder:
-    """The changes in one measure that one model supports."""
+    """Finds the changes in one feature group that the league's effects support."""
 
     def __init__(
         self, study: Study, effects: LeagueEffects, group: FeatureGroup, per_seat: AdjustedFeatures
     ) -> None:
         self._study, self._effects, self.group = study, effects, group
         self.mode, self._settings = effects.mode, study.settings.evidence
-        self._raw, self._adjusted = (
-            per_seat.raw(effects.mode),
-            per_seat.adjusted(effects.mode),
-        )
+        self._raw, self._adjusted = per_seat.raw(effects.mode), per_seat.adjusted(effects.mode)
         self._favourites, self._deviations = favourites(self._raw), mean_and_std(self._adjusted)[1]
         self._terms = {index: term for term, (own, index) in enumerate(effects.features) if own is group}
         self._seat_ids = [id for team in study.teams for id in team.player_ids]
@@ -47,20 +44,16 @@ class ChangeFinder:
         """Move toward the counterparts who do clearly more of a good thing, or less of a bad one."""
         for index, term in self._terms.items():
             direction = np.sign(self._effects.estimate.coefficients[term])
-            ahead = direction * (
-                self._adjusted[match_up.counterparts, index] - self._adjusted[match_up.seats, index, None]
-            )
+            raw, adjusted = self._raw[:, index], self._adjusted[:, index]
+            ahead = direction * (adjusted[match_up.counterparts] - adjusted[match_up.seats, None])
             backing = ahead >= max(self._settings.min_change * self._deviations[index], 1e-12)
             # A player who is already past the typical counterpart has nothing to learn from them.
             behind = np.nansum(ahead, axis=1) > 0
-            for position in np.flatnonzero(
-                behind & (backing.sum(axis=1) >= self._settings.min_teams)
-            ).tolist():
-                current = float(self._raw[match_up.seats[position], index])
+            enough = backing.sum(axis=1) >= self._settings.min_teams
+            for position in np.flatnonzero(behind & enough).tolist():
+                current = float(raw[match_up.seats[position]])
                 target = current + direction * np.median(ahead[position, backing[position]])
-                target = float(
-                    np.clip(target, np.nanmin(self._raw[:, index]), np.nanmax(self._raw[:, index]))
-                )
+                target = float(np.clip(target, np.nanmin(raw), np.nanmax(raw)))
                 change = np.zeros(len(self.group.features))
                 change[index] = target - current
                 if item := self._item(match_up, position, backing[position], change, index, current, target):
@@ -69,7 +62,7 @@ class ChangeFinder:
     def _switches(self, match_up: MatchUp) -> list[Advice]:
         """Take up a weapon that several counterparts favour."""
         ours, theirs = self._favourites[match_up.seats], self._favourites[match_up.counterparts]
-        offers = []
+        switches = []
         for target in np.unique(theirs[theirs >= 0]).tolist():
             backing = theirs == target
             enough = backing.sum(axis=1) >= self._settings.min_teams
@@ -79,10 +72,10 @@ class ChangeFinder:
                     change = shares - self._raw[match_up.seats[position]]
                     names = self.group.features[ours[position]], self.group.features[target]
                     if item := self._item(match_up, position, backing[position], change, None, *names):
-                        offers.append((item, position, target))
+                        switches.append((item, position, target))
         # Roles matter: no more players take a weapon than carry it in several of the better teams.
         chosen, after = {}, ours.copy()
-        for item, position, target in sorted(offers, key=lambda offer: -(offer[0].gain or 0)):
+        for item, position, target in sorted(switches, key=lambda switch: -(switch[0].gain or 0)):
             room = np.sort((theirs == target).sum(axis=0))[-self._settings.min_teams]
             if position not in chosen and (after == target).sum() < room:
                 chosen[position], after[position] = item, target
@@ -106,6 +99,9 @@ class ChangeFinder:
             return None
         study, group = self._study, self.group
         played = np.concatenate([study.teams[peer].sides for peer in match_up.peers[backing]])
+        if self.mode is not None:
+            played = played[study.league.sides.mode[played] == self.mode]
+        counterparts = [self._seat_ids[seat] for seat in match_up.counterparts[position, backing]]
         return Advice(
             player_id=self._seat_ids[match_up.seats[position]],
             kind=ADVICE_KINDS[group.role],
@@ -113,16 +109,12 @@ class ChangeFinder:
             current=current,
             target=target,
             unit=None if index is None else group.units[index],
-            from_players=tuple(
-                dict.fromkeys(self._seat_ids[seat] for seat in match_up.counterparts[position, backing])
-            ),
+            from_players=tuple(dict.fromkeys(counterparts)),
             mode=None if self.mode is None else study.league.modes[self.mode],
             low=low,
             high=high,
             teams=int(backing.sum()),
-            matches=len(played)
-            if self.mode is None
-            else int((study.league.sides.mode[played] == self.mode).sum()),
+            matches=len(played),
             gain=gain,
             profile=group.name,
             basis="league",

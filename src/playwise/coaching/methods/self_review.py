@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import polars as pl
 
 from playwise.coaching.features.feature_groups import FeatureGroup, build_feature_groups
-from playwise.coaching.methods.evidence import ranked
-from playwise.coaching.results import Advice, Comparison, TeamAdvice
+from playwise.coaching.methods.base import ranked
+from playwise.coaching.results import Advice, AdviceStatus, Comparison, TeamAdvice
 from playwise.coaching.study import ADVICE_KINDS, Study
 from playwise.coaching.wording import SHARE
 from playwise.core.arrays import Floats, Ints, Mask, spans
@@ -18,8 +17,9 @@ from playwise.sources.matches.tables import has
 from playwise.stats.descriptive import divide, t_critical
 
 _LEAST_MATCHES = 5
-_USED = 0.1
-# Worth seeing beside the opponents', but "kill more" is no advice, and that role gives none.
+_LEAST_USE = 0.1
+"""The mean share from which a player counts as using a weapon."""
+# Kills and deaths are compared too. Their role is "character" because that role never gives advice.
 _RESULTS = Profile(name="\0results", role="character", rates=("kills", "deaths"))
 
 
@@ -27,7 +27,7 @@ _RESULTS = Profile(name="\0results", role="character", rates=("kills", "deaths")
 class _Gap:
     value: float
     other: float
-    error: float
+    standard_error: float
     df: int
     matches: int
 
@@ -41,7 +41,7 @@ class _Case:
     index: int
     mode: str | None
     map: str | None
-    usual: float
+    mean: float
     win_rate: float
     gaps: dict[Literal["opponents", "losses"], _Gap]
 
@@ -52,13 +52,11 @@ class SelfReview:
         own = league.side_of(np.concatenate([rows for team in teams for rows in study.seat_rows(team)]))
         self._rows, _ = spans(sides.starts, np.flatnonzero(np.isin(sides.match, sides.match[own])))
         self._side, frame = league.side_of(self._rows), league.take(self._rows)
-        self._maps = (
-            (frame["map"] if has(frame, "map") else pl.Series([""] * frame.height)).fill_null("").to_numpy()
-        )
-        game = study.game
-        groups, _ = build_feature_groups(
-            frame, league.tables, game.model_copy(update={"profiles": (_RESULTS, *game.profiles)})
-        )
+        self._maps = np.full(frame.height, "")
+        if has(frame, "map"):
+            self._maps = frame["map"].fill_null("").to_numpy()
+        game = study.game.model_copy(update={"profiles": (_RESULTS, *study.game.profiles)})
+        groups, _ = build_feature_groups(frame, league.tables, game)
         self._values = {
             group: self._per_match(group)
             for group in groups
@@ -71,13 +69,12 @@ class SelfReview:
         for key in (self._study.league.sides.match[self._side], self._side):
             cell = np.unique(key, return_inverse=True)[1]
             sums.append([part[cell] for part in group.sum_by(every, cell, int(cell.max(initial=-1)) + 1)])
-        (amounts, totals), (own_amounts, own_totals) = sums
-        return divide(group.amounts.toarray(), group.totals), divide(
-            amounts - own_amounts, totals - own_totals
-        )
+        (match_amounts, match_totals), (side_amounts, side_totals) = sums
+        opponents = divide(match_amounts - side_amounts, match_totals - side_totals)
+        return divide(group.amounts.toarray(), group.totals), opponents
 
     def compare(self, team: int) -> tuple[tuple[Comparison, ...], TeamAdvice]:
-        """Every comparison, with intervals that allow for their number, and the advice that they give."""
+        """Every comparison, with Bonferroni intervals, and the advice that they give."""
         study = self._study
         cases = [
             case
@@ -88,9 +85,10 @@ class SelfReview:
         narrow = sum(len(case.gaps) for case in cases) - overall
         comparisons, items = [], []
         for case in cases:
+            # Overall comparisons get half of the false-alarm rate, and those by mode or map the other half.
             tests = (narrow if case.mode or case.map else overall) * (2 if narrow else 1)
             for against, gap in case.gaps.items():
-                margin = gap.error * t_critical(gap.df, study.settings.evidence.false_alarm / tests)
+                margin = gap.standard_error * t_critical(gap.df, study.settings.evidence.false_alarm / tests)
                 comparison = Comparison(
                     player_id=case.player_id,
                     feature=case.group.features[case.index],
@@ -108,61 +106,64 @@ class SelfReview:
                 if item := _advice(case, comparison):
                     items.append((abs(gap.value - gap.other) / margin, item))
         advice = ranked(items, study.settings.evidence.per_player)
-        note = "There are too few other teams to compare with, so this rests on the team's own matches. " + (
-            "These are associations, not proven causes: winning can itself move these numbers."
-            if advice
-            else "In those, no change stands out from noise."
-        )
-        verdict = TeamAdvice(
-            goal="win-rate", status="advised" if advice else "no_peers", note=note, advice=advice
-        )
-        return tuple(comparisons), verdict
+        note = "There are too few other teams to compare with, so this rests on the team's own matches. "
+        if advice:
+            note += "These are associations, not proven causes: winning can itself move these numbers."
+        else:
+            note += "In those, no change stands out from noise."
+        status: AdviceStatus = "advised" if advice else "no_peers"
+        return tuple(comparisons), TeamAdvice(goal="win-rate", status=status, note=note, advice=advice)
 
     def _cases(self, player_id: str, rows: Ints) -> Iterator[_Case]:
         league, sides = self._study.league, self._side[rows]
         modes, maps = league.sides.mode[sides], self._maps[rows]
         won, decided = league.sides.won[sides], league.sides.decided[sides]
-        scopes: list[tuple[str | None, str | None, Mask]] = [(None, None, np.ones(len(rows), dtype=bool))]
-        scopes += [(league.modes[mode], None, modes == mode) for mode in np.unique(modes)]
-        scopes += [(None, str(name), maps == name) for name in np.unique(maps)]
-        scopes[1:] = [scope for scope in scopes[1:] if (scope[0] or scope[1]) and not scope[2].all()]
+        subsets: list[tuple[str | None, str | None, Mask]] = [
+            *((league.modes[mode], None, modes == mode) for mode in np.unique(modes)),
+            *((None, str(name), maps == name) for name in np.unique(maps)),
+        ]
+        scopes = [(mode, name, mask) for mode, name, mask in subsets if (mode or name) and not mask.all()]
+        scopes.insert(0, (None, None, np.ones(len(rows), dtype=bool)))
         for group, (ours, theirs) in self._values.items():
             own, rivals = ours[rows], theirs[rows]
-            # Anyone has next to no kills with the weapons that they do not carry, which shows nothing.
+            # Skip weapons that the player hardly uses: few kills with those say nothing.
             gear = group.choice or group.role == "equipment"
             optional = np.array([gear and unit.startswith(SHARE) for unit in group.units], dtype=bool)
-            used = ~optional | (np.nansum(own, axis=0) >= _USED * len(rows))
+            used = ~optional | (np.nansum(own, axis=0) >= _LEAST_USE * len(rows))
             for index in np.flatnonzero(used).tolist():
                 for mode, map_name, scope in scopes:
                     here = scope & np.isfinite(own[:, index])
                     values, settled = own[here, index], decided[here]
                     gaps: dict[Literal["opponents", "losses"], _Gap] = {}
                     gap = _paired(values, rivals[here, index])
-                    # Anyone uses their own weapon more than a mixed field does, which shows nothing.
+                    # Every player uses their own weapon more than their opponents do on average.
                     if gap and not (group.role == "equipment" and gap.value > gap.other):
                         gaps["opponents"] = gap
                     if gap := _wins_and_losses(values[settled], won[here][settled], modes[here][settled]):
                         gaps["losses"] = gap
                     if gaps:
-                        usual, win_rate = float(values.mean()), float(won[here].mean())
-                        yield _Case(player_id, group, index, mode, map_name, usual, win_rate, gaps)
+                        mean, win_rate = float(values.mean()), float(won[here].mean())
+                        yield _Case(player_id, group, index, mode, map_name, mean, win_rate, gaps)
 
 
 def _paired(ours: Floats, theirs: Floats) -> _Gap | None:
+    """A paired t-test's estimate, over matches."""
     known = np.isfinite(theirs)
     differences, count = (ours - theirs)[known], int(known.sum())
     if count < _LEAST_MATCHES or differences.std() < 1e-12:
         return None
-    error = float(differences.std(ddof=1) / np.sqrt(count))
-    return _Gap(float(ours[known].mean()), float(theirs[known].mean()), error, count - 1, count)
+    standard_error = float(differences.std(ddof=1) / np.sqrt(count))
+    return _Gap(float(ours[known].mean()), float(theirs[known].mean()), standard_error, count - 1, count)
 
 
 def _wins_and_losses(values: Floats, won: Mask, modes: Ints) -> _Gap | None:
-    """The difference within modes, so that winning more in a high-scoring mode does not count."""
+    """A regression on winning with a fixed effect per mode; of classical and HC1 errors, the larger."""
     if min(won.sum(), (~won).sum()) < _LEAST_MATCHES:
         return None
     cell = np.unique(modes, return_inverse=True)[1]
-    x, y = (part - (np.bincount(cell, part) / np.bincount(cell))[cell] for part in (won * 1.0, values))
+    x, y = (
+        part - (np.bincount(cell, part) / np.bincount(cell))[cell] for part in (won.astype(float), values)
+    )
     df = len(values) - int(cell.max()) - 2
     if x @ x < 1 or y.std() < 1e-12 or df < 1:
         return None
@@ -170,7 +171,8 @@ def _wins_and_losses(values: Floats, won: Mask, modes: Ints) -> _Gap | None:
     squares = (y - difference * x) ** 2
     variance = max(squares.sum() / (x @ x), len(x) * (x**2 @ squares) / (x @ x) ** 2) / df
     in_losses = float(values.mean() - difference * won.mean())
-    return _Gap(in_losses + difference, in_losses, max(float(np.sqrt(variance)), 1e-9), df, len(values))
+    standard_error = max(float(np.sqrt(variance)), 1e-9)
+    return _Gap(in_losses + difference, in_losses, standard_error, df, len(values))
 
 
 def _advice(case: _Case, comparison: Comparison) -> Advice | None:
@@ -179,7 +181,7 @@ def _advice(case: _Case, comparison: Comparison) -> Advice | None:
         return None
     wins = case.gaps["losses"]
     if comparison.against == "losses":
-        current, target = case.usual, comparison.value
+        current, target = case.mean, comparison.value
         low, high = (
             bound * (target - current) / (wins.value - wins.other)
             for bound in (comparison.low, comparison.high)

@@ -23,7 +23,7 @@ from playwise.sources.tables.reader import Source, Sources, read_table
 
 logger = logging.getLogger(__name__)
 
-_TABLES = (".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".xls", ".ods")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".xls", ".ods")
 
 
 def are_reports(sources: Sources) -> bool:
@@ -35,8 +35,9 @@ def are_reports(sources: Sources) -> bool:
     try:
         for file in islice(path.glob("*.json*"), 5) if path.is_dir() else filter(Path.is_file, [path]):
             with file.open("rb") as content:
-                if any(map(content.read(2**12).__contains__, (b'"activityDetails"', FORMAT.encode()))):
-                    return True
+                start = content.read(4096)
+            if b'"activityDetails"' in start or FORMAT.encode() in start:
+                return True
     except OSError:
         pass  # The reader that is tried instead will say what is wrong.
     return False
@@ -69,8 +70,9 @@ def read_destiny(
             f"Choose from: {', '.join(f'{mode} ({count:,})' for mode, count in played.iter_rows())}.",
         )
 
-    if described is None and (manifest := reports.manifest or next(map(load_manifest, _caches(files)), None)):
-        described = manifest.frame()
+    if described is None:
+        manifest = reports.manifest or next(map(load_manifest, _caches(files)), None)
+        described = manifest.frame() if manifest else None
     if described is None:
         logger.warning("There is no weapon manifest, so the advice is on play style alone. %s", HOW_TO_GET)
         unnamed = reports.weapon_kills.filter(pl.col("weapon") != NO_WEAPON)["weapon"].n_unique()
@@ -82,7 +84,7 @@ def read_destiny(
 
 
 def _given_weapons(weapons: Source, options: ReadOptions) -> pl.DataFrame:
-    if isinstance(weapons, str | PathLike) and Path(weapons).suffix.lower() not in _TABLES:
+    if isinstance(weapons, str | PathLike) and Path(weapons).suffix.lower() not in _TABLE_SUFFIXES:
         path = Path(weapons)
         return load_manifest(path / CACHE if path.is_dir() else path).frame()
     fields = [replace(field, required=field.name != "name", blank_ok=True) for field in WEAPON_FIELDS]
@@ -92,8 +94,5 @@ def _given_weapons(weapons: Source, options: ReadOptions) -> pl.DataFrame:
 def _caches(files: Sequence[Path]) -> list[Path]:
     """Caches beside the reports, or a level up, where `fetch` puts its own."""
     folders = dict.fromkeys(file.parent for file in files)
-    near = [
-        *folders,
-        *(folder.absolute().parent for folder in folders if folder.absolute().name == "reports"),
-    ]
-    return [path for folder in near if (path := folder / CACHE).is_file()]
+    parents = [folder.absolute().parent for folder in folders if folder.absolute().name == "reports"]
+    return [path for folder in (*folders, *parents) if (path := folder / CACHE).is_file()]

@@ -11,6 +11,7 @@ _RESULTS = {"winner": "true", **dict.fromkeys(("loser", "d", "draw", "drawn", "t
 
 
 def _field(name: str, kind: Kind, strong: str = "", weak: str = "", *, required: bool = False) -> Field:
+    """`strong` and `weak` are its other spellings, separated by spaces."""
     return Field(name, kind, tuple(strong.split()), required, tuple(weak.split()))
 
 

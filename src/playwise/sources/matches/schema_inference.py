@@ -16,14 +16,14 @@ logger = logging.getLogger(__name__)
 _SAMPLE = 20_000
 _MOST_RATES = 8
 _MOST_CHOICES = 40
-_SAME_AS_RESULT = 0.85
+_MOST_CORRELATION = 0.85
 
 _WEAPON_CLASS = re.compile(
     r"\b(rifles?|shotguns?|smgs?|lmgs?|ar|snipers?|pistols?|sidearms?|cannons?|launchers?|bows?|swords?|guns?"
     r"|rockets?|submachine|scout|pulse|fusion)\b"
 )
 _KILL = re.compile(r"\b(kills|headshots)\b|\b(kill|headshot)$")
-_NOT_A_HABIT = re.compile(
+_RESULT_OR_ID = re.compile(
     r"^$|^k ?d\b|^(team|opponent|enemy)\b|\b(score|points|rank|rating|mmr|elo|level|xp|kda?|kdr|ratio|id"
     r"|index|unnamed|row|number|slot|seat|duration|streak|piece|placement|standing|wins?|losses|deaths"
     r"|lives|alive|life|age|country|region|platform|name|email|per)\b"
@@ -38,23 +38,18 @@ def infer_game(tables: MatchTables, mapping: Mapping[str, str]) -> GameSpec:
     frame = tables.matches.head(_SAMPLE)
     standard = {field.name for field in MATCH_FIELDS}
     extras = [name for name in frame.columns if name not in standard and has(frame, name)]
-    habits = [name for name in extras if not _NOT_A_HABIT.search(_spaced(name)) and _personal(frame, name)]
-    numbers = [
-        name for name in habits if frame[name].dtype.is_numeric() and not _restates_result(frame, name)
+    usable = [
+        name for name in extras if not _RESULT_OR_ID.search(_spaced(name)) and _varies_in_team(frame, name)
     ]
-    kinds_of_kill = [
-        name for name in habits if frame[name].dtype.is_numeric() and _is_part_of_kills(frame, name)
-    ]
+    numeric = [name for name in usable if frame[name].dtype.is_numeric()]
+    numbers = [name for name in numeric if not _restates_result(frame, name)]
+    kinds_of_kill = [name for name in numeric if _is_part_of_kills(frame, name)]
     by_weapon = tuple(name for name in kinds_of_kill if _WEAPON_CLASS.search(_spaced(name)))
-    shares = tuple(
-        name
-        for name in kinds_of_kill
-        if name not in by_weapon and (name in numbers or len(kinds_of_kill) < 8)
-    )
-    rates = [
-        *["assists"] * has(tables.matches, "assists"),
-        *(name for name in numbers if name not in kinds_of_kill),
-    ]
+    other_kills = [name for name in kinds_of_kill if name not in by_weapon]
+    shares = tuple(name for name in other_kills if name in numbers or len(kinds_of_kill) < 8)
+    rates = [name for name in numbers if name not in kinds_of_kill]
+    if has(tables.matches, "assists"):
+        rates.insert(0, "assists")
 
     profiles = []
     if has(tables.matches, "class"):
@@ -68,13 +63,12 @@ def infer_game(tables: MatchTables, mapping: Mapping[str, str]) -> GameSpec:
         profiles.append(
             Profile(name="style", role="style", shares=shares, total=total, rates=tuple(rates[:_MOST_RATES]))
         )
-    for name in habits:
-        free = name not in ("weapons", "style")
-        if (
-            free
-            and frame[name].dtype == pl.String
-            and frame[name].n_unique() <= min(_MOST_CHOICES, frame.height / 10)
-        ):
+    for name in usable:
+        is_text = frame[name].dtype == pl.String and name not in (
+            "weapons",
+            "style",
+        )  # Those names are taken.
+        if is_text and frame[name].n_unique() <= min(_MOST_CHOICES, frame.height / 10):
             profiles.append(Profile(name=name, role="equipment", category=name))
 
     used = {name for profile in profiles for name in (profile.category, *profile.shares, *profile.rates)}
@@ -91,32 +85,25 @@ def _spaced(name: str) -> str:
     return " ".join(words(name))
 
 
-def _personal(frame: pl.DataFrame, name: str) -> bool:
+def _varies_in_team(frame: pl.DataFrame, name: str) -> bool:
     """Whether teammates differ in it, unlike a map's size or a side's score, and it is no row number."""
     values = frame[name]
     if values.dtype.is_numeric() and (values.diff().drop_nulls() == 1).all():
         return False
-    sides = (
-        frame.select("match_id", "team", value=values)
-        .group_by("match_id", "team")
-        .agg(pl.col("value").n_unique())
-    )
+    sides = frame.select("match_id", "team", value=values).group_by("match_id", "team").n_unique()
     return bool((sides["value"] > 1).sum() >= 0.05 * sides.height)
 
 
 def _is_part_of_kills(frame: pl.DataFrame, name: str) -> bool:
-    called_so = _KILL.search(_spaced(name)) or _WEAPON_CLASS.search(_spaced(name))
-    return (
-        bool(called_so)
-        and has(frame, "kills")
-        and (frame[name] > frame["kills"]).sum() <= 0.01 * frame.height
-    )
+    if not has(frame, "kills") or not (_KILL.search(_spaced(name)) or _WEAPON_CLASS.search(_spaced(name))):
+        return False
+    return bool((frame[name] > frame["kills"]).sum() <= 0.01 * frame.height)
 
 
 def _restates_result(frame: pl.DataFrame, name: str) -> bool:
     results = [frame[result] for result in ("kills", "deaths") if has(frame, result)]
-    ties = (pl.select(pl.corr(pl.lit(frame[name]), pl.lit(result))).item() or 0 for result in results)
-    return any(abs(tie) > _SAME_AS_RESULT for tie in ties)
+    correlations = (pl.select(pl.corr(pl.lit(frame[name]), pl.lit(result))).item() or 0 for result in results)
+    return any(abs(correlation) > _MOST_CORRELATION for correlation in correlations)
 
 
 def _described(profile: Profile) -> str:
