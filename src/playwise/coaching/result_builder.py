@@ -14,8 +14,8 @@ from playwise.coaching.results import (
     TeamAdvice,
     TeamResult,
     Trait,
+    finite_or_none,
 )
-from playwise.coaching.serialize import finite_or_none
 from playwise.coaching.study import Study, favourites
 from playwise.core.arrays import Floats
 from playwise.sources.matches.tables import has

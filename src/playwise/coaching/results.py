@@ -1,10 +1,19 @@
-"""What the coach returns. A number that is not known is None."""
+"""What the coach returns. A number that is not known is None.
 
-from collections.abc import Mapping
+A field's name is its key in the JSON, so renaming one breaks users' programs.
+"""
+
+import json
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Literal, TypeAlias
 
-from playwise.coaching.serialize import FOR_PAGES, to_json_value
+from pydantic import TypeAdapter
+
+FOR_PAGES = {"exclude": True}
+"""The metadata of a field that stays out of the JSON, and so may change."""
 
 Goal: TypeAlias = Literal["win-rate", "learning-rate"]
 AdviceKind: TypeAlias = Literal["loadout", "style"]
@@ -95,7 +104,7 @@ class Comparison:
         return self.low > 0 or self.high < 0
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class TeamAdvice:
     """What a method has to say to one team."""
 
@@ -107,8 +116,8 @@ class TeamAdvice:
     counterparts: tuple[Counterparts, ...] = ()
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class TeamResult(TeamAdvice):
+@dataclass(frozen=True, kw_only=True)
+class TeamFacts:
     id: str
     name: str
     players: tuple[str, ...]
@@ -130,6 +139,11 @@ class TeamResult(TeamAdvice):
     won: tuple[bool, ...] = field(metadata=FOR_PAGES)
     metric: tuple[float, ...] = field(metadata=FOR_PAGES)
     """The learning metric in each match, NaN where it is unknown."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TeamResult(TeamAdvice, TeamFacts):
+    """The facts come first in the JSON."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -227,3 +241,14 @@ class Coaching:
 
     def name_of(self, player_id: str) -> str:
         return self.cards[player_id].name if player_id in self.cards else player_id
+
+
+def finite_or_none(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def to_json_value(result: Coaching | TeamResult) -> dict[str, Any]:
+    return json.loads(_adapter(type(result)).dump_json(result))
+
+
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)

@@ -14,8 +14,7 @@ from playwise.coaching.features.learning_slopes import learning_slopes
 from playwise.coaching.features.rating import points, rate
 from playwise.coaching.features.similarity import Pairs, SimilaritySpace
 from playwise.coaching.options import CoachOptions
-from playwise.coaching.results import AdviceKind, Counterparts, Goal, Peer
-from playwise.coaching.serialize import finite_or_none
+from playwise.coaching.results import AdviceKind, Counterparts, Goal, Peer, finite_or_none
 from playwise.coaching.settings import CoachSettings
 from playwise.core.arrays import Floats, Ints, Mask
 from playwise.core.errors import PlaywiseError, suggest

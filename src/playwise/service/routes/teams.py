@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import polars as pl
 from fastapi import Query, Request
 
-from playwise.coaching.serialize import to_json_value
+from playwise.coaching.results import to_json_value
 from playwise.service.errors import blaming
 from playwise.service.middleware import replica_of, router_for
 from playwise.service.routes.paging import Cursor, Limit, PathId, page
@@ -40,7 +40,7 @@ def list_teams(request: Request, q: Search = "", cursor: Cursor = "", limit: Lim
     replica = replica_of(request)
     shown, following = page(replica.coach.league().teams(q), lambda team: team.id, cursor, limit)
     return {
-        "teams": to_json_value(shown),
+        "teams": [to_json_value(team) for team in shown],
         "next_cursor": following,
         "simulated": replica.model_loader.simulated,
     }
