@@ -54,7 +54,7 @@ def main() -> None:
     options = parser.parse_args()
     figures = []
     with tempfile.TemporaryDirectory() as folder:
-        for name in options.vendor or [*VENDORS, "busy"]:
+        for name in options.maker or [*VENDORS, "busy"]:
             vendor, others = ("gameanalytics", 48) if name == "busy" else (name, 8)
             size = write_export(path := Path(folder) / "events.gz", vendor, EVENTS[options.size], others)
             events, attempts, seconds, peak = in_fresh_process(measure, path)

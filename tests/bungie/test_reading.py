@@ -12,7 +12,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from playwise import PlaywiseError
-from playwise.sources.bungie import scanning
+from playwise.sources.bungie import json_documents
 from playwise.sources.bungie.reports import read_reports
 from playwise.sources.io import limits
 from playwise.sources.io.formats import listed
@@ -69,7 +69,7 @@ FORMS = {
 @pytest.mark.parametrize("count", [1, 16])
 def test_every_form_gives_the_same_tables(reports, read, tmp_path, monkeypatch, form, count):
     expected = read(*reports[:count])
-    monkeypatch.setattr(scanning, "LARGEST_VALUE", 70_000)
+    monkeypatch.setattr(json_documents, "LARGEST_VALUE", 70_000)
     (tmp_path / "form.json").write_bytes(FORMS[form](reports[:count]))
     found = read_reports([tmp_path / "form.json"])
     assert (found.matches.height, found.counts) == (8 * count, expected.counts)
@@ -182,7 +182,7 @@ def test_odd_names(read):
 
 @pytest.mark.parametrize("form", ["bare", "a list", "gzip"])
 def test_memory_does_not_follow_the_json(reports, tmp_path, monkeypatch, form):
-    monkeypatch.setattr(scanning, "LARGEST_VALUE", 2**18)
+    monkeypatch.setattr(json_documents, "LARGEST_VALUE", 2**18)
     padded = copy.deepcopy(reports[:40])
     for own in padded:
         own["Response"]["unused"] = "x" * 200_000

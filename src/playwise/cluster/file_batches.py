@@ -1,5 +1,6 @@
 """The log's files, in batches for the workers to read."""
 
+import math
 import os
 import zlib
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from playwise.core.errors import PlaywiseError
-from playwise.sources.io.formats import Sources, listed
+from playwise.sources.io.formats import Sources, listed, reading
 
 _BATCH_BYTES = 2**26
 _TAIL_BYTES = 2**16
@@ -53,19 +54,16 @@ def files_of(sources: Sources) -> list[File] | None:
     for source in listed(sources):
         if not isinstance(source, Path) or not _is_shareable(source):
             return None
-        try:
+        with reading(str(source)):
             files.append(File.at(source))
-        except OSError as error:
-            raise PlaywiseError(
-                f"{source}: {error.strerror or error}.", "Check the file's permissions."
-            ) from None
     return files
 
 
 def batched(files: Sequence[File], workers: int) -> list[list[File]]:
     """Consecutive files, in batches of about equal size: one or more for each worker, if there are enough."""
     sizes = np.array([file.size + 1 for file in files])
-    count = max(workers, -(-int(sizes.sum()) // _BATCH_BYTES))
+    count = max(workers, math.ceil(sizes.sum() / _BATCH_BYTES))
+    # A file goes to the batch in which its middle byte falls.
     places = ((sizes.cumsum() - sizes / 2) * count // sizes.sum()).tolist()
     runs = groupby(zip(places, files, strict=True), key=lambda pair: pair[0])
     return [[file for _, file in run] for _, run in runs]

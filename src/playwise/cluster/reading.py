@@ -1,10 +1,8 @@
 """The workers read the log's files, with the reader that one machine uses."""
 
 import logging
-import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -17,7 +15,9 @@ from playwise.cluster.memory_sizes import declare_sizes
 from playwise.cluster.remote_blocks import Remote
 from playwise.core.blocks import Blocks
 from playwise.core.errors import PlaywiseError
+from playwise.core.notes import Note, collecting_notes, emit, warn
 from playwise.core.progress import silent
+from playwise.sources.diagnostics import describe_mapping
 from playwise.sources.options import ReadOptions
 from playwise.sources.parse.cells import as_text
 from playwise.sources.tables.play_fields import play_fields
@@ -31,7 +31,7 @@ ROW = "file_row"
 BATCH_ROWS = 2**40
 """Batch n numbers its rows from n times this."""
 _STAGE = "Reading the play log"
-_MOST_WARNINGS = 10
+_MOST_NOTES = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,7 @@ class Batches:
 @dataclass(frozen=True, slots=True)
 class _Reading:
     plays: Plays
-    warnings: list[str]
+    notes: list[Note]
     blank: frozenset[str]
     """The columns without a value."""
 
@@ -69,8 +69,8 @@ def read_batches(client: Client, files: Sequence[File], options: ReadOptions) ->
         readings.append(outline)
         mapping = outline.plays.mapping | mapping
         skipped.update(outline.plays.skipped)
-    logger.info("Columns of the play log: %s.", ", ".join(f'{f} is "{c}"' for f, c in mapping.items()))
-    _pass_on_warnings(batches, readings)
+    logger.info("Columns of the play log: %s.", describe_mapping(mapping))
+    _emit_notes(batches, readings)
     numbers = results.spread(range(len(batches)))
     return Batches(results.map(_conformed, _schema(readings), numbers), mapping, dict(skipped))
 
@@ -79,8 +79,8 @@ def _read_all(
     client: Client, batches: list[list[File]], options: ReadOptions
 ) -> tuple[Blocks[_Result], list[_Result]]:
     """What each batch gives, and the same in this process without the rows."""
-    columns = {name: each for name, each in options.columns.items() if not name.startswith(CATALOG_PREFIX)}
-    results = Remote.of(client, batches).map(_read, replace(options, columns=columns, progress=silent))
+    sent = replace(options.without_prefix(CATALOG_PREFIX), progress=silent)
+    results = Remote.of(client, batches).map(_read, sent)
     outlines: list[_Result] = []
     options.progress(_STAGE, 0, len(batches))
     for outline in results.map(_outline):
@@ -93,7 +93,7 @@ def _regrouped(batches: list[list[File]], outlines: list[_Result]) -> list[list[
     """The batches, with any that cannot be read alone joined to a neighbour.
 
     Files with no good row, or without a column of `--map`, are refused alone and are fine among others.
-    A real fault comes up again, at the first file that has one.
+    A real error comes up again, at the first file that has one.
     """
     good = [isinstance(outline, _Reading) for outline in outlines]
     regrouped: list[list[File]] = [[]]
@@ -107,7 +107,7 @@ def _regrouped(batches: list[list[File]], outlines: list[_Result]) -> list[list[
 def _read(batch: list[File], options: ReadOptions) -> _Result:
     for file in batch:
         file.check()
-    with _warnings() as warnings:
+    with collecting_notes() as notes:
         try:
             # Not `read_plays`, which would pair starts with ends: those may be in different batches.
             plays = read_plain_logs(
@@ -115,55 +115,45 @@ def _read(batch: list[File], options: ReadOptions) -> _Result:
             )
         except PlaywiseError as error:
             return PlaywiseError(error.cause, error.remedy)  # Without the traceback, which holds the rows.
-    return _Reading(plays, warnings, frozenset(column.name for column in plays.frame if not column.count()))
+    return _Reading(plays, notes, frozenset(column.name for column in plays.frame if not column.count()))
 
 
 def _outline(result: _Result) -> _Result:
+    """The result without its rows, small enough to send back."""
     if isinstance(result, PlaywiseError):
         return result
     return replace(result, plays=replace(result.plays, frame=result.plays.frame.clear()))
 
 
-@contextmanager
-def _warnings() -> Iterator[list[str]]:
-    """Collect what this thread warns of, since nobody watches a worker's log."""
-    messages, thread, handler = list[str](), threading.get_ident(), logging.Handler(logging.WARNING)
-
-    def keep(record: logging.LogRecord) -> bool:
-        if record.thread == thread:
-            messages.append(record.getMessage())
-        return False
-
-    handler.addFilter(keep)
-    logging.getLogger("playwise").addHandler(handler)
-    try:
-        yield messages
-    finally:
-        logging.getLogger("playwise").removeHandler(handler)
-
-
-def _pass_on_warnings(batches: list[list[File]], readings: list[_Reading]) -> None:
-    lines = []
+def _emit_notes(batches: list[list[File]], readings: list[_Reading]) -> None:
+    """Emit the workers' notes in this process, since nobody watches a worker's log."""
+    notes = []
     for batch, reading in zip(batches, readings, strict=True):
-        where = str(batch[0].path) + (f" to {batch[-1].path.name}" if len(batch) > 1 else "")
-        for message in reading.warnings:
-            names_a_file = any(str(file.path) in message for file in batch)
-            lines.append(message if names_a_file else f"{where}: {message}")
-    for line in lines[:_MOST_WARNINGS]:
-        logger.warning("%s", line)
-    if len(lines) > _MOST_WARNINGS:
-        logger.warning("And %d more warnings about the files.", len(lines) - _MOST_WARNINGS)
+        files = str(batch[0].path)
+        if len(batch) > 1:
+            files += f" to {batch[-1].path.name}"
+        for note in reading.notes:
+            notes.append(note if note.names_file else replace(note, text=f"{files}: {note.text}"))
+    emit(*notes[:_MOST_NOTES])
+    if len(notes) > _MOST_NOTES:
+        warn(f"And {len(notes) - _MOST_NOTES} more warnings about the files.")
 
 
 def _schema(readings: list[_Reading]) -> dict[str, pl.DataType]:
-    """As for the files of one batch: a header is spelled as it first is, and a disputed column is text."""
+    """One schema for all batches: each header as first spelled, and text where a column's types differ."""
     spelled, types = dict[str, str](), dict[str, list[pl.DataType]]()
     for reading in readings:
         for column, kind in reading.plays.frame.schema.items():
             found = types.setdefault(spelled.setdefault(column.casefold(), column), [])
             if kind not in found and not (column.startswith(EXTRA) and column in reading.blank):
                 found.append(kind)
-    return {name: pl.String() if found[1:] else (*found, pl.Float64())[0] for name, found in types.items()}
+    return {name: _common_type(found) for name, found in types.items()}
+
+
+def _common_type(types: list[pl.DataType]) -> pl.DataType:
+    if len(types) > 1:
+        return pl.String()
+    return types[0] if types else pl.Float64()
 
 
 def _conformed(reading: _Reading, schema: dict[str, pl.DataType], number: int) -> pl.DataFrame:

@@ -1,6 +1,6 @@
-"""From batches of files, in any order of players, to blocks that have all of each player's attempts."""
+"""The shuffle: from batches of files to blocks that are range-partitioned by player."""
 
-import logging
+import math
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -11,10 +11,9 @@ from playwise.cluster.reading import BATCH_ROWS, ROW, Batches
 from playwise.core.blocks import Blocks
 from playwise.core.errors import PlaywiseError
 from playwise.quests.data.attempts import in_order
+from playwise.sources.bad_rows import note_skipped
 from playwise.sources.tables.abandons import from_starts, with_abandons
 from playwise.sources.tables.plays import note_abandons
-
-logger = logging.getLogger(__name__)
 
 _BLOCK_ATTEMPTS = 4_000_000
 _SAMPLES_PER_BLOCK = 200
@@ -35,7 +34,7 @@ def shuffle_by_player(batches: Batches, workers: int, abandon_after: timedelta) 
         repeats = _repeats(frames)
         if count := repeats.sum(len):
             skipped["repeated event_id"] += count
-            logger.warning("Skipped %s rows, which repeat an event_id of an earlier file.", f"{count:,}")
+            note_skipped("the play log's rows", {"event_id of an earlier file": count})
             frames = frames.map(_without, repeats)
     events = frames.sum(_types)
     attempts, starts = events["attempt"], events.pop("start", 0)
@@ -44,14 +43,15 @@ def shuffle_by_player(batches: Batches, workers: int, abandon_after: timedelta) 
             "The play log has no attempts, only starts or plain activity.",
             'Export the rows that end a quest too, with the type "attempt".',
         )
-    cuts = _cuts(frames, attempts, blocks=workers * -(-attempts // (workers * _BLOCK_ATTEMPTS)))
+    blocks_per_worker = math.ceil(attempts / (workers * _BLOCK_ATTEMPTS))
+    cuts = _cuts(frames, attempts, blocks=workers * blocks_per_worker)
     blocks = frames.exchange(len(cuts) + 1, _by_player, cuts, bool(starts)).map(pl.concat)
     if starts:
         end = max(filter(None, frames.collect(_last_time)), default=None)
         paired = blocks.map(_paired, end, abandon_after)
-        fates, columns = zip(*paired.collect(_outline), strict=True)
-        note_abandons(sum(fates, Counter[str]()), None)
-        events = sum(fates, events)
+        start_counts, columns = zip(*paired.collect(_outline), strict=True)
+        note_abandons(sum(start_counts, Counter[str]()), None)
+        events = sum(start_counts, events)
         blocks = paired.map(_with_columns, max(columns, key=len))
     return Shuffled(blocks.map(in_order), dict(skipped), dict(events))
 
@@ -64,12 +64,12 @@ def _repeats(frames: Blocks[pl.DataFrame]) -> Blocks[pl.Series]:
 
 def _by_event(frame: pl.DataFrame, count: int) -> list[pl.DataFrame]:
     events = frame.select(ROW, "event_id").drop_nulls()
-    return _cut(events, events["event_id"].hash() % count, count)
+    return _partition(events, events["event_id"].hash() % count, count)
 
 
 def _later_copies(pieces: list[pl.DataFrame], count: int) -> list[pl.Series]:
     copies = pl.concat(pieces).filter(~pl.col("event_id").is_first_distinct())
-    return [piece[ROW] for piece in _cut(copies, copies[ROW] // BATCH_ROWS, count)]
+    return [piece[ROW] for piece in _partition(copies, copies[ROW] // BATCH_ROWS, count)]
 
 
 def _without(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
@@ -81,24 +81,27 @@ def _types(frame: pl.DataFrame) -> Counter[str]:
 
 
 def _cuts(frames: Blocks[pl.DataFrame], attempts: int, blocks: int) -> pl.Series:
-    """The first id of each block but the first. Each block has a sampled id, so none is empty."""
+    """The split points, from a sample: the first id of each block but the first.
+
+    Each block has a sampled id, so none is empty.
+    """
     step = max(attempts // (blocks * _SAMPLES_PER_BLOCK), 1)
-    ids = pl.concat(frames.collect(_some_players, step)).sort()
+    ids = pl.concat(frames.collect(_sample_players, step)).sort()
     cuts = ids.gather([block * len(ids) // blocks for block in range(blocks)])
     return cuts.unique(maintain_order=True)[1:]
 
 
-def _some_players(frame: pl.DataFrame, step: int) -> pl.Series:
+def _sample_players(frame: pl.DataFrame, step: int) -> pl.Series:
     return frame["player_id"].filter(frame["type"] == "attempt").sort().gather_every(step)
 
 
 def _by_player(frame: pl.DataFrame, cuts: pl.Series, has_starts: bool) -> list[pl.DataFrame]:
     unused = [] if has_starts else ["event_id", "attempt_id"]
     rows = frame.drop("offer_id", *unused).filter(pl.col("type") != "activity")
-    return _cut(rows, cuts.search_sorted(rows["player_id"], "right"), len(cuts) + 1)
+    return _partition(rows, cuts.search_sorted(rows["player_id"], "right"), len(cuts) + 1)
 
 
-def _cut(frame: pl.DataFrame, pieces: pl.Series, count: int) -> list[pl.DataFrame]:
+def _partition(frame: pl.DataFrame, pieces: pl.Series, count: int) -> list[pl.DataFrame]:
     return [frame.filter(pieces == piece) for piece in range(count)]
 
 
@@ -110,8 +113,8 @@ def _paired(block: pl.DataFrame, end: datetime | None, wait: timedelta) -> tuple
     """The block with its durations and abandons, and its starts by what became of them."""
     if end and (own_end := _last_time(block)):
         wait -= end - own_end  # The log has gone on for that long after this block's last row.
-    frame, abandoned, fates = from_starts(block, wait)
-    return with_abandons(frame, abandoned), fates
+    frame, abandoned, start_counts = from_starts(block, wait)
+    return with_abandons(frame, abandoned), start_counts
 
 
 def _outline(paired: tuple[pl.DataFrame, Counter[str]]) -> tuple[Counter[str], pl.Schema]:

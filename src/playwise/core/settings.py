@@ -1,6 +1,5 @@
 """Strict settings from a TOML file and dotted overrides."""
 
-import codecs
 import re
 import tomllib
 import unicodedata
@@ -14,8 +13,9 @@ from zoneinfo import available_timezones
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from playwise.core.encodings import wide_encoding
+from playwise.core.decoding import decode, is_unicode
 from playwise.core.errors import PlaywiseError, suggest
+from playwise.core.notes import warn
 
 S = TypeVar("S", bound="Section")
 
@@ -24,7 +24,7 @@ _PASTED = str.maketrans("\u00a0\ufeff\u200b\u201c\u201d\u201e\u2018\u2019", '   
 
 
 class Section(BaseModel):
-    """A group of settings. Unknown keys are refused, so that a slip cannot pass for a default."""
+    """A group of settings. Unknown keys are refused, so that a typo cannot pass for a default."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
@@ -52,8 +52,15 @@ def read_toml(path: str | PathLike[str]) -> dict[str, Any]:
         data = Path(path).read_bytes()
     except OSError as error:
         raise PlaywiseError(f"{path}: {error.strerror}.", "Check the path.") from error
-    text = re.sub(r"\r*\n|\r", "\n", _decoded(data))
-    # Text that is valid as it stands is never changed. A chat or a word processor leaves these in the rest.
+    text, encoding = decode(str(path), data)
+    if not is_unicode(encoding):
+        warn(
+            f"{path} is not Unicode, and is read as {encoding}. "
+            "If that is wrong, save it as UTF-8: input.encoding applies only to data files.",
+            names_file=True,
+        )
+    text = re.sub(r"\r*\n|\r", "\n", text)
+    # Tried only if the text is not valid as it is: without the code fences and curly quotes left by pasting.
     pasted = re.sub(r"(?m)^```.*$", "", text).translate(_PASTED)
     too_deep = PlaywiseError(f"{path} is nested too deeply.", "Check that it is the right file.")
     # tomllib's time and memory grow with the square of a key's parts.
@@ -72,25 +79,16 @@ def read_toml(path: str | PathLike[str]) -> dict[str, Any]:
         ) from None
 
 
-def _decoded(data: bytes) -> str:
-    if wide := wide_encoding(data):
-        return data.decode(wide, errors="replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
-
-
 def respelled(kind: Any, value: Any) -> Any:
-    """`value` with the keys and keywords of the type `kind` in their own letter case. Users' names stay."""
+    """`value` with its keys and keywords spelled as the type `kind` does. Names that users chose stay."""
     origin, arguments = get_origin(kind), get_args(kind)
     if isinstance(kind, type) and issubclass(kind, BaseModel) and isinstance(value, Mapping):
         kinds = {field.alias or name: field.annotation for name, field in kind.model_fields.items()}
         result: dict[str, Any] = {}
         for written, inner in value.items():
             key = _spelled_as(written, kinds)
-            # A key that is given in two spellings keeps the odd one, for which it is then refused.
-            key = written if key != written and (key in value or key in result) else key
+            if key in value or key in result:
+                key = written  # A key given in two spellings keeps the odd one, and is then refused.
             result[key] = respelled(kinds.get(key), inner)
         return result
     if origin is Literal and isinstance(value, str):

@@ -1,66 +1,82 @@
-"""The fate of one sheet's bad rows: the first stops the run with its line, or all are counted."""
+"""Bad rows, of tables and of exports alike: the first stops the run with its line, or all are counted."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import polars as pl
 
-from playwise.core.errors import PlaywiseError
-from playwise.sources.diagnostics import current_diagnostics
-from playwise.sources.io.sheet import Sheet
+from playwise.core.notes import Note, emit
+from playwise.sources.diagnostics import BadRow, current_diagnostics
 
 _EXAMPLES = 3
 
+Explain: TypeAlias = Callable[[int], tuple[str, str]] | tuple[str, str]
+"""The cause and the remedy, or a function that gives them for the row with an index."""
+
 
 class BadRows:
-    def __init__(self, sheet: Sheet, positions: pl.Series | None, *, skip: bool) -> None:
-        """`positions` holds each row's index in the sheet, if some of the sheet's rows were left out."""
-        self._sheet = sheet
-        self._positions = positions
-        self._skip = skip
-        self._bad: pl.Series | None = None
-        self._first: tuple[int, str, str] | None = None
+    """The bad ones among `height` rows. Each counts once, under the reason for which it is first marked."""
+
+    def __init__(self, height: int, place: Callable[[int], str]) -> None:
+        self.place = place
+        """Gives the file and the line of the row with an index."""
         self.counts: Counter[str] = Counter()
+        self.is_bad = pl.repeat(False, height, eager=True)
+        self._firsts: dict[int, Explain] = {}
 
-    def place(self, index: int) -> str:
-        position = index if self._positions is None else self._positions[index]
-        return f"{self._sheet.name}, row {self._sheet.line(position)}"
-
-    def mark(self, bad: pl.Series, reason: str, explain: Callable[[int], tuple[str, str]]) -> None:
-        """Note bad rows. `explain` gives the cause and the remedy for the row with an index."""
-        bad = bad.fill_null(False)
-        if self._bad is not None:
-            bad &= ~self._bad
-        if not bad.any():
+    def mark(self, bad: pl.Series, reason: str, explain: Explain) -> None:
+        """`bad` has a boolean for each row, or the indices of the bad rows in rising order."""
+        indices = bad.arg_true() if bad.dtype == pl.Boolean else bad
+        indices = indices.filter(~self.is_bad.gather(indices))
+        if indices.is_empty():
             return
-        self.counts[reason] += int(bad.sum())
-        self._bad = bad if self._bad is None else bad | self._bad
-        index = bad.arg_true()[0]
-        if self._first is None or index < self._first[0]:
-            self._first = (index, *explain(index))
+        self.counts[reason] += len(indices)
+        self.is_bad.scatter(indices, True)
+        self._firsts[indices[0]] = explain
         if diagnostics := current_diagnostics():
-            self._give_examples(diagnostics.examples[reason], bad, explain)
+            self._add_examples(diagnostics.examples[reason], indices, explain)
 
-    def _give_examples(
-        self, examples: dict[str, tuple[str, str]], bad: pl.Series, explain: Callable[[int], tuple[str, str]]
-    ) -> None:
-        for index in bad.arg_true().head(1000):
+    def first(self) -> BadRow | None:
+        if not self._firsts:
+            return None
+        index = min(self._firsts)
+        return BadRow(self.place(index), *_explained(self._firsts[index], index))
+
+    def good_rows(self, frame: pl.DataFrame, *, skip: bool) -> pl.DataFrame:
+        """`frame` without the bad rows. Unless they may be skipped, the first is an error."""
+        if not skip and (first := self.first()):
+            raise first.error(self.counts.total())
+        return frame.filter(~self.is_bad) if self.counts else frame
+
+    def _add_examples(self, examples: list[BadRow], indices: pl.Series, explain: Explain) -> None:
+        for index in indices.head(1000):
             if len(examples) == _EXAMPLES:
                 break
-            cause, remedy = explain(index)
-            if cause not in examples:
-                examples[cause] = (self.place(index), remedy)
+            cause, remedy = _explained(explain, index)
+            if all(cause != example.cause for example in examples):
+                examples.append(BadRow(self.place(index), cause, remedy))
 
-    def settle(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """The good rows of `frame`, if the bad ones may be skipped."""
-        if self._bad is None or self._first is None:
-            return frame
-        if self._skip:
-            return frame.filter(~self._bad)
-        index, cause, remedy = self._first
-        total = self.counts.total()
-        more = f" It is the first of {total:,} bad rows." if total > 1 else ""
-        raise PlaywiseError(f"{self.place(index)}: {cause}.{more}", f"{remedy}, or pass --skip-bad-rows.")
+
+def _explained(explain: Explain, index: int) -> tuple[str, str]:
+    return explain(index) if callable(explain) else explain
+
+
+@dataclass(frozen=True, slots=True)
+class SkippedRows(Note):
+    counts: Mapping[str, int] = field(default_factory=dict, hash=False)
+    """By reason."""
+
+
+def note_skipped(rows: str, counts: Mapping[str, int]) -> None:
+    """Tell the user of the rows that were left out, if any. `rows` is like "the catalog's rows"."""
+    if total := sum(counts.values()):
+        emit(SkippedRows(f"Skipped {total:,} of {rows} ({describe_counts(counts)}).", counts=dict(counts)))
+
+
+def describe_counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{reason}: {count:,}" for reason, count in counts.items())
 
 
 def shown(cell: object) -> str:

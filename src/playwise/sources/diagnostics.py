@@ -1,7 +1,7 @@
-"""What the reader learns on its way and no table keeps, for whoever asks to see it."""
+"""Facts that the readers learn beside the table itself: for the user's notes, and for `inspect`."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -10,32 +10,43 @@ from playwise.core.errors import PlaywiseError
 
 
 class OpenQuestion(PlaywiseError):
-    """A file has two readings. The setting or field `key` settles it, and `answer` is one of the two."""
+    """A file has two readings. The setting or `--map` key `key` settles it; `answer` is one of the two."""
 
-    def __init__(self, cause: str, remedy: str, key: str = "", answer: str = "") -> None:
+    def __init__(self, cause: str, remedy: str, key: str, answer: str) -> None:
         super().__init__(cause, remedy)
         self.key, self.answer = key, answer
 
 
+@dataclass(frozen=True, slots=True)
+class BadRow:
+    place: str
+    """The file and the line."""
+    cause: str
+    remedy: str
+
+    def error(self, total: int = 1) -> PlaywiseError:
+        more = f" It is the first of {total:,} bad rows." if total > 1 else ""
+        return PlaywiseError(f"{self.place}: {self.cause}.{more}", f"{self.remedy}, or pass --skip-bad-rows.")
+
+
 @dataclass(slots=True)
 class Diagnostics:
+    """Filled as reading goes on, so that it is of use after an error too."""
+
     formats: defaultdict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
-    """By file: its encoding, its separator and the like."""
-    examples: defaultdict[str, dict[str, tuple[str, str]]] = field(default_factory=lambda: defaultdict(dict))
-    """By the reason for which rows are bad: a few causes, each with its place and remedy."""
-    mapping: dict[str, str] = field(default_factory=dict)
-    """Field to column in the main table, as far as reading got."""
-    skipped: Counter[str] = field(default_factory=Counter)
-    _main: str | None = None
+    """By file: its type, encoding, separator and the like."""
+    examples: defaultdict[str, list[BadRow]] = field(default_factory=lambda: defaultdict(list))
+    """By the reason for which rows are bad: a few with different causes."""
+    mappings: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By table, in the order of reading: field to column."""
 
-    def record_mapping(self, table: str, mapping: dict[str, str]) -> None:
-        """The main table is the one that is read first, before those beside it."""
-        self._main = self._main or table
-        if table == self._main:
-            self.mapping = mapping
+    @property
+    def mapping(self) -> dict[str, str]:
+        """That of the main table, which is read before those beside it."""
+        return next(iter(self.mappings.values()), {})
 
 
-_current = ContextVar[Diagnostics | None]("witness", default=None)
+_current = ContextVar[Diagnostics | None]("diagnostics", default=None)
 
 
 @contextmanager
@@ -52,5 +63,14 @@ def current_diagnostics() -> Diagnostics | None:
 
 
 def record_format(file: str, **facts: str) -> None:
-    if diagnostics := current_diagnostics():
+    if diagnostics := _current.get():
         diagnostics.formats[file].update(facts)
+
+
+def record_mapping(table: str, mapping: Mapping[str, str]) -> None:
+    if diagnostics := _current.get():
+        diagnostics.mappings[table] = dict(mapping)
+
+
+def describe_mapping(mapping: Mapping[str, str]) -> str:
+    return ", ".join(f'{name} is "{column}"' for name, column in mapping.items())

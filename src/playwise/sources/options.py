@@ -1,9 +1,9 @@
 """What a user can say about how their files are to be read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 from pydantic import field_validator
 
@@ -52,6 +52,8 @@ class InputSettings(Section):
 class ReadOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
     """Field to column, as `--map` gives it. An empty column says that the file has no such field."""
+    map_prefix: str = ""
+    """For messages: what `--map` has before this table's fields, such as `catalog.`."""
     skip_bad_rows: bool = False
     outcomes: Mapping[str, Outcome] = field(default_factory=dict)
     settings: InputSettings = field(default_factory=InputSettings)
@@ -61,3 +63,13 @@ class ReadOptions:
     session_gap: timedelta = timedelta(minutes=30)
     """An export's activity is thinned, but never so that a longer pause is changed."""
     progress: Progress = silent
+
+    def for_prefix(self, prefix: str) -> Self:
+        """For a table beside the log: only the keys of `--map` that have this prefix, without it."""
+        own = {name.removeprefix(prefix): to for name, to in self.columns.items() if name.startswith(prefix)}
+        return replace(self, columns=own, map_prefix=prefix)
+
+    def without_prefix(self, prefix: str) -> Self:
+        """For the log: without the keys of `--map` that are meant for a table beside it."""
+        own = {name: to for name, to in self.columns.items() if not name.startswith(prefix)}
+        return replace(self, columns=own)

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from playwise.core.errors import PlaywiseError, suggest
+from playwise.core.notes import warn
 from playwise.quests.settings import EvaluateSettings
 
 logger = logging.getLogger(__name__)
@@ -34,10 +35,9 @@ def split_attempts(ordered: pl.DataFrame, kind: str, settings: EvaluateSettings,
     if kind not in ("time", "last"):
         raise PlaywiseError(f'There is no split "{kind}".', suggest(kind, ("time", "last")))
     if ordered["time"].drop_nulls().n_unique() < 2:
-        logger.warning(
-            "The log has no times to split by, so a random %.0f%% of each player's quests is held out. "
-            "That flatters every model, which then knows what the player did later.",
-            100 * settings.held_out_share,
+        warn(
+            f"The log has no times to split by, so a random {settings.held_out_share:.0%} of each player's "
+            "quests is held out. That flatters every model, which then knows what the player did later."
         )
         return _at_random(ordered, settings.held_out_share, seed)
     if untimed := ordered["time"].null_count():

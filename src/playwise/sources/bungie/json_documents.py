@@ -5,21 +5,23 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from typing import TextIO
 
 import msgspec
 
-from playwise.sources.bungie.archives import as_text
-from playwise.sources.bungie.scanning import LARGEST_VALUE, Scanner
 from playwise.sources.bungie.schemas import Document
+from playwise.sources.io.json_scanner import JsonScanner
 
 CUT_OFF, NOT_JSON = "cut-off or malformed JSON", "files that are not JSON"
 EMPTY, MISSHAPEN = "empty files", "reports with impossible values"
 OTHER = "other JSON"
+SUFFIXES = (".json", ".jsonl", ".ndjson")
+LARGEST_VALUE = 2**21
+"""In characters. A report of twelve players, indented, has about 70,000."""
 
 _HEAD = 2**18
 _DECODER = msgspec.json.Decoder(Document, strict=False)
 _BETWEEN = re.compile(r"[\s\0\x1a\ufeff,\[\]]*")
+_NEXT_OBJECT = re.compile(r"[\r\n]\ufeff?(?=\{)")
 _LINES = re.compile(rb'\s*\{ ?"[^\r\n]*(\Z|\r*\n\s*(\xef\xbb\xbf)?\{)')
 
 
@@ -39,7 +41,7 @@ class _Rejoined(io.RawIOBase):
 def documents(file: io.BufferedReader) -> Iterator[Document | str]:
     """Each document, or the reason why a part of the file is none."""
     if not json.detect_encoding(file.peek(4)[:4]).startswith("utf-8"):
-        yield from _scanned(as_text(file))
+        yield from _scanned(scanner_of(file))
         return
     head = _head(file)
     if len(head) < _HEAD and (only := decoded(head)):
@@ -47,22 +49,28 @@ def documents(file: io.BufferedReader) -> Iterator[Document | str]:
         return
     whole: io.BufferedReader = io.BufferedReader(_Rejoined(head, file), 2**16)
     if not _LINES.match(head.removeprefix(codecs.BOM_UTF8)):
-        yield from _scanned(as_text(whole))
+        yield from _scanned(scanner_of(whole))
         return
     while line := whole.readline(LARGEST_VALUE):
         if len(line) == LARGEST_VALUE and not line.endswith(b"\n"):
             # Too long for one report, so perhaps many without line ends between them.
-            yield from _scanned(as_text(io.BufferedReader(_Rejoined(line, whole))))
+            yield from _scanned(scanner_of(io.BufferedReader(_Rejoined(line, whole))))
             return
         if document := decoded(line):
             yield document
         elif line.strip(b" \t\r\n\0\x1a"):
-            text = line.decode(errors="replace")
-            yield from (CUT_OFF if found == NOT_JSON else found for found in _scanned(io.StringIO(text)))
+            for found in _scanned(scanner_of(io.BufferedReader(io.BytesIO(line)))):
+                yield CUT_OFF if found == NOT_JSON else found
+
+
+def scanner_of(file: io.BufferedReader) -> JsonScanner:
+    """Over JSON in whichever Unicode encoding it was saved."""
+    text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), errors="replace", newline="")
+    return JsonScanner(iter(lambda: text.read(LARGEST_VALUE), ""), json.JSONDecoder(), LARGEST_VALUE)
 
 
 def decoded(data: bytes) -> Document | None:
-    """The quick way, for a single document that is in order."""
+    """The fast path, for a single document that is in order."""
     try:
         return _DECODER.decode(data.removeprefix(codecs.BOM_UTF8))
     except (msgspec.DecodeError, ValueError, RecursionError):
@@ -81,18 +89,17 @@ def _head(file: io.BufferedReader) -> bytes:
     return pieces.getvalue()
 
 
-def _scanned(file: TextIO) -> Iterator[Document | str]:
-    """The slower way, which finds where each document ends and what is wrong with it."""
-    scanner = Scanner(file)
+def _scanned(scanner: JsonScanner) -> Iterator[Document | str]:
+    """The slow path, which finds where each document ends and what is wrong with it."""
     if (first := scanner.skip(_BETWEEN)) != "{":
         yield NOT_JSON if first else EMPTY
-        scanner.recover()
+        scanner.seek(_NEXT_OBJECT)
     while scanner.skip(_BETWEEN):
         try:
             value = scanner.value()
-        except ValueError:
+        except (ValueError, RecursionError):
             yield CUT_OFF
-            scanner.recover()
+            scanner.seek(_NEXT_OBJECT)
             continue
         try:
             yield msgspec.convert(value, Document, strict=False)

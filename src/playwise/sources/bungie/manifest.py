@@ -13,10 +13,11 @@ import polars as pl
 
 from playwise.core.errors import NewerFormat, PlaywiseError
 from playwise.core.files import write_text
-from playwise.sources.bungie.archives import DAMAGE, as_text, open_files
-from playwise.sources.bungie.scanning import Scanner
+from playwise.sources.bungie.json_documents import SUFFIXES, scanner_of
 from playwise.sources.bungie.schemas import Shape
+from playwise.sources.io.compression import DAMAGE, open_members
 from playwise.sources.io.formats import reading
+from playwise.sources.io.json_scanner import JsonScanner
 
 CACHE, ITEMS = "weapons.json", "DestinyInventoryItemDefinition"
 FORMAT, VERSION = "playwise-destiny2-weapons", 1
@@ -95,7 +96,7 @@ def is_manifest(name: str) -> bool:
 def load_manifest(path: Path) -> Manifest:
     with reading(str(path)):
         try:
-            for _, file in open_files(path):
+            for _, file in open_members(path, SUFFIXES):
                 return read_manifest(file, str(path))
         except DAMAGE:
             raise _unreadable(str(path), "is cut off or damaged") from None
@@ -107,7 +108,7 @@ def read_manifest(file: io.BufferedReader, name: str) -> Manifest:
     weapons: dict[str, Weapon] = {}
     stored: dict[str, Any] = {}
     try:
-        for key, value in _members(Scanner(as_text(file))):
+        for key, value in _members(scanner_of(file)):
             if key in ("format", "version", "source", "weapons"):
                 stored[key] = value
             elif isinstance(value, dict) and value.get("itemType") == WEAPON:
@@ -121,14 +122,14 @@ def read_manifest(file: io.BufferedReader, name: str) -> Manifest:
             if stored["version"] > VERSION:
                 raise NewerFormat(name, stored["version"], VERSION)
             weapons = msgspec.convert(stored["weapons"], dict[str, Weapon])
-    except (ValueError, KeyError, TypeError, msgspec.ValidationError, *DAMAGE):
+    except (ValueError, KeyError, TypeError, RecursionError, msgspec.ValidationError, *DAMAGE):
         raise _unreadable(name, "is cut off, or is not Bungie's manifest") from None
     if not weapons:
         raise _unreadable(name, "holds no weapons")
     return Manifest(weapons, stored.get("source"))
 
 
-def _members(scanner: Scanner) -> Iterator[tuple[str, Any]]:
+def _members(scanner: JsonScanner) -> Iterator[tuple[str, Any]]:
     if scanner.skip(_SPACE) != "{":
         raise ValueError("not an object")
     scanner.step()

@@ -1,4 +1,4 @@
-"""One match report as its players' lines, with Bungie's traps taken out."""
+"""One match report as a row per player, with repeated entries merged and those without a team left out."""
 
 from collections import Counter
 from dataclasses import dataclass

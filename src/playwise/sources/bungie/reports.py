@@ -9,13 +9,15 @@ from typing import Any
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
+from playwise.core.notes import warn
 from playwise.core.progress import Progress, silent
-from playwise.sources.bungie.archives import DAMAGE, open_files
 from playwise.sources.bungie.cache import STATE
-from playwise.sources.bungie.json_documents import documents
+from playwise.sources.bungie.json_documents import SUFFIXES, documents
 from playwise.sources.bungie.manifest import Manifest, Weapon, is_manifest, read_manifest
 from playwise.sources.bungie.matches import COUNTS, Match, as_match
 from playwise.sources.bungie.modes import mode_name
+from playwise.sources.diagnostics import record_format
+from playwise.sources.io.compression import DAMAGE, open_members
 from playwise.sources.io.formats import reading
 
 WANTED = "in a wanted mode"
@@ -28,7 +30,7 @@ _MATCHES: dict[str, Any] = {
     "mode": pl.String,
     WANTED: pl.Boolean,
 }
-_LINES: dict[str, Any] = {
+_PLAYERS: dict[str, Any] = {
     **dict.fromkeys(("match_id", "team", "player_id", "player_name", "class"), pl.String),
     "win": pl.Boolean,
     **dict.fromkeys(COUNTS, pl.Float32),
@@ -70,7 +72,7 @@ class _Rows:
 
 class _Tables:
     def __init__(self, modes: Collection[int]) -> None:
-        self.matches, self.lines, self.kills = _Rows(_MATCHES), _Rows(_LINES), _Rows(_KILLS)
+        self.matches, self.players, self.kills = _Rows(_MATCHES), _Rows(_PLAYERS), _Rows(_KILLS)
         self.seen, self.mended, self._modes = set[str](), Counter[str](), modes
 
     def add(self, match: Match) -> None:
@@ -79,16 +81,17 @@ class _Tables:
         self.matches.add(match.id, match.time, mode_name(match.mode), wanted)
         self.mended["entries merged with the player's first"] += match.merged
         self.mended["entries without a team or an id"] += match.teamless
-        for line in match.lines:
-            named = (match.id, str(line.team), line.id, line.account.name, line.character)
-            self.lines.add(*named, match.won[line.team], *line.counts)
-            for weapon, kills in line.weapons.items():
-                self.kills.add(match.id, line.id, str(weapon), kills)
-            rest = (line.counts[0] or 0) - sum(line.weapons.values())
-            if not line.weapons and rest > sum(filter(None, line.counts[3:])):
+        for player in match.lines:
+            named = (match.id, str(player.team), player.id, player.account.name, player.character)
+            self.players.add(*named, match.won[player.team], *player.counts)
+            for weapon, kills in player.weapons.items():
+                self.kills.add(match.id, player.id, str(weapon), kills)
+            all_kills, _deaths, _assists, *unarmed_kills = player.counts
+            rest = (all_kills or 0) - sum(player.weapons.values())
+            if not player.weapons and rest > sum(filter(None, unarmed_kills)):
                 self.mended["rows without their weapons"] += 1
             elif rest > 0:
-                self.kills.add(match.id, line.id, NO_WEAPON, rest)
+                self.kills.add(match.id, player.id, NO_WEAPON, rest)
 
 
 def read_reports(
@@ -106,9 +109,10 @@ def read_reports(
                 skipped["reports met twice"] += 1
             else:
                 tables.add(found)
-                progress(
-                    "Reading reports", *((done, len(files)) if len(files) > 1 else (len(tables.seen), None))
-                )
+                if len(files) > 1:
+                    progress("Reading reports", done, len(files))
+                else:
+                    progress("Reading reports", len(tables.seen), None)
     if not tables.seen:
         found = "; ".join(f"{reason}: {count:,}" for reason, count in skipped.most_common())
         raise PlaywiseError(
@@ -118,7 +122,12 @@ def read_reports(
         )
     # The order of files must not show in the advice, so matches of the same second go by id.
     matches = tables.matches.frame().sort("time", pl.col("match_id").str.zfill(20))
-    rows = matches.join(tables.lines.frame(), on="match_id", maintain_order="left_right")
+    rows = matches.join(tables.players.frame(), on="match_id", maintain_order="left_right")
+    if rows["player_name"].str.contains("\ufffd", literal=True).any():
+        warn(
+            "Some reports are not Unicode. They are read as utf-8, so some names lose letters. "
+            "Save them as UTF-8: input.encoding applies only to tables and exports."
+        )
     counts = (
         Counter({f"skipped {reason}": count for reason, count in sorted(skipped.items())}) + tables.mended
     )
@@ -127,9 +136,10 @@ def read_reports(
 
 def contents(path: Path, *, manifests: bool = False) -> Iterator[Match | Manifest | str]:
     """What a file or an archive holds: matches, manifests, and the reasons why other parts are neither."""
+    record_format(str(path), type="JSON")
     with reading(str(path)):
         try:
-            for name, file in open_files(path):
+            for name, file in open_members(path, SUFFIXES):
                 if is_manifest(name):
                     if manifests:
                         yield read_manifest(file, str(path) if name == path.name else f"{name} in {path}")

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from playwise.core.encodings import wide_encoding
+from playwise.core.decoding import decode, is_unicode, may_be_wide
 from playwise.core.errors import PlaywiseError
+from playwise.core.notes import Note, emit
 from playwise.sources.diagnostics import record_format
 from playwise.sources.io import limits
-
-log = logging.getLogger(__name__)
 
 _HEAD = 2**18
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x19]")
 _DOCUMENT = re.compile(rb"(?i)(\xef\xbb\xbf)?\s*(<(!doctype|html|table|\?xml)\b|%PDF-)")
+_LINE_ENDS = {"\r\n": "CRLF", "\r": "CR", "\n": "LF"}
 _LONE_RETURN = re.compile(rb"\r[^\n]")
 
 
@@ -52,29 +52,32 @@ class Content:
         return io.TextIOWrapper(self.open(), encoding="utf-8-sig", newline="\n")
 
 
-def as_utf8(content: Content, encoding: str | None) -> Content:
+def as_utf8(content: Content, declared: str | None) -> Content:
+    """`declared` is the setting input.encoding. Most files need no change, and stay on disk."""
     head = content.read(_HEAD)
-    wide = wide_encoding(head)
-    binary = len(_CONTROL.findall(head[:4096].rstrip(b"\0"))) > 4 + len(head[:4096]) / 50
-    if wide is None and (binary or _DOCUMENT.match(head)):
+    is_wide = may_be_wide(head)
+    if not is_wide:
+        _check_is_text(content.name, head)
+    # Rows that were appended on another system show at the end.
+    if not is_wide and _is_utf8(content) and not any(map(_has_lone_returns, (head, content.tail()))):
+        _record(content.name, "utf-8", head, head.decode(errors="ignore"))
+        return content
+    text, encoding = decode(content.name, content.read(), declared)
+    _check_is_text(content.name, text[:4096].encode(errors="replace"))
+    _record(content.name, encoding, head, text[:_HEAD])
+    if not is_unicode(encoding):
+        _note_encoding(content.name, encoding, declared)
+    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return Content(content.name, text.encode(errors="replace"))
+
+
+def _check_is_text(name: str, head: bytes) -> None:
+    controls = len(_CONTROL.findall(head[:4096].rstrip(b"\0")))
+    if controls > 4 + len(head[:4096]) / 50 or _DOCUMENT.match(head):
         raise PlaywiseError(
-            f"{content.name} is not a table that Playwise can read.",
+            f"{name} is not a table that Playwise can read.",
             "Give CSV, TSV, JSON, JSON Lines, Parquet or xlsx.",
         )
-    if wide is None and _is_utf8(content):
-        # Rows that were appended on another system show at the end.
-        lone_returns = any(map(_has_lone_returns, (head, content.tail())))
-        _note(content.name, "utf-8", head.decode(errors="ignore"), marked=head.startswith(codecs.BOM_UTF8))
-        if not lone_returns:
-            return content
-        text = content.read().decode()
-    else:
-        data = content.read()
-        encoding = wide or encoding or _other_script(content.name, data)
-        text = _decoded(content.name, data, encoding)
-        _note(content.name, encoding or "windows-1252", text[:_HEAD], marked=False)
-    text = text.removeprefix("\ufeff").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return Content(content.name, text.encode(errors="replace"))
 
 
 def _has_lone_returns(data: bytes) -> bool:
@@ -82,23 +85,28 @@ def _has_lone_returns(data: bytes) -> bool:
     return bool(_LONE_RETURN.search(data) and _LONE_RETURN.search(re.sub(rb'"[^"]*"', b"q", data)))
 
 
-def _note(name: str, encoding: str, head: str, *, marked: bool) -> None:
-    end = re.search(r"\r\n|\r|$", head.partition("\n")[0] + "\n")
-    ends = {"\r\n": "CRLF", "\r": "CR"}.get(end[0] if end else "", "LF")
-    record_format(name, encoding=encoding + " with a mark" * marked, line_ends=ends)
+def _note_encoding(name: str, encoding: str, declared: str | None) -> None:
+    text = f"{name} is not Unicode, and is read as {encoding}"
+    if declared:
+        emit(Note(f"{text}, as input.encoding says.", names_file=True, level=logging.INFO))
+    else:
+        emit(Note(f"{text}. If names look wrong, set input.encoding.", names_file=True))
+
+
+def _record(name: str, encoding: str, head: bytes, text: str) -> None:
+    if encoding == "utf-8" and head.startswith(codecs.BOM_UTF8):
+        encoding += " with a mark"
+    end = re.search(r"\r\n|\r|\n", text)
+    record_format(name, encoding=encoding, line_ends=_LINE_ENDS[end[0]] if end else "LF")
 
 
 def check_line_lengths(content: Content) -> None:
-    """Hop from line end to line end, a limit's length at a time, so that a large file costs little."""
+    """Refuse a line over the limit. Each read is as long as the limit, and must hold a line end."""
     with content.open() as file:
         start = 0
         while len(window := file.read(limits.LINE_BYTES + 1)) > limits.LINE_BYTES:
             if (end := window.rfind(b"\n")) < 0:
-                line = content.read(start).count(b"\n") + 1
-                raise PlaywiseError(
-                    f"{content.name}, row {line}: the line is longer than {limits.LINE_BYTES >> 20} MiB.",
-                    "Check that the file is a table with a row per line.",
-                )
+                raise limits.too_long(content.name, content.read(start).count(b"\n") + 1)
             start = file.seek(start + end + 1)
 
 
@@ -112,36 +120,3 @@ def _is_utf8(content: Content) -> bool:
     except UnicodeDecodeError:
         return False
     return True
-
-
-def _decoded(name: str, data: bytes, encoding: str | None) -> str:
-    if encoding is None:
-        # Byte by byte, since a UTF-8 file may have had rows pasted in from a Windows one.
-        windows = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
-        return data.decode(errors="surrogateescape").translate(windows)
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise PlaywiseError(
-            f"{name}, row {line}: the text is not valid {encoding}.",
-            "Save the file as UTF-8, or name its encoding, as with --set input.encoding=cp1252.",
-        ) from None
-
-
-def _other_script(name: str, data: bytes) -> str | None:
-    """The encoding of Cyrillic, Greek or East Asian text.
-
-    Western accents stand alone among ASCII letters, which is too little for a detector to go on.
-    """
-    runs = re.findall("[\udc80-\udcff]+", data[: 16 * _HEAD].decode(errors="surrogateescape"))
-    if sum(len(run) for run in runs if len(run) > 2) * 3 <= sum(map(len, runs)):
-        return None
-    from charset_normalizer import from_bytes
-
-    lines = [line for line in data[: 16 * _HEAD].splitlines() if not line.isascii()]
-    common = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5", "koi8_r"]
-    best = from_bytes(b"\n".join(lines[:1000]), cp_isolation=common).best()
-    encoding = best.encoding if best else None
-    log.warning("%s is not Unicode; read as %s. If wrong, set input.encoding.", name, encoding or "cp1252")
-    return encoding

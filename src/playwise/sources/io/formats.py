@@ -1,10 +1,7 @@
 """From what a caller gives to sheets. A file's format is told by its content, not by its name."""
 
-import gzip
 import sys
-import zipfile
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -13,7 +10,9 @@ from typing import Any, Protocol, TypeAlias
 import polars as pl
 
 from playwise.core.errors import PlaywiseError, nearest
+from playwise.sources.diagnostics import record_format
 from playwise.sources.io import limits
+from playwise.sources.io.compression import DAMAGE, GZIP, ZIP, gunzipped, open_zip
 from playwise.sources.io.decoding import Content, as_utf8
 from playwise.sources.io.delimited import open_delimited
 from playwise.sources.io.json_records import looks_like_json, open_json
@@ -29,6 +28,7 @@ class PandasFrame(Protocol):
 
 
 Source: TypeAlias = str | PathLike[str] | pl.DataFrame | pl.LazyFrame | PandasFrame | Content
+"""What a caller gives, before it is opened."""
 Sources: TypeAlias = Source | Sequence[Source]
 
 FRAME = "The data frame"
@@ -38,23 +38,21 @@ _WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
 
 def each_of(sources: Sources) -> list[Source]:
     """One source or several, as a list."""
-    if not (
-        given := list(sources)
-        if isinstance(sources, Sequence) and not isinstance(sources, str)
-        else [sources]
-    ):
+    if isinstance(sources, str) or not isinstance(sources, Sequence):
+        return [sources]
+    if not sources:
         raise PlaywiseError("No file was given.", "Give a file, a folder or a data frame.")
-    return given
+    return list(sources)
 
 
-def listed(sources: Sources, *, strays: bool = False) -> list[Source]:
+def listed(sources: Sources, *, any_suffix: bool = False) -> list[Source]:
     """The sources one by one, with each folder replaced by its tables in order of name.
 
-    With `strays`, a folder also gives the files whose names do not end like a table's.
+    With `any_suffix`, a folder also gives the files whose names do not end like a table's.
     """
     found: list[Source] = []
     for source in each_of(sources):
-        found.extend(_files(Path(source), strays) if isinstance(source, str | PathLike) else [source])
+        found.extend(_files(Path(source), any_suffix) if isinstance(source, str | PathLike) else [source])
     return found
 
 
@@ -63,10 +61,11 @@ def open_sheet(source: Source, known: frozenset[str], settings: InputSettings) -
     if isinstance(source, Content):
         with reading(source.name):
             return _open_file(source, known, settings)
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return _typed(FRAME, source.lazy())
     if is_pandas(source):
-        return _typed(FRAME, _from_pandas(source).lazy())
+        source = _from_pandas(source)
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        record_format(FRAME, type="data frame")
+        return _typed(FRAME, source.lazy())
     if not isinstance(source, str | PathLike):
         raise PlaywiseError(
             f"Cannot read a table from a {type(source).__name__}.",
@@ -87,15 +86,15 @@ def reading(name: str) -> Iterator[None]:
     """Put what can go wrong with a file into the user's words."""
     try:
         yield
-    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, pl.exceptions.PolarsError) as error:
+    except (*DAMAGE, pl.exceptions.PolarsError) as error:
         raise damaged_file(name, error) from error
     except OSError as error:
         raise PlaywiseError(f"{name}: {error.strerror or error}.", "Check the file's permissions.") from error
 
 
-def _files(path: Path, strays: bool) -> list[Path]:
+def _files(path: Path, any_suffix: bool) -> list[Path]:
     if path.is_dir():
-        wanted = _is_shown if strays else is_table
+        wanted = _is_visible if any_suffix else is_table
         files = sorted(file for file in path.rglob("*") if wanted(file.relative_to(path)) and file.is_file())
         if not files:
             raise PlaywiseError(
@@ -112,23 +111,37 @@ def _files(path: Path, strays: bool) -> list[Path]:
 
 
 def is_table(path: Path) -> bool:
-    return _is_shown(path) and path.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
+    return _is_visible(path) and path.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
 
 
-def _is_shown(path: Path) -> bool:
+def _is_visible(path: Path) -> bool:
     # Editors, Office, macOS and Spark leave files of their own beside the data.
     return not any(part.startswith((".", "~$", "_")) for part in path.parts)
 
 
+def _open_parquet(content: Content, known: frozenset[str], settings: InputSettings) -> Sheet:
+    record_format(content.name, type="Parquet")
+    return _typed(content.name, pl.scan_parquet(content.data, glob=False))
+
+
+def _open_workbook(content: Content, known: frozenset[str], settings: InputSettings) -> Sheet:
+    from playwise.sources.io.workbook import open_workbook
+
+    return open_workbook(content, known, settings)
+
+
+BINARY_FORMATS: dict[bytes, Callable[[Content, frozenset[str], InputSettings], Sheet]] = {
+    b"PAR1": _open_parquet,
+    ZIP: _open_workbook,
+    b"\xd0\xcf\x11\xe0": _open_workbook,
+}
+"""By their first four bytes. A format that is listed here serves for plain tables and for exports."""
+
+
 def _open_file(content: Content, known: frozenset[str], settings: InputSettings) -> Sheet:
     content = unpacked(content)
-    magic = content.read(4)
-    if magic == b"PAR1":
-        return _typed(content.name, pl.scan_parquet(content.data, glob=False))
-    if magic in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
-        from playwise.sources.io.workbook import open_workbook
-
-        return open_workbook(content, known, settings)
+    if open_binary := BINARY_FORMATS.get(content.read(4)):
+        return open_binary(content, known, settings)
     content = as_utf8(content, settings.encoding)
     if looks_like_json(content.read(2**14).decode("utf-8-sig", "ignore")):
         return open_json(content, known)
@@ -137,48 +150,48 @@ def _open_file(content: Content, known: frozenset[str], settings: InputSettings)
 
 def unpacked(content: Content) -> Content:
     """What a gzip, or a zip of one table, holds; any other file as it is."""
-    magic = content.read(4)
+    name, magic = content.name, content.read(4)
     with content.open() as file:
-        if magic.startswith(b"\x1f\x8b"):
-            # Measured before it is kept, so that refusing a bomb takes no memory.
-            with gzip.open(file) as packed:
-                limits.check_unpacked(content.name, packed.seek(limits.UNPACKED_BYTES + 1))
-                packed.seek(0)
-                return Content(content.name, packed.read())
-        if magic == b"PK\3\4":
-            with zipfile.ZipFile(file) as archive:
-                limits.check_unpacked(content.name, sum(part.file_size for part in archive.infolist()))
-                if _WORKBOOK_PARTS.isdisjoint(archive.namelist()):
-                    return Content(content.name, _only_table(content.name, archive))
-    return content
-
-
-def _only_table(name: str, archive: zipfile.ZipFile) -> bytes:
-    tables = [part for part in archive.namelist() if is_table(Path(part))]
-    if len(tables) != 1:
-        raise PlaywiseError(f"{name} holds {len(tables)} tables, not one.", "Unpack it, and give the files.")
-    try:
-        return archive.read(tables[0])
-    except RuntimeError as error:
-        raise PlaywiseError(
-            f"{name} cannot be unpacked: {error}.", "Unpack it, and give the file."
-        ) from error
+        if magic.startswith(GZIP):
+            # Measured before it is kept, so that refusing a decompression bomb takes no memory.
+            stream = gunzipped(name, file)
+            limits.check_unpacked(name, stream.seek(limits.UNPACKED_BYTES + 1))
+            stream.seek(0)
+            return Content(name, stream.read())
+        if magic != ZIP:
+            return content
+        with open_zip(name, file) as archive:
+            if not _WORKBOOK_PARTS.isdisjoint(archive.namelist()):
+                return content
+            tables = [part for part in archive.namelist() if is_table(Path(part))]
+            if len(tables) != 1:
+                raise PlaywiseError(
+                    f"{name} holds {len(tables)} tables, not one.", "Unpack it, and give the files."
+                )
+            record_format(name, compression="zip")
+            return Content(name, archive.read(tables[0]))
 
 
 def _typed(name: str, cells: pl.LazyFrame) -> Sheet:
     """A sheet from a format that has types, with nested records spread into columns as JSON's are."""
-    for _ in range(limits.NESTING):
-        nested = [column for column, kind in cells.collect_schema().items() if kind == pl.Struct]
-        if not nested:
-            break
-        cells = cells.unnest(nested, separator=".")
-    columns = cells.collect_schema().names()
-    limits.check_columns(name, len(columns))
-    return Sheet(name=name, cells=cells.rename(dict(zip(columns, distinct_headers(columns), strict=True))))
+
+    def spread(header: str, column: pl.Expr, kind: object, depth: int) -> Iterator[tuple[str, pl.Expr]]:
+        yield header, column
+        if isinstance(kind, pl.Struct) and depth < limits.NESTING:
+            for at, field in enumerate(kind.fields):
+                yield from spread(f"{header}.{field.name}", column.struct[at], field.dtype, depth + 1)
+
+    schema = cells.collect_schema().items()
+    found = [pair for at, (header, kind) in enumerate(schema) for pair in spread(header, pl.nth(at), kind, 0)]
+    limits.check_columns(name, len(found))
+    headers = distinct_headers(header for header, _ in found)
+    return Sheet(
+        name=name, cells=cells.select(each.alias(h) for h, (_, each) in zip(headers, found, strict=True))
+    )
 
 
 def _from_pandas(frame: Any) -> pl.DataFrame:
-    """Column by column through NumPy, since Polars' own conversion needs pyarrow."""
+    """By columns, through NumPy, since `polars.from_pandas` needs pyarrow and refuses mixed columns."""
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     columns = []

@@ -8,9 +8,11 @@ from typing import Any
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
+from playwise.sources.diagnostics import record_format
 from playwise.sources.io import limits
 from playwise.sources.io.decoding import Content, check_line_lengths
 from playwise.sources.io.header_detection import is_comment
+from playwise.sources.io.json_scanner import JsonScanner, json_values
 from playwise.sources.io.json_shapes import unwrapped, with_names
 from playwise.sources.io.sheet import FAULT, Sheet, distinct_headers
 
@@ -22,6 +24,7 @@ _DECODER = json.JSONDecoder(
 )
 
 _Numbered = tuple[int, Any]
+"""A record, after the line where it starts."""
 
 
 def looks_like_json(head: str) -> bool:
@@ -32,13 +35,14 @@ def looks_like_json(head: str) -> bool:
 
 def open_json(content: Content, known: frozenset[str]) -> Sheet:
     """`known` holds the keys of the fields, which tell one row from an envelope around many."""
+    record_format(content.name, type="JSON")
     try:
         if not _is_lines(content):
             return _sheet(content.name, with_names(_from_document(content, known)))
+        check_line_lengths(content)
+        return _flat_lines(content) or _sheet(content.name, _from_lines(content))
     except RecursionError:
-        raise _too_deep(content.name) from None
-    check_line_lengths(content)
-    return _flat_lines(content) or _sheet(content.name, _from_lines(content))
+        raise limits.too_deep(content.name) from None
 
 
 def _is_lines(content: Content) -> bool:
@@ -75,10 +79,7 @@ def _flat_lines(content: Content) -> Sheet | None:
 
 
 def _sheet(name: str, records: Iterable[_Numbered]) -> Sheet:
-    try:
-        numbers, cells = _tabulated(name, records)
-    except RecursionError:
-        raise _too_deep(name) from None
+    numbers, cells = _tabulated(name, records)
     if numbers and cells.width == 1:
         raise PlaywiseError(f"{name} holds no JSON object with keys.", "Give one object per row.")
     return Sheet(name=name, cells=cells.lazy(), line=lambda index: numbers[index])
@@ -102,29 +103,10 @@ def _from_document(content: Content, known: frozenset[str]) -> Iterator[_Numbere
     """The items of an array, or objects one after another, each with the line where it starts."""
     with content.lines() as lines:
         text = "".join("\n" if is_comment(line) else line for line in lines)
-    position = _skip(text, 0)
-    in_array = text.startswith("[", position)
-    position += in_array
-    line, counted = 1, 0
-    while (position := _skip(text, position)) < len(text):
-        if in_array and text[position] == "]":
-            in_array, position = False, position + 1
-            continue
-        line, counted = line + text.count("\n", counted, position), position
-        try:
-            value, position = _DECODER.raw_decode(text, position)
-        except json.JSONDecodeError as error:
-            raise _invalid(content.name, error.lineno, error.msg) from None
-        for record in [value] if in_array else unwrapped(value, known):
+    scanner = JsonScanner(iter([text.rstrip()]), _DECODER, window=len(text) + 1)
+    for line, value, is_item in json_values(content.name, scanner):
+        for record in [value] if is_item else unwrapped(value, known):
             yield line, record
-    if in_array:
-        raise _invalid(content.name, text.rstrip().count("\n") + 1, "the array is not closed")
-
-
-def _skip(text: str, position: int) -> int:
-    while position < len(text) and text[position] in " \t\r\n,\x1a":
-        position += 1
-    return position
 
 
 def _tabulated(name: str, records: Iterable[_Numbered]) -> tuple[list[int], pl.DataFrame]:
@@ -156,7 +138,7 @@ def _column(name: str, rows: list[dict[str, str]]) -> pl.Series:
 
 def _flat(name: str, record: dict[str, Any], prefix: str = "", depth: int = 1) -> dict[str, Any]:
     if depth > limits.NESTING:
-        raise _too_deep(name)
+        raise limits.too_deep(name)
     row: dict[str, Any] = {}
     for part, value in record.items():
         if value is None or isinstance(value, str):
@@ -166,13 +148,3 @@ def _flat(name: str, record: dict[str, Any], prefix: str = "", depth: int = 1) -
         else:
             row[prefix + part] = json.dumps(value, ensure_ascii=False)
     return row
-
-
-def _invalid(name: str, line: int, problem: str) -> PlaywiseError:
-    return PlaywiseError(f"{name}, row {line}: not valid JSON ({problem}).", "Mend it, or export it again.")
-
-
-def _too_deep(name: str) -> PlaywiseError:
-    return PlaywiseError(
-        f"{name} is nested more than {limits.NESTING} levels deep.", "Give one flat object per row."
-    )

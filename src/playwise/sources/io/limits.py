@@ -26,5 +26,18 @@ def check_unpacked(name: str, size: int) -> None:
     if size > UNPACKED_BYTES:
         raise PlaywiseError(
             f"{name} unpacks to more than {UNPACKED_BYTES / 2**30:g} GiB.",
-            "Unpack it and give the plain CSV, or split it into several files.",
+            "Unpack it and give what it holds, or split it into several files.",
         )
+
+
+def too_long(name: str, line: int, what: str = "line") -> PlaywiseError:
+    return PlaywiseError(
+        f"{name}, row {line}: the {what} is longer than {LINE_BYTES >> 20} MiB.",
+        "Check that the file has a row or an event per line.",
+    )
+
+
+def too_deep(name: str) -> PlaywiseError:
+    return PlaywiseError(
+        f"{name} is nested more than {NESTING} levels deep.", "Give one flat object per row."
+    )

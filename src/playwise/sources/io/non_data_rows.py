@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
-from playwise.sources.bad_rows import shown
+from playwise.core.notes import warn
+from playwise.sources.bad_rows import describe_counts, shown
 from playwise.sources.io.header_detection import trimmed
 from playwise.sources.io.sheet import Sheet, evaluated
 from playwise.sources.tables.fields import is_label, key, words
@@ -50,16 +51,14 @@ def find_non_data_rows(sheet: Sheet, cells: pl.DataFrame) -> pl.Series | None:
     rows = {at: trimmed([cell or "" for cell in row]) for *row, at in found.filter(~blank).iter_rows()}
     certain = dict(_certain(sheet, rows)) | dict.fromkeys(gaps.to_list(), _EMPTY)
     if counts := Counter(kind for kind in certain.values() if kind != _EMPTY):
-        log.info("%s: left out %s.", sheet.name, ", ".join(f"{kind}: {n:,}" for kind, n in counts.items()))
+        log.info("%s: left out %s.", sheet.name, describe_counts(counts))
     # These are told by their looks alone, so the user hears of them.
     guessed = dict(_guessed(rows, certain, cells.height, columns))
     for kind, count in Counter(guessed.values()).items():
         first = min(at for at in guessed if guessed[at] == kind)
-        log.warning(
-            "%s, row %d: %s is taken for %s, and is left out%s.",
-            *(sheet.name, sheet.line(first), shown(" ".join(rows[first])), kind),
-            f" with {count - 1:,} more like it" if count > 1 else "",
-        )
+        more = f" with {count - 1:,} more like it" if count > 1 else ""
+        row = shown(" ".join(rows[first]))
+        warn(f"{sheet.place(first)}: {row} is taken for {kind}, and is left out{more}.", names_file=True)
     non_data = sorted({*certain, *guessed})
     return pl.repeat(False, cells.height, eager=True).scatter(non_data, True) if non_data else None
 
@@ -110,7 +109,7 @@ def _certain(sheet: Sheet, rows: _Rows) -> Iterator[tuple[int, str]]:
                 yield at, _HEADER
             elif len({key(cell) for _, cell in filled}) == len(filled) > 1:
                 raise PlaywiseError(
-                    f"{sheet.name}, row {sheet.line(at)}: a second header, with other columns or order.",
+                    f"{sheet.place(at)}: a second header, with other columns or order.",
                     "Save each part as a file of its own, and give them all.",
                 )
 

@@ -1,6 +1,5 @@
 """Bungie's match reports and manifest as the coach's tables."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
@@ -10,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from playwise.core.errors import PlaywiseError, suggest
+from playwise.core.notes import warn
 from playwise.sources.bungie.cache import FORMAT
 from playwise.sources.bungie.manifest import CACHE, HOW_TO_GET, load_manifest
 from playwise.sources.bungie.modes import mode_name, mode_numbers
@@ -20,8 +20,6 @@ from playwise.sources.matches.game import GameSpec
 from playwise.sources.matches.tables import MatchTables
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.reader import Source, Sources, read_table
-
-logger = logging.getLogger(__name__)
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".xls", ".ods")
 
@@ -74,7 +72,7 @@ def read_destiny(
         manifest = reports.manifest or next(map(load_manifest, _caches(files)), None)
         described = manifest.frame() if manifest else None
     if described is None:
-        logger.warning("There is no weapon manifest, so the advice is on play style alone. %s", HOW_TO_GET)
+        warn(f"There is no weapon manifest, so the advice is on play style alone. {HOW_TO_GET}")
         unnamed = reports.weapon_kills.filter(pl.col("weapon") != NO_WEAPON)["weapon"].n_unique()
         return MatchTables(matches, counts={**reports.counts, "weapons left out without a manifest": unnamed})
     # With a class but no slot, kills without a weapon count toward the total and toward nothing else.

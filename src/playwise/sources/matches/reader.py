@@ -1,6 +1,5 @@
 """Files and frames to the coach's tables, as a game file directs or as their columns suggest."""
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from playwise.core.errors import PlaywiseError, suggest
+from playwise.core.notes import warn
 from playwise.sources.io.formats import each_of, listed
 from playwise.sources.matches.fields import (
     MATCH_FIELDS,
@@ -25,8 +25,6 @@ from playwise.sources.matches.tables import MatchTables, has
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.fields import Field, key
 from playwise.sources.tables.reader import EXTRA, Part, Source, Sources, Table, column_names, read_table
-
-logger = logging.getLogger(__name__)
 
 _STANDARD = {field.name for field in MATCH_FIELDS}
 _REPETITIVE = {"team", "team_name", "class", "weapon", "mode", "map", "patch"}
@@ -75,6 +73,7 @@ def read_matches(
     frame = _with_named_columns(table, rules, files, options)
     frame = _with_win(frame.with_columns(_match_id(rules)), rules)
     counts = Counter({f"rows skipped: {reason}": count for reason, count in table.skipped.items()})
+    bad_rows = set(counts)
     counts["matches in two files"] = _shared_matches(parts, frame.height + counts.total(), rules)
 
     side_options = replace(options, settings=options.settings.model_copy(update={"header": ()}))
@@ -84,14 +83,16 @@ def read_matches(
         what, kill_fields = "table of kills by weapon", weapon_kill_fields(rules)
         side = read_table(weapon_kills, kill_fields, own, what=what, others=False, check=_refuse_negative)
         kills = side.frame.select(_match_id(rules), "player_id", "weapon", "kills")
-        counts.update({f"kills by weapon skipped: {reason}": count for reason, count in side.skipped.items()})
+        skipped = {f"kills by weapon skipped: {reason}": count for reason, count in side.skipped.items()}
+        counts.update(skipped)
+        bad_rows.update(skipped)
         if not kills["match_id"].is_in(frame["match_id"].unique().implode()).any():
-            logger.warning("The table of kills by weapon has none of these matches, and is left out.")
+            warn("The table of kills by weapon has none of these matches, and is left out.")
             kills = None
     if weapons is not None:
         own = replace(side_options, columns=rules.weapons.columns if rules.weapons else {})
         described = read_table(weapons, WEAPON_FIELDS, own, what="weapon table", others=False).frame
-    tables = MatchTables(frame, kills, described, counts)
+    tables = MatchTables(frame, kills, described, counts, frozenset(bad_rows))
     return tables, game or infer_game(tables, table.mapping)
 
 
@@ -118,7 +119,7 @@ def _refuse_negative(part: Part) -> None:
     for name in ("kills", "deaths", "assists"):
         if name in part.mapping:
             problem = (f"{name} is below zero", "Write a count or leave it blank")
-            part.bad_rows.mark(part.frame[name] < 0, f"negative {name}", lambda _, problem=problem: problem)  # type: ignore[misc]
+            part.bad_rows.mark(part.frame[name] < 0, f"negative {name}", problem)
 
 
 def _with_named_columns(
@@ -140,7 +141,7 @@ def _with_named_columns(
             remedy = suggest(name, column_names(files, options))
             if name in essential or name not in in_profiles:
                 raise PlaywiseError(problem, remedy)
-            logger.warning("%s %s", problem, remedy)
+            warn(f"{problem} {remedy}")
         if (
             kind == "number"
             and has(frame, name)

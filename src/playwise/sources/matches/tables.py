@@ -17,13 +17,14 @@ class MatchTables:
     `weapon`, `mode`, `map`, `patch` (text), and numbers under the names that the game file uses.
     `weapon_kills` has `match_id`, `player_id`, `weapon` and `kills`.
     `weapons` has `weapon`, `class` and `slot`, and `name` where `weapon` is only a key.
-    `counts` is what the reader left out or mended, by reason.
+    `counts` is what the reader left out or mended, by reason. `bad_rows` has its keys that are bad rows.
     """
 
     matches: pl.DataFrame
     weapon_kills: pl.DataFrame | None = None
     weapons: pl.DataFrame | None = None
     counts: Mapping[str, int] = field(default_factory=dict)
+    bad_rows: frozenset[str] = frozenset()
 
 
 def has(frame: pl.DataFrame, column: str | None) -> bool:

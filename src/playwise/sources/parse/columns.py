@@ -1,14 +1,13 @@
 """One sheet's columns as typed values, with every cell that does not fit marked as a bad row."""
 
-import logging
 import re
 import unicodedata
 from dataclasses import dataclass, replace
 
 import polars as pl
 
+from playwise.core.notes import warn
 from playwise.sources.bad_rows import BadRows, shown
-from playwise.sources.diagnostics import OpenQuestion
 from playwise.sources.io.sheet import evaluated
 from playwise.sources.options import InputSettings
 from playwise.sources.parse.cells import FALSE, TRUE, Style, as_text, convert, is_blank, word_key
@@ -16,24 +15,12 @@ from playwise.sources.parse.numbers import AmbiguousCell, shown_marks
 from playwise.sources.parse.times import plain_times
 from playwise.sources.tables.fields import Field, is_label, words
 
-log = logging.getLogger(__name__)
-
 SAMPLE = 500
 """The first rows, from which a file's ways are told."""
 MOSTLY = 0.75
 """The share of numbers from which the other cells of a column look like slips."""
-_CODE = r"^\s*(0[0-9]+|[0-9]{17,})\s*$"
+CODE = r"^\s*(0[0-9]+|[0-9]{17,})\s*$"
 """Digits that a float would not keep."""
-_SETTLED_BY = {
-    "decimal": (
-        "Name the decimal mark with --set input.decimal=point or --set input.decimal=comma.",
-        *("input.decimal", "point"),
-    ),
-    "date_order": (
-        "Say which comes first with --set input.date_order=dmy or --set input.date_order=mdy.",
-        *("input.date_order", "dmy"),
-    ),
-}
 
 
 def style_of(sample: pl.DataFrame, separator: str | None, settings: InputSettings) -> Style:
@@ -70,7 +57,7 @@ def fast_conversion(sample: pl.Series, field: Field | None, style: Style) -> pl.
         )
     if kind == "number" and style.plain_is_safe:
         plain = sample.cast(pl.Float64, strict=False).count() == sample.count()
-        return cell.cast(pl.Float64) if plain and (field or not sample.str.contains(_CODE).any()) else None
+        return cell.cast(pl.Float64) if plain and (field or not sample.str.contains(CODE).any()) else None
     return None
 
 
@@ -87,7 +74,7 @@ class ColumnReader:
             self.bad_rows.mark(unfit, reason, lambda index: _explain(field, cells.name, cells[index]))
         if field.required and not field.blank_ok and values.has_nulls():
             self.bad_rows.mark(
-                values.is_null(), f"missing {field.name}", lambda _: (f"{field.name} is blank", "Fill it in")
+                values.is_null(), f"missing {field.name}", (f"{field.name} is blank", "Fill it in")
             )
         return self._finite(values, field.name)
 
@@ -118,7 +105,7 @@ class ColumnReader:
             sample = _first_values(cells)
             # With either mark, since a column of text must not raise the question of which.
             trial = convert(sample, number, replace(self.style, mark=self.style.mark or "point", typed=False))
-            if sample.str.contains(_CODE).any() or trial.count() < MOSTLY * len(sample):
+            if sample.str.contains(CODE).any() or trial.count() < MOSTLY * len(sample):
                 return None
         numbers = self._converted(cells, number)
         unfit = _unfit(cells, numbers, number)
@@ -126,9 +113,10 @@ class ColumnReader:
             return self._finite(numbers, cells.name)
         if numbers.count() >= MOSTLY * (numbers.count() + int(unfit.sum())):
             index = unfit.arg_true()[0]
-            log.warning(
-                "%s: %s is not a number, so all of column %s is read as text.",
-                *(self.bad_rows.place(index), shown(cells[index]), shown(cells.name)),
+            warn(
+                f"{self.bad_rows.place(index)}: {shown(cells[index])} is not a number, "
+                f"so all of column {shown(cells.name)} is read as text.",
+                names_file=True,
             )
         return None
 
@@ -136,18 +124,14 @@ class ColumnReader:
         try:
             return convert(cells, field, self.style)
         except AmbiguousCell as ambiguous:
-            raise OpenQuestion(
-                f"{self.bad_rows.place(ambiguous.index)}: {cells.name} {shown(cells[ambiguous.index])} "
-                f"could be {ambiguous.readings}, and no other row tells which.",
-                *_SETTLED_BY[ambiguous.setting],
-            ) from None
+            raise ambiguous.question(cells, self.bad_rows.place) from None
 
     def _finite(self, values: pl.Series, name: str) -> pl.Series:
         if values.dtype == pl.Float64:
             self.bad_rows.mark(
                 values.is_infinite(),
                 f"infinite {name}",
-                lambda _: (f"{name} is infinite", "Put a finite number there or leave it blank"),
+                (f"{name} is infinite", "Put a finite number there or leave it blank"),
             )
         return values
 

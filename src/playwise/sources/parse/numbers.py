@@ -1,9 +1,12 @@
 """Numbers and durations as people write them. A cell that is neither becomes null."""
 
 import re
+from collections.abc import Callable
 
 import polars as pl
 
+from playwise.sources.bad_rows import shown
+from playwise.sources.diagnostics import OpenQuestion
 from playwise.sources.options import DecimalMark
 from playwise.sources.tables.fields import words
 
@@ -20,6 +23,10 @@ _UNITS = {
     "s|secs?|seconds?": 1,
     "ms": 0.001,
 }
+_CHOICES = {
+    "input.decimal": ("Name the decimal mark", "point", "comma"),
+    "input.date_order": ("Say which comes first", "dmy", "mdy"),
+}
 
 
 class AmbiguousCell(Exception):
@@ -28,6 +35,17 @@ class AmbiguousCell(Exception):
     def __init__(self, index: int, readings: str, setting: str) -> None:
         super().__init__(index, readings, setting)
         self.index, self.readings, self.setting = index, readings, setting
+
+    def question(self, cells: pl.Series, place: Callable[[int], str]) -> OpenQuestion:
+        """The error for the user. `place` gives the file and the line of the cell with an index."""
+        advice, first, second = _CHOICES[self.setting]
+        return OpenQuestion(
+            f"{place(self.index)}: {cells.name} {shown(cells[self.index])} could be {self.readings}, "
+            "and no other row tells which.",
+            f"{advice} with --set {self.setting}={first} or --set {self.setting}={second}.",
+            self.setting,
+            first,
+        )
 
 
 def parse_numbers(
@@ -46,18 +64,18 @@ def parse_numbers(
     readings = _readings(written)
     point, comma = readings["point"], readings["comma"]
     is_ambiguous = (point != comma).fill_null(False)
-    if len(shown := _shown_marks(readings)) == 1:
-        if typed and "comma" in shown and written.filter(is_ambiguous).str.contains(".", literal=True).any():
+    if len(marks := _shown_marks(readings)) == 1:
+        if typed and "comma" in marks and written.filter(is_ambiguous).str.contains(".", literal=True).any():
             plain_is_safe = False
         else:
-            (mark,) = shown
+            (mark,) = marks
     if mark is None and is_ambiguous.any():
         at = is_ambiguous.arg_true()[0]
         if not plain_is_safe or written.filter(is_ambiguous).str.contains(",", literal=True).any():
             raise AmbiguousCell(
                 (text == spellings[at]).arg_true()[0],
                 f"{point[at]:g} or {comma[at]:g}",
-                "decimal",
+                "input.decimal",
             )
     numbers = comma.fill_null(point) if mark == "comma" else point.fill_null(comma)
     if numbers.has_nulls():

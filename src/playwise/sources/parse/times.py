@@ -229,7 +229,7 @@ def _month_first(parts: pl.DataFrame, settings: InputSettings) -> pl.Expr:
         raise AmbiguousCell(
             ambiguous,
             f"day {first} of month {second} or day {second} of month {first}",
-            "date_order",
+            "input.date_order",
         )
     return pl.lit(month_first > day_first)
 

@@ -1,21 +1,19 @@
 """Catalogs: a row per quest, with its rules and features."""
 
-import logging
 from dataclasses import replace
 
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
+from playwise.core.notes import warn
 from playwise.sources.bad_rows import shown
 from playwise.sources.options import InputSettings, ReadOptions
 from playwise.sources.parse.cells import Style, as_text, convert, dtype_of
 from playwise.sources.parse.numbers import AmbiguousCell
 from playwise.sources.tables.column_roles import Roles
-from playwise.sources.tables.fields import Field, check_mapped_fields, find_column, key, words
+from playwise.sources.tables.fields import Field, find_column, key, words
 from playwise.sources.tables.plays import CATALOG_PREFIX, QUEST_ID
 from playwise.sources.tables.reader import EXTRA, Part, Source, column_names, read_table
-
-log = logging.getLogger(__name__)
 
 FEATURE = "feature:"
 
@@ -62,22 +60,22 @@ _PLAIN = Style(settings=InputSettings(), mark="point", plain_is_safe=True)
 
 def read_catalog(source: Source, options: ReadOptions) -> pl.DataFrame:
     """The catalog's fields, then its other columns as `feature:<header>`."""
-    mapped = {name: column for name, column in options.columns.items() if name.startswith(CATALOG_PREFIX)}
-    check_mapped_fields(mapped, [replace(f, name=CATALOG_PREFIX + f.name) for f in _FIELDS], "catalog")
-    columns = {name.removeprefix(CATALOG_PREFIX): column for name, column in mapped.items()}
-    if (logs := options.columns.get("quest_id")) and find_column(logs, column_names(source, options)):
-        columns.setdefault("quest_id", logs)
-    try:
-        frame = read_table(
-            source, _FIELDS, replace(options, columns=columns), what="catalog", check=_check
-        ).frame
-    except PlaywiseError as error:
-        raise PlaywiseError(error.cause, error.remedy.replace("--map ", f"--map {CATALOG_PREFIX}")) from error
+    own = options.for_prefix(CATALOG_PREFIX)
+    # The column that `--map` names for the log's quests is the catalog's too, if it has one of that name.
+    if (column := options.columns.get("quest_id")) and find_column(column, column_names(source, options)):
+        own = replace(own, columns={"quest_id": column, **own.columns})
+    frame = read_table(source, _FIELDS, own, what="catalog", check=_check).frame
     quests = frame.unique("quest_id", keep="first", maintain_order=True)
     if quests.height < frame.height:
         _check_repeats_agree(frame)
     features = [_feature(column) for column in quests if column.name.startswith(EXTRA)]
     return quests.select(*_SCHEMA, *features)
+
+
+def catalog_alone(options: ReadOptions) -> ReadOptions:
+    """Where no log is read, every key of `--map` is the catalog's, with or without its prefix."""
+    columns = {CATALOG_PREFIX + name.removeprefix(CATALOG_PREFIX): to for name, to in options.columns.items()}
+    return replace(options, columns=columns)
 
 
 def complete_catalog(catalog: pl.DataFrame | None, plays_frame: pl.DataFrame, roles: Roles) -> pl.DataFrame:
@@ -116,12 +114,12 @@ def _check(part: Part) -> None:
     part.bad_rows.mark(
         frame["repeat_after"] < 0,
         "negative repeat_after",
-        lambda _: ("repeat_after is negative", "Leave it blank for a quest that cannot be repeated"),
+        ("repeat_after is negative", "Leave it blank for a quest that cannot be repeated"),
     )
     part.bad_rows.mark(
         frame["available_from"] > frame["available_until"],
         "dates in the wrong order",
-        lambda _: ("available_from is after available_until", "Mend the dates"),
+        ("available_from is after available_until", "Mend the dates"),
     )
 
 
@@ -133,9 +131,7 @@ def _check_repeats_agree(frame: pl.DataFrame) -> None:
             f"Quest {shown(disputed[0])} is in several of the catalog's files, with other values.",
             "Keep one row per quest.",
         )
-    log.warning(
-        "%s of the catalog's rows repeat another, and count once.", f"{frame.height - len(distinct):,}"
-    )
+    warn(f"{frame.height - len(distinct):,} of the catalog's rows repeat another, and count once.")
 
 
 def _as_field(column: pl.Series, header: str) -> pl.Series | None:

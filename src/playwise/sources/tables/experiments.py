@@ -26,9 +26,7 @@ ASSIGNMENTS_PREFIX = "assignments."
 
 def read_log(sources: Sources, options: ReadOptions) -> pl.DataFrame:
     """A play log, or a log without quests, such as one of logins, whose rows are plain activity."""
-    mapped = {
-        name: column for name, column in options.columns.items() if not name.startswith(ASSIGNMENTS_PREFIX)
-    }
+    mapped = dict(options.without_prefix(ASSIGNMENTS_PREFIX).columns)
     options = replace(options, columns=mapped)
     if is_export(sources, options):
         return read_plays(sources, options, others=False).frame.select(_OF_A_LOG)
@@ -51,13 +49,9 @@ def read_log(sources: Sources, options: ReadOptions) -> pl.DataFrame:
 
 def read_assignments(sources: Sources, options: ReadOptions) -> pl.DataFrame:
     """As `assignment.assignments_frame` gives them."""
-    mapped = {
-        name.removeprefix(ASSIGNMENTS_PREFIX): column
-        for name, column in options.columns.items()
-        if name.startswith(ASSIGNMENTS_PREFIX)
-    }
+    own = options.for_prefix(ASSIGNMENTS_PREFIX)
     if (logs := options.columns.get("player_id")) and find_column(logs, column_names(sources, options)):
-        mapped.setdefault("player_id", logs)
+        own = replace(own, columns={"player_id": logs, **own.columns})
     fields = (
         _EXPERIMENT,
         PLAYER_ID,
@@ -72,23 +66,14 @@ def read_assignments(sources: Sources, options: ReadOptions) -> pl.DataFrame:
             "exposed_at", "time", ("first_exposed_at", "time_first_exposed", "first_exposed", "exposure_time")
         ),
     )
-    try:
-        return read_table(
-            sources, fields, replace(options, columns=mapped), what="list of assignments", others=False
-        ).frame
-    except PlaywiseError as error:
-        raise PlaywiseError(
-            error.cause, error.remedy.replace("--map ", f"--map {ASSIGNMENTS_PREFIX}")
-        ) from None
+    return read_table(sources, fields, own, what="list of assignments", others=False).frame
 
 
 def read_player_table(
     sources: Sources, metrics: Sequence[str], options: ReadOptions
 ) -> tuple[pl.DataFrame, dict[str, list[str]]]:
     """The table, and each metric's column in it, or its two columns where it is a ratio such as A/B."""
-    mapped = {
-        name: column for name, column in options.columns.items() if not name.startswith(ASSIGNMENTS_PREFIX)
-    }
+    mapped = dict(options.without_prefix(ASSIGNMENTS_PREFIX).columns)
     headers = column_names(sources, options)
     parts = {metric: list(_columns(metric, headers)) for metric in metrics}
     numbers = {_field_name(column): column for columns in parts.values() for column in columns}
@@ -112,12 +97,12 @@ def read_player_table(
     def check(part: Part) -> None:
         for name in numbers:
             fault = (f"{name} is impossibly large", "Put the real value there or leave it blank")
-            part.bad_rows.mark(part.frame[name].abs() > _LARGEST, f"huge {name}", lambda _, f=fault: f)  # type: ignore[misc]
+            part.bad_rows.mark(part.frame[name].abs() > _LARGEST, f"huge {name}", fault)
         if "player_id" in part.mapping:
             part.bad_rows.mark(
                 part.frame["player_id"].is_null(),
                 "missing player_id",
-                lambda _: ("player_id is blank", "Fill it in"),
+                ("player_id is blank", "Fill it in"),
             )
 
     options = replace(options, columns=mapped | numbers)

@@ -48,7 +48,7 @@ class Field:
 
 @lru_cache(maxsize=4096)
 def key(header: str) -> str:
-    """What is left of a header to compare: `Player ID`, `playerId` and `player_id` are one."""
+    """A header normalised for comparison: `Player ID`, `playerId` and `player_id` have the same key."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).casefold()) or header
 
 
@@ -81,17 +81,22 @@ def known_keys(fields: Iterable[Field], mapped: Mapping[str, str]) -> frozenset[
     return frozenset(spelled | {key(column) for column in mapped.values() if column})
 
 
-def check_mapped_fields(mapped: Iterable[str], fields: Sequence[Field], what: str) -> None:
-    names = [each.name for each in fields]
+def check_mapped_fields(mapped: Iterable[str], fields: Sequence[Field], what: str, prefix: str = "") -> None:
+    names = [prefix + each.name for each in fields]
     for name in mapped:
-        if name not in names:
-            raise PlaywiseError(f'--map: a {what} has no field "{name}".', suggest(name, names))
+        if prefix + name not in names:
+            raise PlaywiseError(
+                f'--map: a {what} has no field "{prefix}{name}".', suggest(prefix + name, names)
+            )
 
 
 def match_columns(
-    origin: str, columns: Sequence[str], fields: Sequence[Field], mapped: Mapping[str, str]
+    origin: str, columns: Sequence[str], fields: Sequence[Field], mapped: Mapping[str, str], prefix: str = ""
 ) -> dict[str, str]:
-    """Field to column: as `mapped` says, else by a spelling, else by a weak one."""
+    """Field to column: as `mapped` says, else by a spelling, else by a weak one.
+
+    `origin` names the file in messages, and `prefix` is `ReadOptions.map_prefix`.
+    """
     found = {name: column for name in mapped if (column := find_column(mapped[name], columns))}
     sought = [each for each in fields if each.name not in found and mapped.get(each.name) != ""]
     for each in sought:
@@ -104,8 +109,8 @@ def match_columns(
         if len(fitting) > 1:
             raise OpenQuestion(
                 f'{origin}: columns "{fitting[0]}" and "{fitting[1]}" could both be {each.name}.',
-                f"Choose one, as with --map {_map_argument(each.name, fitting[0])}.",
-                each.name,
+                f"Choose one, as with --map {_map_argument(prefix + each.name, fitting[0])}.",
+                prefix + each.name,
                 fitting[0],
             )
         if fitting:
@@ -127,9 +132,11 @@ def _bare_key(column: str) -> str:
     return key(re.sub(r"(?i) ?\((\d+|utc|gmt)\)$", "", column))
 
 
-def missing_column(origin: str, columns: Sequence[str], name: str, what: str) -> PlaywiseError:
+def missing_column(
+    origin: str, columns: Sequence[str], name: str, what: str, prefix: str = ""
+) -> PlaywiseError:
     listed = ", ".join(column[:40] for column in columns[:12]) + (", ..." if len(columns) > 12 else "")
-    example = _map_argument(name, next(iter(nearest(name.rpartition(".")[2], columns)), "COLUMN"))
+    example = _map_argument(prefix + name, next(iter(nearest(name.rpartition(".")[2], columns)), "COLUMN"))
     return PlaywiseError(
         f"{origin}: a {what} needs a column for {name}, and none of these is one: {listed}.",
         f"Name it, as with --map {example}. If the file has no header, give one: --set input.header=A,B,C.",

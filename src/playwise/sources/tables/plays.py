@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
+from playwise.core.notes import each_note_once, warn
+from playwise.sources.bad_rows import note_skipped
 from playwise.sources.io import limits
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.abandons import ABANDONED, ENDED, from_starts, with_abandons
@@ -33,11 +35,12 @@ class Plays:
     mapping: dict[str, str]
     skipped: dict[str, int]
     format: str | None = None
-    """The maker of the telemetry export that was recognised; None for a plain log."""
+    """The vendor of the telemetry export that was recognised; None for a plain log."""
     events: dict[str, int] = field(default_factory=dict)
     """The events read, by what became of them. With `skipped` they add up to all that were read."""
 
 
+@each_note_once()
 def read_plays(
     sources: Sources, options: ReadOptions, *, others: bool = True, to_store: bool = False
 ) -> Plays:
@@ -46,11 +49,7 @@ def read_plays(
     Rows `to_store` have no abandons for unended starts, since the database works those out, and an export's
     have event ids that the next export will give them too.
     """
-    columns = {
-        name: column for name, column in options.columns.items() if not name.startswith(CATALOG_PREFIX)
-    }
-    fields = play_fields(options.outcomes)
-    options = replace(options, columns=columns)
+    options, fields = options.without_prefix(CATALOG_PREFIX), play_fields(options.outcomes)
     exports, tables = split_exports(sources, options)
     parts = [read_plain_logs(tables, fields, options, others)] if tables else []
     for vendor in dict.fromkeys(export.vendor.name for export in exports):
@@ -62,18 +61,19 @@ def read_plays(
     plays = parts[0] if len(parts) == 1 else _joined(parts)
     frame, abandoned, starts = from_starts(plays.frame, options.abandon_after)
     note_abandons(starts, plays.format)
-    events = {fate: count for fate, count in (plays.events | starts).items() if count}
+    events = {label: count for label, count in (plays.events | starts).items() if count}
     return replace(plays, frame=frame if to_store else with_abandons(frame, abandoned), events=events)
 
 
 def read_plain_logs(sources: Sources, fields: list[Field], options: ReadOptions, others: bool) -> Plays:
+    """Logs that are no vendor's export, with their starts not yet paired."""
     table = read_table(sources, fields, options, what="play log", others=others, check=_check)
     frame, skipped = table.frame, dict(table.skipped)
     if "event_id" in table.mapping:
         frame = frame.filter(pl.col("event_id").is_null() | pl.col("event_id").is_first_distinct())
         if repeats := table.frame.height - frame.height:
             skipped["repeated event_id"] = repeats
-            log.warning("Skipped %s of the play log's rows, which repeat an event_id.", f"{repeats:,}")
+            note_skipped("the play log's rows", {"repeated event_id": repeats})
     frame = frame.with_columns(pl.col("type").fill_null("attempt"))
     if "abandoned" in table.mapping:
         # Some games count giving up even where the player came back and finished.
@@ -85,10 +85,9 @@ def read_plain_logs(sources: Sources, fields: list[Field], options: ReadOptions,
         frame = _one_row_per_attempt(frame)
     latest = frame["time"].max()
     if isinstance(latest, datetime) and latest < datetime(1973, 1, 1, tzinfo=UTC):
-        log.warning(
-            'The times in column "%s" fall around 1970, so they give an order and no dates. '
-            "If they are durations, pass --map time= to say that the log has no time.",
-            table.mapping["time"],
+        warn(
+            f'The times in column "{table.mapping["time"]}" fall around 1970, so they give an order and no '
+            "dates. If they are durations, pass --map time= to say that the log has no time."
         )
     events = {kind: int((frame["type"] == kind).sum()) for kind in ("attempt", "activity")}
     return Plays(frame.drop("abandoned", *_COUNTS), table.mapping, skipped, events=events)
@@ -110,7 +109,7 @@ def note_abandons(starts: Counter[str], vendor: str | None) -> None:
     told = f"{abandoned:,} of the {starts.total():,} starts never end, and count as abandons."
     if abandoned > starts[ENDED]:
         events = ", and that telemetry.fail_events and the like name every end" if vendor else ""
-        log.warning("%s Check that starts and ends name the quest alike%s.", told, events)
+        warn(f"{told} Check that starts and ends name the quest alike{events}.")
     else:
         log.info("%s", told)
 
@@ -122,7 +121,7 @@ def _check(part: Part) -> None:
         if "quest_id" not in part.mapping and needs_quest.any():
             raise missing_column(part.sheet.name, part.sheet.columns, "quest_id", "play log")
         remedy = "Fill it in or give the row the type activity"
-        part.bad_rows.mark(needs_quest, "missing quest_id", lambda _: ("quest_id is blank", remedy))
+        part.bad_rows.mark(needs_quest, "missing quest_id", ("quest_id is blank", remedy))
     if not part.mapping.keys().isdisjoint(_COUNTS):
         attempts, successes = frame["attempts"], frame["successes"].fill_null(0)
         possible = (attempts % 1 == 0) & (successes % 1 == 0) & (successes >= 0) & (successes <= attempts)

@@ -9,8 +9,9 @@ from typing import TypeAlias
 import polars as pl
 
 from playwise.core.errors import PlaywiseError, suggest
-from playwise.sources.bad_rows import BadRows
-from playwise.sources.diagnostics import current_diagnostics, record_format
+from playwise.core.notes import collecting_notes, each_note_once, warn
+from playwise.sources.bad_rows import BadRows, describe_counts, note_skipped
+from playwise.sources.diagnostics import describe_mapping, record_format, record_mapping
 from playwise.sources.io.formats import Source, Sources, listed, open_sheet
 from playwise.sources.io.sheet import Sheet
 from playwise.sources.io.sheet_loading import load
@@ -59,6 +60,7 @@ Check: TypeAlias = Callable[[Part], None]
 """A table's own rules, which mark further bad rows while their lines are still known."""
 
 
+@each_note_once()
 def read_table(
     sources: Sources,
     fields: Sequence[Field],
@@ -69,30 +71,28 @@ def read_table(
     check: Check | None = None,
 ) -> Table:
     """Read `fields`, and with `others` the remaining columns too. `what` names the table in messages."""
-    check_mapped_fields(options.columns, fields, what)
+    check_mapped_fields(options.columns, fields, what, options.map_prefix)
     files = listed(sources)
     reader = _TableReader(fields, options, what, others, check, alone=len(files) == 1)
     tables = reader.read(files)
     if disputed := _disputed(tables):
         tables = replace(reader, as_text=disputed).read(files)
     table = _joined(tables)
-    if diagnostics := current_diagnostics():
-        diagnostics.skipped.update(table.skipped)
-        diagnostics.record_mapping(what, table.mapping)
+    record_mapping(what, table.mapping)
     for name, column in options.columns.items():
         if column and not any(key(each.mapping.get(name, "")) == key(column) for each in tables):
             raise _unknown_column("The files", name, column, column_names(files, options))
-    log.info("Columns of the %s: %s.", what, ", ".join(f'{f} is "{c}"' for f, c in table.mapping.items()))
-    counts = ", ".join(f"{reason}: {count:,}" for reason, count in table.skipped.items())
+    log.info("Columns of the %s: %s.", what, describe_mapping(table.mapping))
+    note_skipped(f"the {what}'s rows", table.skipped)
     if table.frame.is_empty():
         raise PlaywiseError(
-            f"Every row of the {what} is bad ({counts}).", "Leave out --skip-bad-rows to see why."
+            f"Every row of the {what} is bad ({describe_counts(table.skipped)}).",
+            "Leave out --skip-bad-rows to see why.",
         )
-    if table.skipped:
-        log.warning("Skipped %s of the %s's rows (%s).", f"{sum(table.skipped.values()):,}", what, counts)
     return table
 
 
+@collecting_notes()  # They come again when the table is read.
 def column_names(sources: Sources, options: ReadOptions) -> list[str]:
     """The headers of all the sources, each once, in order of first appearance."""
     known = known_keys((), options.columns) | USUAL_KEYS
@@ -108,6 +108,7 @@ class _TableReader:
     others: bool
     check: Check | None
     alone: bool
+    """Whether there is one file, which must then have every column that `--map` names."""
     as_text: frozenset[str] = frozenset()
     """The keys of the other columns that are text, whatever one file's cells look like."""
 
@@ -127,7 +128,7 @@ class _TableReader:
                 f"{rowless[0]} has no rows.", f"Give a {self.what} with rows below its header."
             )
         if rowless:
-            log.warning("No rows in %s.", ", ".join(rowless))
+            warn(f"No rows in {', '.join(rowless)}.", names_file=True)
         return tables
 
     def _read_sheet(self, sheet: Sheet) -> Table | None:
@@ -142,7 +143,7 @@ class _TableReader:
                 wanted[column] = field if settled else Field(column, "text")
         for column in sheet.columns if self.others or not wanted else ():
             wanted.setdefault(column, Field(column, "text") if key(column) in self.as_text else None)
-        cells, reader = load(sheet, wanted, self.options)
+        cells, reader = sheet.read(lambda own: load(own, wanted, self.options))
         if cells.is_empty():
             return None
         if reader.style.mark and sheet.separator:
@@ -157,23 +158,23 @@ class _TableReader:
         frame = self._typed(cells, mapping, others, reader)
         if self.check:
             self.check(Part(sheet, frame, mapping, reader.bad_rows))
-        return Table(reader.bad_rows.settle(frame), mapping, dict(reader.bad_rows.counts))
+        frame = reader.bad_rows.good_rows(frame, skip=self.options.skip_bad_rows)
+        return Table(frame, mapping, dict(reader.bad_rows.counts))
 
     def _mapping(self, sheet: Sheet) -> dict[str, str]:
-        columns = sheet.columns
+        columns, prefix = sheet.columns, self.options.map_prefix
         for name, column in self.options.columns.items():
             if self.alone and column and find_column(column, columns) is None:
                 raise _unknown_column(sheet.name, name, column, columns)
-        mapping = match_columns(sheet.name, columns, self.fields, self.options.columns)
-        if diagnostics := current_diagnostics():
-            diagnostics.record_mapping(self.what, mapping)
+        mapping = match_columns(sheet.name, columns, self.fields, self.options.columns, prefix)
+        record_mapping(self.what, mapping)
         for field in self.fields:
             if field.required and field.name not in mapping:
-                raise missing_column(sheet.name, columns, field.name, self.what)
+                raise missing_column(sheet.name, columns, field.name, self.what, prefix)
         return mapping
 
     def _is_guess(self, field: Field, column: str) -> bool:
-        """A weak spelling is dropped where no cell bears it out: a `type` of "dungeon" is not ours."""
+        """A match by a weak spelling, which is dropped if no cell fits: a `type` of "dungeon" is no field."""
         return (
             not field.required and field.name not in self.options.columns and key(column) in field.weak_keys
         )

@@ -5,12 +5,11 @@ from typing import Any
 
 import polars as pl
 
-from playwise.sources.bad_rows import shown
+from playwise.sources.bad_rows import BadRows, shown
 from playwise.sources.parse.cells import dtype_of, is_blank
 from playwise.sources.tables.fields import Field, key
 from playwise.sources.tables.reader import EXTRA
 from playwise.sources.telemetry.event_names import OF_STEPS, Vocabulary, listing
-from playwise.sources.telemetry.faults import Faults
 from playwise.sources.telemetry.parameters import converted
 
 _ROLE = pl.col("role")
@@ -22,7 +21,7 @@ def read_steps(
     parameters: Sequence[dict[str, Any]],
     vocabulary: Vocabulary,
     fields: Mapping[str, Field],
-    faults: Faults,
+    bad_rows: BadRows,
 ) -> pl.DataFrame:
     """`found` has the steps' parameters as columns by key, and `parameters` those of the whole batch."""
     blank = pl.repeat(None, steps.height, dtype=pl.String, eager=True)
@@ -62,9 +61,9 @@ def read_steps(
 
         if texts[name].count():
             reason = f"{'unknown' if name == 'outcome' else 'unreadable'} {name}"
-            faults.mark(steps, where & ~pl.lit(is_blank(texts[name])), reason, explain)
+            bad_rows.mark(indices(steps, where & ~pl.lit(is_blank(texts[name]))), reason, explain)
 
-    faults.mark(steps, pl.col("quest_id").is_null(), "missing quest_id", no_quest)
+    bad_rows.mark(indices(steps, pl.col("quest_id").is_null()), "missing quest_id", no_quest)
     unknown = (_ROLE == "end") & pl.col("outcome").is_null()
     unreadable("outcome", unknown, "is none of complete, fail, abandon", fields["outcome"].remedy)
     no_number = ~pl.col("player_level").is_finite().fill_null(False)
@@ -74,6 +73,11 @@ def read_steps(
     says_success = "outcome" in vocabulary.named or key(vocabulary.taken.get("outcome", "")) == "success"
     said = pl.when((_ROLE == "end") | ((_ROLE == "complete") & says_success)).then("outcome")
     return steps.with_columns(outcome=said.fill_null(by_name.cast(dtype_of(fields["outcome"]))))
+
+
+def indices(events: pl.DataFrame, condition: pl.Expr) -> pl.Series:
+    """The batch's indices of the events that meet a condition."""
+    return events.select(pl.col("index").filter(condition)).to_series()
 
 
 def other_parameters(found: Mapping[str, pl.Series], vocabulary: Vocabulary) -> Iterator[pl.Series]:

@@ -1,44 +1,47 @@
-"""Some of an export's events, as the cells that were asked for and before any has a meaning."""
+"""An export's sources as batches of a useful size, with the same columns whatever the format."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import accumulate, chain
-from typing import Any
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+
+import polars as pl
+
+from playwise.sources.io.sheet import FAULT, Projection, Sheet
+from playwise.sources.io.sheet_loading import Rows, load_rows
+from playwise.sources.parse.cells import as_text
+from playwise.sources.tables.fields import find_column
 
 _EVENTS, _BYTES = 25_000, 2**24
 
 
-@dataclass(frozen=True, slots=True)
-class Wanted:
-    """Columns by name, whatever their letter case. A dot leads into a nested object."""
-
-    values: tuple[str, ...]
-    unparsed: tuple[str, ...]
-    """Columns of JSON, which most events never need parsed."""
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Batch:
-    cells: dict[str, list[Any]]
-    """The wanted columns. An unparsed cell is bytes of JSON, or else empty."""
-    count: int
-    size: int
-    """In bytes, roughly."""
-    place: Callable[[int], str]
-    """The file and the line of the event with an index."""
-    malformed: dict[int, str] = field(default_factory=dict)
-    """Index to cause."""
-    skipped: int = 0
-    """Malformed rows that are already left out."""
+def load_batch(sheet: Sheet, wanted: Projection) -> Rows:
+    """Those of the wanted columns that the sheet has, under their wanted names, as text unless nested."""
+    headers = sheet.schema
+    found = {
+        name: header for name in (*wanted.values, *wanted.nested) if (header := find_column(name, headers))
+    }
+    rows = sheet.read(lambda own: load_rows(own, dict.fromkeys(found.values())))
+    cells = {}
+    for name, header in found.items():
+        column = rows.cells[header]
+        if column.dtype == pl.String or (name in wanted.nested and column.dtype.is_nested()):
+            cells[name] = column
+        else:
+            cells[name] = column.cast(pl.String) if column.dtype == pl.Binary else as_text(column)
+    if FAULT in rows.cells:
+        cells[FAULT] = rows.cells[FAULT].cast(pl.String)
+    return Rows(pl.DataFrame(cells), rows.place)
 
 
-def gathered(batches: Iterable[Batch]) -> Iterator[Batch]:
+def gathered(batches: Iterable[Rows]) -> Iterator[Rows]:
     """Small batches joined, since each costs some milliseconds and an export may be thousands of files."""
-    parts, count, size = [], 0, 0
+    parts, count, size = list[Rows](), 0, 0.0
     for batch in batches:
+        if parts and batch.cells.schema != parts[0].cells.schema:
+            yield _joined(parts)
+            parts, count, size = [], 0, 0
         parts.append(batch)
-        count, size = count + batch.count, size + batch.size
+        count, size = count + batch.cells.height, size + batch.cells.estimated_size()
         if count >= _EVENTS or size >= _BYTES:
             yield _joined(parts)
             parts, count, size = [], 0, 0
@@ -46,22 +49,12 @@ def gathered(batches: Iterable[Batch]) -> Iterator[Batch]:
         yield _joined(parts)
 
 
-def _joined(parts: list[Batch]) -> Batch:
-    *firsts, count = accumulate((part.count for part in parts), initial=0)
+def _joined(parts: list[Rows]) -> Rows:
+    starts = list(accumulate((part.cells.height for part in parts[:-1]), initial=0))
+    places = [part.place for part in parts]
 
     def place(index: int) -> str:
-        part = bisect_right(firsts, index) - 1
-        return parts[part].place(index - firsts[part])
+        part = bisect_right(starts, index) - 1
+        return places[part](index - starts[part])
 
-    return Batch(
-        cells={name: list(chain.from_iterable(p.cells[name] for p in parts)) for name in parts[0].cells},
-        count=count,
-        size=sum(part.size for part in parts),
-        place=place,
-        malformed={
-            first + index: cause
-            for first, part in zip(firsts, parts, strict=True)
-            for index, cause in part.malformed.items()
-        },
-        skipped=sum(part.skipped for part in parts),
-    )
+    return Rows(pl.concat((part.cells for part in parts), rechunk=True), place)

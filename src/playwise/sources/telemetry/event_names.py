@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 import polars as pl
 
 from playwise.sources.bad_rows import shown
+from playwise.sources.io.sheet import Projection
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.fields import key
-from playwise.sources.telemetry.batch import Wanted
 from playwise.sources.telemetry.settings import ROLES
 from playwise.sources.telemetry.vendors import Vendor
 
@@ -15,7 +15,7 @@ ROLE = pl.Enum([*ROLES, "other"])
 ENDS = ("end", "complete", "fail", "abandon")
 OF_ANY_EVENT = ("player_id", "time", "experiment_id", "arm")
 OF_STEPS = ("quest_id", "outcome", "player_level", "attempt_id", "offer_id")
-"""The fields that only starts and ends have."""
+"""The fields that only steps have. A step is the start or the end of an attempt."""
 
 _USUAL_PARAMETERS = {
     "quest_id": (
@@ -32,6 +32,8 @@ _USUAL_PARAMETERS = {
 
 
 class Vocabulary:
+    """The role of each event's name, and the column or parameter of each field, in one export."""
+
     def __init__(self, vendor: Vendor, options: ReadOptions) -> None:
         settings = options.telemetry
         given = {"quest_id": settings.quest_parameter, "outcome": settings.outcome_parameter}
@@ -42,7 +44,7 @@ class Vocabulary:
         """`named`, and the usual parameters once they have been seen."""
         self.vendor = vendor
         self.fields = {name: value for name, value in vendor.fields.items() if name not in self.named}
-        """The maker's own, where the user has named no other."""
+        """The vendor's expressions for fields, where the user has named no other."""
         if "player_id" in self.named:
             self.fields.pop("device", None)
         if "arm" in self.named:
@@ -50,15 +52,15 @@ class Vocabulary:
         self.times = vendor.times if "time" not in self.named else (self.named["time"],)
         usual = {role: names for role, names in vendor.usual_events.items() if role not in settings.named()}
         self._roles = {
-            key(name): role for each in (usual, settings.named()) for role in each for name in each[role]
+            key(name): role for role, names in (usual | settings.named()).items() for name in names
         }
 
-    def wanted(self) -> Wanted:
+    def wanted(self) -> Projection:
         vendor, named = self.vendor, filter(None, self.named.values())
         read = (name for each in (vendor.event, *vendor.fields.values()) for name in each.meta.root_names())
         values = dict.fromkeys((*read, *vendor.times, *vendor.extras, *named))
-        unparsed = (vendor.parameter_column, *filter(None, [vendor.property_column]))
-        return Wanted(tuple(name for name in values if key(name) not in map(key, unparsed)), unparsed)
+        nested = (vendor.parameter_column, *filter(None, [vendor.property_column]))
+        return Projection(tuple(name for name in values if key(name) not in map(key, nested)), nested)
 
     def roles(self, events: pl.Series) -> pl.Series:
         found = {name: self._roles.get(key(name), "other") for name in events.drop_nulls().unique()}
@@ -91,7 +93,5 @@ class Vocabulary:
 def listing(names: Iterable[str], most: int = 20) -> str:
     """Names from a file, for a message."""
     names = list(names)
-    return (
-        ", ".join(shown(name)[1:-1] for name in names[:most]) + (", ..." if len(names) > most else "")
-        or "none"
-    )
+    listed = ", ".join(shown(name)[1:-1] for name in names[:most])
+    return f"{listed}, ..." if len(names) > most else listed or "none"

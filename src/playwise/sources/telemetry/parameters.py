@@ -1,6 +1,6 @@
 """Events' parameters as columns. A game may send one as text in this build and as a number in the next."""
 
-import logging
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, repeat
@@ -9,39 +9,44 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from playwise.core.notes import warn
 from playwise.sources.bad_rows import shown
 from playwise.sources.io import limits
 from playwise.sources.io.sheet import distinct_headers, evaluated
 from playwise.sources.options import InputSettings
 from playwise.sources.parse.cells import Style, convert, dtype_of, is_blank
+from playwise.sources.parse.columns import CODE, MOSTLY
 from playwise.sources.tables.fields import Field, is_label, key
 from playwise.sources.tables.reader import EXTRA
-
-log = logging.getLogger(__name__)
 
 _FLAGS = {"true": True, "false": False}
 _NO_VALUE = ["", "null", "NULL", "\\N", "(not set)"]
 
 
-def text_column(values: list[Any]) -> pl.Series:
-    """Null where there is no value. 7, 7.0 and "7" are one."""
+def as_strings(values: list[Any]) -> pl.Series:
+    """Values of any type as text, in which 7, 7.0 and "7" are one."""
     kinds = set(map(type, values)) - {type(None)}
     if not kinds:
-        return pl.repeat(None, len(values), dtype=pl.String, eager=True)
+        return pl.Series(dtype=pl.String).clear(len(values))
     if kinds == {int}:
         with suppress(TypeError, OverflowError):
             return pl.Series(values, dtype=pl.Int64).cast(pl.String)
     if kinds != {str}:
         values = [value if value is None or type(value) is str else _text(value) for value in values]
-    text = pl.first().str.strip_chars()
-    return evaluated(pl.Series(values, dtype=pl.String), pl.when(~text.is_in(_NO_VALUE)).then(text))
+    return pl.Series(values, dtype=pl.String)
 
 
-def _text(value: object) -> str:
-    if type(value) is int:
-        return str(value)
+def stripped(text: pl.Expr) -> pl.Expr:
+    """Without spaces around it, and null where it says that there is no value."""
+    text = text.str.strip_chars()
+    return pl.when(~text.is_in(_NO_VALUE)).then(text)
+
+
+def _text(value: object) -> str | None:
     if type(value) is float:
-        return str(value).removesuffix(".0")
+        return str(value).removesuffix(".0") if math.isfinite(value) else None
+    if not isinstance(value, bool | list | dict):
+        return str(value)
     try:
         return msgspec.json.encode(value).decode()
     except RecursionError:
@@ -69,7 +74,7 @@ def parameter_columns(
             inner = [value if type(value) is dict else {} for value in values]
             yield from parameter_columns(inner, keys, others, f"{header}.", depth + 1)
             values = [None if type(value) is dict else value for value in values]
-        if is_wanted and (column := text_column(values)).count():
+        if is_wanted and (column := evaluated(as_strings(values), stripped(pl.first()))).count():
             yield column.alias(header)
 
 
@@ -89,13 +94,12 @@ def typed(text: pl.Series) -> pl.Series:
     words = text.filter(numbers.is_null()).drop_nulls().unique(maintain_order=True)
     words = words.filter(~is_blank(words))
     if words.is_empty():
-        # Digits that a float would not keep.
-        if text.str.contains(r"^(0[0-9]+|[0-9]{17,})$").any():
+        if text.str.contains(CODE).any():
             return text
         return numbers.set(~numbers.is_finite().fill_null(True), None)
     if not numbers.count() and words.str.to_lowercase().is_in(list(_FLAGS)).all():
         return text.str.to_lowercase().replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
-    if numbers.count() >= 0.75 * text.count():
+    if numbers.count() >= MOSTLY * text.count():
         name = shown(text.name.removeprefix(EXTRA))
-        log.warning("%s is not a number, so all of parameter %s is read as text.", shown(words[0]), name)
+        warn(f"{shown(words[0])} is not a number, so all of parameter {name} is read as text.")
     return text

@@ -1,4 +1,4 @@
-"""One maker's exports to a play log, holding only the starts, the ends and a little of the rest."""
+"""One vendor's exports to a play log, holding only the starts, the ends and a little of the rest."""
 
 import gc
 import logging
@@ -9,14 +9,17 @@ from contextlib import contextmanager
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
-from playwise.sources.diagnostics import current_diagnostics
+from playwise.sources.bad_rows import note_skipped
+from playwise.sources.diagnostics import describe_mapping, record_mapping
 from playwise.sources.io import limits
+from playwise.sources.io.formats import reading
+from playwise.sources.io.sheet_loading import Rows
 from playwise.sources.options import ReadOptions
 from playwise.sources.parse.cells import dtype_of
 from playwise.sources.tables.fields import Field, check_mapped_fields, key
 from playwise.sources.tables.reader import EXTRA, Table
 from playwise.sources.telemetry.activity import Activity
-from playwise.sources.telemetry.batch import Batch, gathered
+from playwise.sources.telemetry.batch import gathered, load_batch
 from playwise.sources.telemetry.deduplication import as_keys, event_ids, without_repeats, without_second_ends
 from playwise.sources.telemetry.detection import Export
 from playwise.sources.telemetry.event_names import OF_ANY_EVENT, OF_STEPS, Vocabulary
@@ -27,7 +30,7 @@ from playwise.sources.telemetry.summary import ExportSummary
 log = logging.getLogger(__name__)
 
 _REPEATING = ("player_id", "device", "quest_id", "event", "experiment_id", "arm", "serial")
-"""Held as codes, which also lets go of the batch's text."""
+"""Held as categoricals, which also frees the batch's text."""
 
 
 def read_exports(
@@ -38,7 +41,10 @@ def read_exports(
     others: bool,
     identified: bool,
 ) -> tuple[Table, dict[str, int]]:
-    """The log with its starts not yet paired, and the other events by what became of them."""
+    """The log with its starts not yet paired, and the other events by what became of them.
+
+    With `others`, the remaining parameters become columns. With `identified`, each step gets an event id.
+    """
     by_name = {field.name: field for field in fields}
     check_mapped_fields(options.columns, [by_name[n] for n in (*OF_ANY_EVENT, *OF_STEPS)], "telemetry export")
     vocabulary = Vocabulary(exports[0].vendor, options)
@@ -49,12 +55,13 @@ def read_exports(
     activity, parts, spelled = Activity(options.session_gap), [], dict[str, str]()
     with _gc_paused():
         for batch in gathered(_batches(exports, vocabulary, options)):
-            summary.add(batch, events := reader.read(batch))
+            events = reader.read(batch)
+            summary.add(events)
             activity.add(events.activity)
             parts.append(_compact(events, spelled))
             del batch, events
             gc.collect(0)
-    summary.check(exports[0].name if len(exports) == 1 else f"The {vocabulary.vendor.name} export")
+    summary.check(exports[0].source.name if len(exports) == 1 else f"The {vocabulary.vendor.name} export")
 
     delivered = pl.concat(parts, how="diagonal").sort("time", maintain_order=True)
     parts.clear()
@@ -67,7 +74,7 @@ def read_exports(
     steps, seconds = without_second_ends(steps)
     attempts = steps.filter(type="attempt")["outcome"]
     summary.check_outcomes(attempts)
-    fates = {
+    counts = {
         "attempt": len(attempts),
         "activity": summary.activity,
         "second end of an attempt": seconds.height,
@@ -82,21 +89,15 @@ def read_exports(
         *(typed(rows[name]) for name in spelled.values()),
     )
     mapping = summary.mapping()
-    log.info(
-        "Read as %s: %s.", vocabulary.vendor.name, ", ".join(f'{f} is "{c}"' for f, c in mapping.items())
-    )
-    if skipped:
-        counts = ", ".join(f"{reason}: {count:,}" for reason, count in skipped.items())
-        log.warning("Skipped %s of the export's events (%s).", f"{skipped.total():,}", counts)
-    if diagnostics := current_diagnostics():
-        diagnostics.skipped.update(skipped)
-        diagnostics.mapping = mapping
-    return Table(frame, mapping, dict(skipped)), fates | summary.unused
+    log.info("Read as %s: %s.", vocabulary.vendor.name, describe_mapping(mapping))
+    record_mapping("export", mapping)
+    note_skipped("the export's events", skipped)
+    return Table(frame, mapping, dict(skipped)), counts | summary.unused
 
 
 @contextmanager
 def _gc_paused() -> Iterator[None]:
-    """Python would search a batch's parsed events for cycles again and again, for a quarter of the time."""
+    """The garbage collector would spend a quarter of the time searching the parsed events for cycles."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -106,15 +107,18 @@ def _gc_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _batches(exports: Sequence[Export], vocabulary: Vocabulary, options: ReadOptions) -> Iterator[Batch]:
+def _batches(exports: Sequence[Export], vocabulary: Vocabulary, options: ReadOptions) -> Iterator[Rows]:
     stage, wanted, events = f"Reading {vocabulary.vendor.name} events", vocabulary.wanted(), 0
     for export in exports:
-        for batch in export.batches(wanted):
-            options.progress(stage, events := events + batch.count, None)
-            if batch.count or batch.skipped:
-                yield batch
+        with reading(export.source.name):
+            for sheet in export.source.batches(wanted):
+                batch = load_batch(sheet, wanted)
+                events += batch.cells.height
+                options.progress(stage, events, None)
+                if batch.cells.height:
+                    yield batch
     if not events:
-        raise PlaywiseError(f"{exports[0].name} has no events that can be read.", "Export it again.")
+        raise PlaywiseError(f"{exports[0].source.name} has no events that can be read.", "Export it again.")
     options.progress(stage, events, events)
 
 

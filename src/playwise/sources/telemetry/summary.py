@@ -6,11 +6,11 @@ from collections import Counter
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
+from playwise.core.notes import warn
 from playwise.sources.bad_rows import shown
-from playwise.sources.diagnostics import current_diagnostics
+from playwise.sources.diagnostics import BadRow
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.fields import key
-from playwise.sources.telemetry.batch import Batch
 from playwise.sources.telemetry.event_names import ENDS, OF_ANY_EVENT, OF_STEPS, Vocabulary, listing
 from playwise.sources.telemetry.events import Events
 
@@ -27,16 +27,14 @@ class ExportSummary:
         self._names, self._roles = Counter[str](), set[str]()
         self._filled, self._games = set[str](), set[str]()
         self._end_parameters: dict[str, None] = {}
-        self._first_fault: PlaywiseError | None = None
+        self._first_bad: BadRow | None = None
 
-    def add(self, batch: Batch, events: Events) -> None:
+    def add(self, events: Events) -> None:
         """Count a batch, or stop at its first bad event."""
-        self._first_fault = self._first_fault or events.faults.first()
-        if diagnostics := current_diagnostics():
-            events.faults.give_examples(diagnostics)
-        if self._first_fault and not self._options.skip_bad_rows:
-            raise self._first_fault
-        self.skipped += events.faults.counts() + Counter({"malformed row": batch.skipped})
+        self._first_bad = self._first_bad or events.bad_rows.first()
+        if self._first_bad and not self._options.skip_bad_rows:
+            raise self._first_bad.error()
+        self.skipped += events.bad_rows.counts
         self.unused += events.unused
         self.activity += events.activity.height
         self._names = Counter(dict((self._names + events.names).most_common(_MOST_NAMES)))
@@ -59,27 +57,26 @@ class ExportSummary:
         seen = set(map(key, self._names))
         for role, events in settings.named().items():
             if role != "ignore" and (absent := [event for event in events if key(event) not in seen]):
-                log.warning("telemetry.%s_events: no event is called %s.", role, listing(absent))
+                warn(f"telemetry.{role}_events: no event is called {listing(absent)}.")
         if self._roles and "start" not in self._roles and settings.start_events != ():
-            log.warning(
+            warn(
                 "No event starts a quest, so no attempt gets a duration and none is found abandoned. "
-                "If one of these does, name it with --set telemetry.start_events=NAME: %s.",
-                self._listed(others_only=True),
+                "If one of these does, name it with --set telemetry.start_events=NAME: "
+                f"{self._listed(others_only=True)}."
             )
         elif self.activity:
             log.info("Events that count only as activity: %s.", self._listed(others_only=True))
         if len(self._games) > 1:
-            log.warning(
-                "The export mixes games or environments, and all are read: %s.", listing(sorted(self._games))
-            )
+            warn(f"The export mixes games or environments, and all are read: {listing(sorted(self._games))}.")
 
     def _check_ends(self, name: str) -> None:
         if not self._roles.isdisjoint(ENDS):
             return
-        if (fault := self._first_fault) and (not self._names or self.skipped["missing quest_id"]):
+        if (first := self._first_bad) and (not self._names or self.skipped["missing quest_id"]):
             raise PlaywiseError(
-                f"No end of a quest is left once the bad events are skipped. The first: {fault.cause}",
-                fault.remedy.replace(", or pass --skip-bad-rows", ""),
+                "No end of a quest is left once the bad events are skipped. "
+                f"The first: {first.place}: {first.cause}.",
+                f"{first.remedy}.",
             )
         if self._options.telemetry.end_events != ():
             raise PlaywiseError(
@@ -99,9 +96,9 @@ class ExportSummary:
                 f"No event that ends a quest says how; their parameters are {listing(self._end_parameters)}.",
                 f"Name the outcome's with {remedy}, or leave NAME empty if there is none.",
             )
-        log.warning(
-            "%s of the %s ends do not say how the attempt went. If a parameter does, name it with %s.",
-            *(f"{outcomes.null_count():,}", f"{len(outcomes):,}", remedy),
+        warn(
+            f"{outcomes.null_count():,} of the {len(outcomes):,} ends do not say how the attempt went. "
+            f"If a parameter does, name it with {remedy}."
         )
 
     def mapping(self) -> dict[str, str]:

@@ -1,13 +1,11 @@
 """A text file, gzipped or not, as UTF-8 in blocks, so that it is never held whole."""
 
-import gzip
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import IO, cast
 
-from playwise.core.errors import PlaywiseError
+from playwise.core.decoding import may_be_wide
 from playwise.sources.io import limits
+from playwise.sources.io.compression import gunzipped
 from playwise.sources.io.decoding import Content, as_utf8
 from playwise.sources.io.formats import unpacked
 
@@ -15,22 +13,15 @@ BLOCK_BYTES = limits.LINE_BYTES
 _PUNCTUATION = b'\n}",'
 
 
-@contextmanager
-def _opened(content: Content) -> Iterator[IO[bytes]]:
-    is_packed = content.read(2) == b"\x1f\x8b"
-    with content.open() as file:
-        yield cast("IO[bytes]", gzip.GzipFile(fileobj=file)) if is_packed else file
-
-
 def head(content: Content, size: int = 2**17) -> bytes:
-    with _opened(content) as file:
-        return file.read(size)
+    with content.open() as file:
+        return gunzipped(content.name, file).read(size)
 
 
 def splittable(content: Content, encoding: str | None) -> Content:
     """UTF-16 and lone returns cannot be cut at a line feed. They come from editors, and are held whole."""
     start = head(content)
-    if b"\0" in start[:200] or (b"\r" in start and b"\n" not in start):
+    if may_be_wide(start) or (b"\r" in start and b"\n" not in start):
         return as_utf8(unpacked(content), encoding)
     return content
 
@@ -40,27 +31,23 @@ def blocks(
 ) -> Iterator[tuple[int, bytes]]:
     """Each block with the number of its first line. `cut` says where in some bytes a block may end."""
     line, rest = 1, b""
-    with _opened(content) as file, ThreadPoolExecutor(1) as unpacker:
+    content = splittable(content, encoding)
+    with content.open() as packed, ThreadPoolExecutor(1) as unpacker:
+        file = gunzipped(content.name, packed)
         more, ahead = file.read(BLOCK_BYTES), None
         while more:
-            data, more = rest + more, ahead.result() if ahead else file.read(BLOCK_BYTES)
+            data = rest + more
+            more = ahead.result() if ahead else file.read(BLOCK_BYTES)
             # The next block is unpacked while this one is parsed.
             ahead = unpacker.submit(file.read, BLOCK_BYTES) if more else None
             end = cut(data) if more else len(data)
             if (cut is not after_punctuation or not end) and _first_line_bytes(data) > limits.LINE_BYTES:
-                raise too_long(content.name, line, "line")
+                raise limits.too_long(content.name, line)
             block, rest = data[:end], data[end:]
             if block:
                 block = as_utf8(Content(content.name, block), encoding).read()
                 yield line, block
                 line += block.count(b"\n")
-
-
-def too_long(name: str, line: int, what: str) -> PlaywiseError:
-    return PlaywiseError(
-        f"{name}, row {line}: the {what} is longer than {limits.LINE_BYTES >> 20} MiB.",
-        "Check that the file is an export with an event per line.",
-    )
 
 
 def after_line(data: bytes) -> int:

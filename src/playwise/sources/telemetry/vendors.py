@@ -1,4 +1,7 @@
-"""Where each maker's export keeps the player, the time, the event's name and its parameters."""
+"""Where each vendor's export keeps the player, the time, the event's name and its parameters.
+
+A new vendor is one more `Vendor` in `VENDORS`.
+"""
 
 import re
 from collections.abc import Callable, Mapping
@@ -33,8 +36,9 @@ class Vendor:
     times: tuple[str, ...]
     """Best first."""
     parameter_column: str
-    """The column of the parameters, as JSON or as JSON text."""
+    """The column of the parameters, as nested records or as JSON text."""
     parameters: Callable[[Any], dict[str, Any]]
+    """Turns a cell of that column into names and values."""
     property_column: str | None = None
     """A column like `parameter_column` that is about the player."""
     inner: tuple[str, ...] = ()
@@ -42,27 +46,33 @@ class Vendor:
     extras: tuple[str, ...] = ()
     """Columns that count as parameters."""
     vendor_parameters: re.Pattern[str] = re.compile("(?!)")
-    """The keys of those that the maker adds, which say nothing of the attempt."""
+    """The keys of those that the vendor adds, which say nothing of the attempt."""
     usual_events: Mapping[str, tuple[str, ...]] = field(default_factory=lambda: _USUAL_EVENTS)
 
 
 _OBJECT = msgspec.json.Decoder(dict[str, Any] | str | None)
 
 
+def _decoded(cell: Any, decoder: msgspec.json.Decoder[Any]) -> Any:
+    """A typed table's nested value, or JSON text, which may hold JSON text in turn."""
+    if not isinstance(cell, str):
+        return msgspec.convert(cell, decoder.type)
+    while cell and isinstance(cell, str):
+        cell = decoder.decode(cell)
+    return cell
+
+
 def _object(data: Any) -> dict[str, Any]:
-    found = _OBJECT.decode(data)
-    if isinstance(found, str):
-        return _object(found) if found else {}
-    return found or {}
+    return _decoded(data, _OBJECT) or {}
 
 
-def _playfab(data: Any) -> dict[str, Any]:
+def _playfab_parameters(data: Any) -> dict[str, Any]:
     """Newer events have a `Payload`. Older ones have their parameters among PlayFab's own."""
     event = _object(data)
     if (payload := event.pop("Payload", None)) is None:
         return event
     if not isinstance(payload, dict):
-        payload = _object(msgspec.json.encode(payload))
+        payload = _object(payload)
     payload["OriginalTimestamp"] = event.get("OriginalTimestamp")
     payload["OriginalEventId"] = event.get("OriginalEventId")
     return payload
@@ -91,17 +101,18 @@ _PAIRS = msgspec.json.Decoder(list[_Pair] | _Wrapped | str | None)
 
 
 def _pairs(data: Any) -> dict[str, Any]:
-    pairs = _PAIRS.decode(data)
-    if isinstance(pairs, str):
-        return _pairs(pairs) if pairs else {}
+    """Google's list of keys and values, where a value is in one of four fields, by its type."""
+    pairs = _decoded(data, _PAIRS)
     if isinstance(pairs, _Wrapped):
         pairs = pairs.event_params or pairs.user_properties
     found = {}
     for pair in pairs or ():
-        if (cell := pair.value) is not None:
-            if (value := cell.string_value) is None and (value := cell.int_value) is None:
-                value = cell.float_value if cell.double_value is None else cell.double_value
-            found[pair.key] = value
+        if (cell := pair.value) is None:
+            continue
+        for value in (cell.string_value, cell.int_value, cell.double_value, cell.float_value):
+            if value is not None:
+                break
+        found[pair.key] = value
     return found
 
 
@@ -182,7 +193,7 @@ def _unity() -> Vendor:
     )
 
 
-def _microsoft() -> Vendor:
+def _playfab() -> Vendor:
     # Older events name the master account and newer ones the title's, and only the first is in both.
     account = pl.coalesce("EntityLineage_master_player_account", "EntityLineage_title_player_account")
     players = ["player", "master_player_account", "title_player_account"]
@@ -201,7 +212,7 @@ def _microsoft() -> Vendor:
         },
         times=("OriginalTimestamp", "Timestamp"),
         parameter_column="EventData",
-        parameters=_playfab,
+        parameters=_playfab_parameters,
         inner=("OriginalTimestamp", "OriginalEventId"),
         vendor_parameters=re.compile(
             "event(id|name|namespace)|entity.*|source(type)?|titleid|(original)?timestamp|originaleventid"
@@ -210,4 +221,4 @@ def _microsoft() -> Vendor:
     )
 
 
-VENDORS = (_gameanalytics(), _google(), _unity(), _microsoft())
+VENDORS = (_gameanalytics(), _google(), _unity(), _playfab())

@@ -1,1 +1,1 @@
-"""The parts of `playwise.inspect`. They ask the readers and checks that the other commands use."""
+"""The work of `playwise.inspect`, which runs the readers and checks that the other commands use."""

@@ -1,4 +1,4 @@
-"""One pass over the sources: which kind they are, and then all that this kind has to tell."""
+"""Which kind the sources are, and the function that examines that kind."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -7,20 +7,20 @@ from os import PathLike
 from pathlib import Path
 
 from playwise.core.errors import PlaywiseError
-from playwise.sources.diagnostics import Diagnostics, OpenQuestion
+from playwise.sources.diagnostics import OpenQuestion
 from playwise.sources.io.formats import listed
 from playwise.sources.matches.destiny import are_reports
 from playwise.sources.tables.reader import Source
 from playwise.sources.telemetry.detection import is_export
+from playwise.workflows.file_kinds import Classification, classify, main_kind, sample_of
 from playwise.workflows.inspection.artifacts import examine_artifact
 from playwise.workflows.inspection.inputs import Inputs
-from playwise.workflows.inspection.kinds import NEEDS, glance
 from playwise.workflows.inspection.matches import examine_matches, examine_side_table
 from playwise.workflows.inspection.play_logs import examine_activity, examine_catalog, examine_log
 from playwise.workflows.inspection.player_tables import examine_players
 from playwise.workflows.inspection.result import Inspection, Kind, Problem
 
-_EXAMINERS: dict[Kind, Callable[[Inputs, Inspection, Diagnostics], None]] = {
+_EXAMINERS: dict[Kind, Callable[[Inputs, Inspection], None]] = {
     "play log": examine_log,
     "telemetry export": examine_log,
     "match table": examine_matches,
@@ -30,11 +30,9 @@ _EXAMINERS: dict[Kind, Callable[[Inputs, Inspection, Diagnostics], None]] = {
     "catalog": examine_catalog,
     "side table": examine_side_table,
 }
-"""In order of which deserves the next look, in a folder that has several kinds."""
-_GLANCES = 50
 
 
-def examine(inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics) -> None:
+def examine(inputs: Inputs, inspection: Inspection) -> None:
     """Fills `inspection` as it goes, so that an error leaves what was learned before it."""
     first = inputs.sources[0]
     if (
@@ -57,57 +55,56 @@ def examine(inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics) ->
             _examine_mixture(inputs, kinds, inspection)
             return
     if examiner := _EXAMINERS.get(inspection.kind):
-        examiner(inputs, inspection, diagnostics)
+        examiner(inputs, inspection)
     else:
         raise PlaywiseError(
-            f"These columns are of no table that Playwise knows. {NEEDS}",
+            "These columns are of no table that Playwise knows. A play log needs player_id and quest_id; "
+            "a catalog, quest_id; a match table, match_id, team, player_id and win; a table of players, "
+            "a row per player and a column of results.",
             "Name them, as with --map player_id=COLUMN. "
             "If the file has no header, give one: --set input.header=A,B,C.",
         )
 
 
 def _by_kind(inputs: Inputs, files: list[Source], inspection: Inspection) -> dict[Kind, list[Source]]:
-    """The files that were looked at. The account takes its kind and columns from the main kind."""
-    kinds, seen = defaultdict[Kind, list[Source]](list), dict[Kind, dict[str, str | None]]()
-    for file in files if len(files) <= _GLANCES else [*files[: _GLANCES // 2], *files[-_GLANCES // 2 :]]:
+    """The files that were classified. `inspection` takes its kind and columns from the main kind."""
+    kinds, by_columns = defaultdict[Kind, list[Source]](list), dict[frozenset[str], Classification]()
+    for file in sample_of(files):
         try:
-            look = glance(file, inputs.options)
+            found = classify(file, inputs.options, alone=len(files) == 1)
         except PlaywiseError as error:
             if len(files) == 1 or isinstance(error, OpenQuestion):
                 raise
             inspection.problems.append(Problem("error", error.cause, error.remedy))
             continue
-        # A day with few rows has each player once, and is the same table as the other days all the same.
-        kind = next((kind for kind, other in seen.items() if other.keys() == look.examples.keys()), look.kind)
-        kinds[kind].append(file)
-        seen.setdefault(kind, look.examples)
-    if seen:
-        inspection.kind = next((kind for kind in _EXAMINERS if kind in seen), next(iter(seen)))
-        inspection.columns = seen[inspection.kind]
+        # Files with the same columns are of one kind, though a quiet day may have each player only once.
+        kinds[by_columns.setdefault(frozenset(found.first_values), found).kind].append(file)
+    if by_columns:
+        main = main_kind(by_columns.values())
+        inspection.kind, inspection.columns = main.kind, main.first_values
     return dict(kinds)
 
 
 def _examine_mixture(inputs: Inputs, kinds: dict[Kind, list[Source]], inspection: Inspection) -> None:
+    """Name a file of each kind, and suggest inspecting the main kind alone."""
     main, catalogs = kinds[inspection.kind], kinds.get("catalog", [])
     catalog = catalogs[0] if len(catalogs) == 1 and inspection.kind == "play log" else inputs.catalog
-    inspection.kind, inspection.columns = "mixed folder", {}
+    examples = []
+    for kind, files in kinds.items():
+        more = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
+        if isinstance(files[0], Path):
+            examples.append(f"{kind}: {files[0]}{more}")
+    text = "These files are tables of different kinds, and a command reads all its files as one table."
     inspection.problems.append(
-        Problem(
-            "error",
-            "These files are tables of different kinds, and a command reads all its files as one table.",
-            "Give the files of one kind.",
-            examples=tuple(
-                f"{kind}: {own[0]}" + (f" and {len(own) - 1:,} more" if len(own) > 1 else "")
-                for kind, own in kinds.items()
-                if isinstance(own[0], Path)
-            ),
-        )
+        Problem("error", text, "Give the files of one kind.", examples=tuple(examples))
     )
+    inspection.kind, inspection.columns = "mixed folder", {}
     if isinstance(main[0], Path):
         folder = main[0].parent
         main = [file for file in main if isinstance(file, Path) and file.parent == folder]
-        if len(main) > 1 and set(listed(folder)).isdisjoint(
-            file for own in kinds.values() for file in own if isinstance(file, Path) and file not in main
-        ):
+        others = {file for files in kinds.values() for file in files if isinstance(file, Path)}.difference(
+            main
+        )
+        if len(main) > 1 and others.isdisjoint(listed(folder)):
             main = [folder]
     inspection.next = replace(inputs, sources=main, catalog=catalog).command("inspect")

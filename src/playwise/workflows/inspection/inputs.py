@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -38,20 +38,20 @@ class Inputs:
         return self.settings.reading(self.columns, True, self.progress)
 
     def assuming(self, key: str, answer: str) -> "Inputs":
+        """These inputs with one answer to an `OpenQuestion`."""
         if key.startswith("input."):
             return replace(self, overrides={**self.overrides, key: answer})
         return replace(self, columns={**self.columns, key: answer})
 
-    def command(self, name: str, *arguments: str, skip: bool = False) -> str | None:
+    def command(self, name: str, *arguments: str) -> str | None:
         """A line for a POSIX shell that reads the files as they were read here. None for data frames."""
-        with_catalog = self.catalog is not None and name in ("fit", "inspect")
-        files = [*self.sources, *[self.catalog] * with_catalog]
-        paths = [argument(file) for file in files if isinstance(file, str | PathLike)]
-        if len(paths) < len(files):
+        catalog = self.catalog if name in ("fit", "inspect") else None
+        paths = [argument(source) for source in self.sources if isinstance(source, str | PathLike)]
+        if len(paths) < len(self.sources) or not isinstance(catalog, str | PathLike | None):
             return None
-        line = ["playwise", name, *paths[: len(self.sources)], *arguments]
-        if with_catalog:
-            line += ["--catalog", paths[-1]]
+        line = ["playwise", name, *paths, *arguments]
+        if catalog is not None:
+            line += ["--catalog", argument(catalog)]
         if self.game is not None and name in ("coach", "inspect"):
             line += ["--game", fspath(self.game)]
         for field, column in self.columns.items():
@@ -60,7 +60,9 @@ class Inputs:
             line += ["--config", argument(self.config)]
         for setting in _settings(self.overrides):
             line += ["--set", setting]
-        return shlex.join(line + ["--skip-bad-rows"] * (skip or self.skip_bad_rows))
+        if self.skip_bad_rows:
+            line.append("--skip-bad-rows")
+        return shlex.join(line)
 
 
 def argument(path: str | PathLike[str]) -> str:
@@ -70,7 +72,7 @@ def argument(path: str | PathLike[str]) -> str:
 
 def unused_name(stem: str, suffix: str = "") -> str:
     """A name in the working folder under which a pasted command overwrites nothing."""
-    names = (f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in count(1))
+    names = chain([stem + suffix], (f"{stem}-{number}{suffix}" for number in count(2)))
     return next(name for name in names if not Path(name).exists())
 
 

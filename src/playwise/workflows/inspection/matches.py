@@ -4,7 +4,6 @@ from playwise.coaching.data.filters import with_modes_read
 from playwise.coaching.data.league import build_league
 from playwise.coaching.methods import DEFAULT_METHOD, METHODS, method_named
 from playwise.core.errors import PlaywiseError
-from playwise.sources.diagnostics import Diagnostics
 from playwise.sources.matches.destiny import read_destiny
 from playwise.sources.matches.fields import WEAPON_FIELDS, weapon_kill_fields
 from playwise.sources.matches.game import GameSpec
@@ -16,7 +15,7 @@ from playwise.workflows.inspection.inputs import Inputs, unused_name
 from playwise.workflows.inspection.result import Inspection, Use, count_rows, refused
 
 
-def examine_matches(inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics) -> None:
+def examine_matches(inputs: Inputs, inspection: Inspection) -> None:
     name = inputs.game or ("destiny2" if inspection.kind == "Bungie reports" else None)
     file = None if name is None else find_game(name)
     game, settings = None if file is None else load_game(file), inputs.settings.coach
@@ -40,7 +39,7 @@ def examine_matches(inputs: Inputs, inspection: Inspection, diagnostics: Diagnos
         return
     eligible = int((league.roster_matches >= settings.min_matches).sum())
     inspection.counts |= {"rosters": int((league.roster_matches > 0).sum()), "eligible teams": eligible}
-    inspection.counts |= {what: count for what, count in league.counts.items() if " skipped: " not in what}
+    inspection.counts |= {what: count for what, count in league.counts.items() if what not in tables.bad_rows}
     if not eligible:
         note = (
             f"No roster has {settings.min_matches} matches together; the most is "
@@ -58,12 +57,10 @@ def examine_matches(inputs: Inputs, inspection: Inspection, diagnostics: Diagnos
             inspection.uses.append(Use(use, bool(eligible), note if method == DEFAULT_METHOD else None))
         except PlaywiseError as error:
             inspection.uses.append(refused(use, error))
-    inspection.next = inputs.command(
-        "coach", "--out", unused_name("coach", ".html"), skip=bool(diagnostics.examples)
-    )
+    inspection.next = inputs.command("coach", "--out", unused_name("coach", ".html"))
 
 
-def examine_side_table(inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics) -> None:
+def examine_side_table(inputs: Inputs, inspection: Inspection) -> None:
     flag, fields = "--weapon-kills", weapon_kill_fields(GameSpec())
     if "match_id" not in match_columns("The table", [*inspection.columns], fields, inputs.columns):
         flag, fields = "--weapons", [*WEAPON_FIELDS]

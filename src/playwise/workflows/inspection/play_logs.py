@@ -1,6 +1,5 @@
 """Play logs, telemetry exports and catalogs: their counts, and the models and reports that they can feed."""
 
-from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
@@ -16,12 +15,10 @@ from playwise.quests.models import MODELS, model_named
 from playwise.quests.models.protocol import Training, prepare
 from playwise.quests.recommender import default_model
 from playwise.sources.bad_rows import shown
-from playwise.sources.diagnostics import Diagnostics
-from playwise.sources.tables.catalog import FEATURE, read_catalog
+from playwise.sources.tables.catalog import FEATURE, catalog_alone, read_catalog
 from playwise.sources.tables.column_roles import assign_roles
 from playwise.sources.tables.experiments import read_log
 from playwise.sources.tables.plays import read_plays
-from playwise.workflows.import_kinds import options_by_kind
 from playwise.workflows.inspection.inputs import Inputs, unused_name
 from playwise.workflows.inspection.result import Inspection, Problem, Use, count_rows, refused
 
@@ -29,9 +26,9 @@ _CHECKED_BY = {"matrix": "neighbours", "tensor": "neighbours", "blend": "popular
 """For each model that is slow to fit, a quick one that refuses the same logs. flow needs setbacks too."""
 
 
-def examine_log(inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics) -> None:
+def examine_log(inputs: Inputs, inspection: Inspection) -> None:
     plays = read_plays(inputs.sources, inputs.options)
-    frame, inspection.fields, inspection.skipped = plays.frame, plays.mapping, dict(plays.skipped)
+    frame, inspection.fields = plays.frame, plays.mapping
     if plays.format:
         inspection.kind, inspection.format["telemetry"] = "telemetry export", plays.format
     count_rows(inspection, frame, players="player_id", quests="quest_id", arms="arm")
@@ -42,7 +39,7 @@ def examine_log(inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics
     if plays.format:
         del inspection.counts["rows"]  # An export's activity is thinned as it is read.
     if plays.format or (frame["type"] != "attempt").any():
-        inspection.counts |= {f"events: {fate}": count for fate, count in plays.events.items()}
+        inspection.counts |= {f"events: {label}": count for label, count in plays.events.items()}
 
     if (attempts := in_order(frame)).is_empty():
         no_attempts = "The log has no attempts, only starts or plain activity."
@@ -51,32 +48,25 @@ def examine_log(inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics
         roles = assign_roles(attempts, inputs.settings.input)
         named = {"aspect": roles.aspects, "feature": roles.features, "context": roles.context}
         inspection.roles = {column: role for role, columns in named.items() for column in columns}
-        catalog = _catalog(inputs, attempts, inspection, diagnostics)
+        catalog = _catalog(inputs, attempts, inspection)
         inspection.uses += [
             *_models(_training(inputs, attempts, catalog)),
             _evaluation(inputs, attempts, catalog),
         ]
-        inspection.next = inputs.command(
-            "fit", "--out", unused_name("model"), skip=bool(diagnostics.examples)
-        )
-    inspection.uses += _reports(inputs, frame)
-    inspection.next = inspection.next or _report_command(inputs, inspection, diagnostics)
+        inspection.next = inputs.command("fit", "--out", unused_name("model"))
+    _add_reports(inputs, frame, inspection)
 
 
-def examine_activity(inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics) -> None:
+def examine_activity(inputs: Inputs, inspection: Inspection) -> None:
     frame = read_log(inputs.sources, inputs.options)
     count_rows(inspection, frame, players="player_id", arms="arm")
     no_quests = "The log has no quests. If it does, name their column with --map quest_id=COLUMN."
-    inspection.uses += [
-        Use("fit", False, no_quests),
-        Use("evaluate", False, no_quests),
-        *_reports(inputs, frame),
-    ]
-    inspection.next = _report_command(inputs, inspection, diagnostics)
+    inspection.uses += [Use("fit", False, no_quests), Use("evaluate", False, no_quests)]
+    _add_reports(inputs, frame, inspection)
 
 
-def examine_catalog(inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics) -> None:
-    options = options_by_kind(["catalog"], inputs.options)["catalog"]
+def examine_catalog(inputs: Inputs, inspection: Inspection) -> None:
+    options = catalog_alone(inputs.options)
     quests = pl.concat([read_catalog(each, options) for each in inputs.sources], how="diagonal_relaxed")
     count_rows(inspection, quests, quests="quest_id")
     inspection.roles = {
@@ -91,17 +81,13 @@ def examine_catalog(inputs: Inputs, inspection: Inspection, diagnostics: Diagnos
     inspection.uses.append(
         Use("import", True, "The service offers these quests before anyone has played them.")
     )
-    inspection.next = inputs.command("import", "--kind", "catalog", skip=bool(diagnostics.examples))
+    inspection.next = inputs.command("import", "--kind", "catalog")
 
 
-def _catalog(
-    inputs: Inputs, attempts: pl.DataFrame, inspection: Inspection, diagnostics: Diagnostics
-) -> pl.DataFrame | None:
+def _catalog(inputs: Inputs, attempts: pl.DataFrame, inspection: Inspection) -> pl.DataFrame | None:
     if inputs.catalog is None:
         return None
-    diagnostics.skipped.clear()
     catalog = read_catalog(inputs.catalog, inputs.options)
-    inspection.skipped = dict(Counter(inspection.skipped) + diagnostics.skipped)
     inspection.counts["quests in the catalog"] = catalog.height
     if lacking := set(attempts["quest_id"].unique()) - set(catalog["quest_id"]):
         text = f"The catalog lacks {len(lacking):,} of the log's quests, such as {shown(min(lacking))}."
@@ -143,35 +129,29 @@ def _evaluation(inputs: Inputs, attempts: pl.DataFrame, catalog: pl.DataFrame | 
     return Use("evaluate", True, f"Held-out attempts to score: {asked:,}.")
 
 
-def _reports(inputs: Inputs, plays: pl.DataFrame) -> list[Use]:
+def _add_reports(inputs: Inputs, plays: pl.DataFrame, inspection: Inspection) -> None:
     try:
         report = report_on_log(plays, settings=inputs.settings.report, now=datetime.now(UTC))
     except PlaywiseError as error:
-        return [refused("report: retention", error), refused("report: bucket test", error)]
+        inspection.uses += [refused("report: retention", error), refused("report: bucket test", error)]
+        return
     days = [
         each.name for each in report.metrics if each.day and any(a.metrics[each.name].n for a in report.arms)
     ]
     if days:
-        retention = Use("report: retention", True, f"For {', '.join(days)}.")
+        retention = f"For {', '.join(days)}."
     elif plays["time"].count():
-        retention = Use(
-            "report: retention", False, "The log ends before any player's first day to count does."
-        )
+        retention = "The log ends before any player's first day to count does."
     else:
-        retention = Use("report: retention", False, "The log has no times. Name them with --map time=COLUMN.")
+        retention = "The log has no times. Name them with --map time=COLUMN."
+    has_test = report.verdict is not None and report.verdict.status != "withheld"
     if report.verdict is None:
-        note = "No row has an arm. Name their column with --arm COLUMN, or give --assignments FILE."
-    elif report.verdict.status == "withheld":
-        note = report.verdict.text
+        test = "No row has an arm. Name their column with --arm COLUMN, or give --assignments FILE."
     else:
-        return [
-            retention,
-            Use("report: bucket test", True, f"Arms: {', '.join(a.name for a in report.arms)}."),
-        ]
-    return [retention, Use("report: bucket test", False, note)]
-
-
-def _report_command(inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics) -> str | None:
-    if not any(use.possible for use in inspection.uses if use.name.startswith("report")):
-        return None
-    return inputs.command("report", "--out", unused_name("report", ".html"), skip=bool(diagnostics.examples))
+        test = f"Arms: {', '.join(arm.name for arm in report.arms)}." if has_test else report.verdict.text
+    inspection.uses += [
+        Use("report: retention", bool(days), retention),
+        Use("report: bucket test", has_test, test),
+    ]
+    if inspection.next is None and (days or has_test):
+        inspection.next = inputs.command("report", "--out", unused_name("report", ".html"))

@@ -5,8 +5,9 @@ from dataclasses import replace
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
+from playwise.core.notes import collecting_notes
 from playwise.experiments.reporting import report_on_table
-from playwise.sources.diagnostics import Diagnostics, collecting_diagnostics
+from playwise.sources.diagnostics import collecting_diagnostics
 from playwise.sources.parse.columns import MOSTLY
 from playwise.sources.tables.experiments import ASSIGNMENTS_PREFIX, read_assignments, read_player_table
 from playwise.sources.tables.fields import Field, is_label, words
@@ -19,8 +20,9 @@ _MOST_ARMS = 10
 _SUGGESTED_METRICS = 5
 
 
-def examine_players(inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics) -> None:
-    with collecting_diagnostics() as first_look:
+def examine_players(inputs: Inputs, inspection: Inspection) -> None:
+    # A first reading finds the fields and the other columns' types. The second reports what is wrong.
+    with collecting_diagnostics() as first_look, collecting_notes():
         read_player_table(inputs.sources, [], inputs.options)
         fields = dict(first_look.mapping)
         known, as_found = [Field(name, "id") for name in fields], replace(inputs.options, columns=fields)
@@ -30,7 +32,7 @@ def examine_players(inputs: Inputs, inspection: Inspection, diagnostics: Diagnos
     named = {"arm": guessed} if guessed else {}
     metrics = [column.name for column in others if column.name != guessed and _is_result(column)]
     if not metrics and ("arm" in fields or guessed):
-        _examine_assignments(inputs, inspection, diagnostics, named)
+        _examine_assignments(inputs, inspection, named)
         return
     options = replace(inputs.options, columns={**inputs.columns, **named})
     table, parts = read_player_table(inputs.sources, metrics, options)
@@ -56,11 +58,11 @@ def examine_players(inputs: Inputs, inspection: Inspection, diagnostics: Diagnos
     arguments = ["--arm", guessed] if guessed else []
     arguments += [word for metric in metrics[:_SUGGESTED_METRICS] for word in ("--metric", metric)]
     page = unused_name("report", ".html")
-    inspection.next = inputs.command("report", *arguments, "--out", page, skip=bool(diagnostics.examples))
+    inspection.next = inputs.command("report", *arguments, "--out", page)
 
 
 def _is_result(column: pl.Series) -> bool:
-    """Numbers, or true and false. A column with a few slips counts, so that its bad rows are shown."""
+    """Numbers, or true and false. A column with a few typos counts, so that its bad rows are shown."""
     if is_label(column.name) or column.name.startswith("unnamed ") or column.name == "simulated":
         return False
     if column.dtype != pl.String:
@@ -81,9 +83,7 @@ def _likely_arm(others: pl.DataFrame) -> str | None:
     return fitting[0] if len(fitting) == 1 else None
 
 
-def _examine_assignments(
-    inputs: Inputs, inspection: Inspection, diagnostics: Diagnostics, arm: dict[str, str]
-) -> None:
+def _examine_assignments(inputs: Inputs, inspection: Inspection, arm: dict[str, str]) -> None:
     inspection.kind = "assignments"
     named = {name.removeprefix(ASSIGNMENTS_PREFIX): column for name, column in inputs.columns.items()}
     inputs = replace(
@@ -93,15 +93,11 @@ def _examine_assignments(
     rows = rows.with_columns(time=pl.coalesce("exposed_at", "assigned_at"))
     count_rows(inspection, rows, players="player_id", arms="arm", experiments="experiment_id")
     inspection.uses.append(Use("report: bucket test", True, "Beside a play log, as --assignments FILE."))
+    arms = rows.group_by("experiment_id", "player_id").agg(pl.n_unique("arm"))["arm"]
     if rows["time"].has_nulls():
         inspection.uses.append(Use("import", False, "The service needs the time of each assignment."))
-    elif (
-        rows.unique(["experiment_id", "player_id", "arm"])
-        .select("experiment_id", "player_id")
-        .is_duplicated()
-        .any()
-    ):
+    elif (arms > 1).any():
         inspection.uses.append(Use("import", False, "A player is in two arms of one experiment."))
     else:
         inspection.uses.append(Use("import", True))
-        inspection.next = inputs.command("import", "--kind", "assignments", skip=bool(diagnostics.examples))
+        inspection.next = inputs.command("import", "--kind", "assignments")

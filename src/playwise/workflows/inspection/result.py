@@ -45,7 +45,6 @@ class Inspection:
     roles: dict[str, str] = field(default_factory=dict)
     """What the columns that are no field are good for."""
     counts: dict[str, int] = field(default_factory=dict)
-    skipped: dict[str, int] = field(default_factory=dict)
     first_time: datetime | None = None
     last_time: datetime | None = None
     problems: list[Problem] = field(default_factory=list)

@@ -1,0 +1,126 @@
+"""Which kind of table a file holds, going by its columns. `inspect` and `import` both ask here."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+from playwise.sources.diagnostics import OpenQuestion
+from playwise.sources.io.formats import Source, open_sheet
+from playwise.sources.io.sheet import Sheet
+from playwise.sources.matches.fields import MATCH_FIELDS
+from playwise.sources.options import ReadOptions
+from playwise.sources.parse.cells import as_text
+from playwise.sources.tables.fields import USUAL_KEYS, Field, find_column, key, known_keys, match_columns
+from playwise.sources.tables.plays import PLAYER_ID, QUEST_ID, TIME
+
+TableKind: TypeAlias = Literal[
+    "play log", "match table", "activity log", "player table", "catalog", "side table", "unknown"
+]
+"""In a folder that has several kinds, the first of these is its main one."""
+
+_SAMPLE_ROWS = 200
+_SAMPLE_FILES = 50
+_TELLING_FIELDS = (
+    PLAYER_ID,
+    QUEST_ID,
+    TIME,
+    *(field for field in MATCH_FIELDS if field.name in ("match_id", "team", "win", "kills", "weapon")),
+    Field("id", "id"),
+    Field("outcome", "text", weak_spellings=("outcome", "result", "success", "solved", "win", "event_id")),
+    Field("quest_detail", "text", weak_spellings=("difficulty", "requires", "min_level", "title", "name")),
+    Field("arm", "id", weak_spellings=("variant", "ab_variant", "ab_group", "test_group", "bucket", "group")),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Classification:
+    kind: TableKind
+    has_arm: bool
+    first_values: dict[str, str | None]
+    """By column."""
+
+
+def classify(source: Source, options: ReadOptions, *, alone: bool) -> Classification:
+    """`alone` says that no other file was given, so that every column of `--map` is meant to be here."""
+    sheet = open_sheet(source, known_keys(_TELLING_FIELDS, options.columns) | USUAL_KEYS, options.settings)
+    sample = sheet.read(lambda own: own.cells.select(sheet.columns).head(_SAMPLE_ROWS).collect())
+    first_values = {column.name: next(iter(as_text(column).drop_nulls()), None) for column in sample}
+    # `catalog.quest_id=code` names a quest column too.
+    mapped = {
+        name.rpartition(".")[2]: column
+        for name, column in sorted(options.columns.items(), key=lambda item: "." not in item[0])
+        if alone or not column or find_column(column, sheet.columns)
+    }
+    found = {field.name: column for field in _TELLING_FIELDS if (column := _column(field, sheet, mapped))}
+    return Classification(_kind(found, sheet, "quest_id" in mapped), "arm" in found, first_values)
+
+
+def sample_of(files: list[Source]) -> list[Source]:
+    """The files of a folder that are classified: all, or the first and the last of very many."""
+    half = _SAMPLE_FILES // 2
+    return files if len(files) <= _SAMPLE_FILES else files[:half] + files[-half:]
+
+
+def main_kind(classified: Iterable[Classification]) -> Classification:
+    return min(classified, key=lambda each: get_args(TableKind).index(each.kind))
+
+
+def _column(field: Field, sheet: Sheet, mapped: Mapping[str, str]) -> str | None:
+    """Each field is matched on its own, so that another field cannot take its column."""
+    if field.name in mapped:
+        return find_column(mapped[field.name], sheet.columns) or mapped[field.name]
+    try:
+        return match_columns(sheet.name, sheet.columns, [field], {}).get(field.name)
+    except OpenQuestion as question:
+        return question.answer
+
+
+def _kind(found: dict[str, str], sheet: Sheet, quest_is_mapped: bool) -> TableKind:
+    has = found.keys()
+    # A level or an item may be a table's quest, or only something that a player has reached or owns.
+    surely_quests = "quest_id" in has and (
+        quest_is_mapped or key(found["quest_id"]) not in ("level", "stage", "item", "job")
+    )
+    if {"match_id", "team"} <= has and ("win" in has or not surely_quests):
+        return "match table"
+    if not surely_quests:
+        of_weapons = "weapon" in has and has.isdisjoint({"win", "time"})
+        if of_weapons and ("match_id" in has or has.isdisjoint({"player_id", "id"})):
+            return "side table"
+        if "match_id" in has and ("kills" in has or ("win" in has and "quest_id" not in has)):
+            return "match table"
+    if "player_id" not in has:
+        return _kind_without_players(found, sheet)
+    if surely_quests or {"quest_id", "outcome"} <= has:
+        return "play log"
+    if not _has_repeats(sheet, found["player_id"]):
+        return "activity log" if "time" in has and len(sheet.columns) == 2 else "player table"
+    if "quest_id" in has:
+        return "play log"
+    if "time" in has:
+        return "activity log"
+    # A log that lacks its quest gets the reader's advice on naming it.
+    return "player table" if "arm" in has else "play log"
+
+
+def _kind_without_players(found: dict[str, str], sheet: Sheet) -> TableKind:
+    """A log whose player column has an unknown name must not pass for a catalog."""
+    has = found.keys()
+    if "quest_id" in has:
+        timed = "time" in has and "quest_detail" not in has
+        is_log = timed and (key(found["time"]) == "timestamp" or _has_repeats(sheet, found["quest_id"]))
+        return "play log" if is_log or "outcome" in has else "catalog"
+    if {"id", "quest_detail"} <= has:
+        return "catalog"
+    if "arm" in has:
+        return "player table"
+    of_events = "outcome" in has or key(found.get("time", "")) == "timestamp"
+    return "catalog" if "id" in has and not of_events else "unknown"
+
+
+def _has_repeats(sheet: Sheet, column: str) -> bool:
+    """Whether ids have several rows, beyond the few copies that any export has."""
+    if column not in sheet.columns:
+        return True  # `--map` names a column that is not there, which the reader will say.
+    ids = as_text(sheet.read(lambda own: own.cells.select(column).collect()).to_series()).drop_nulls()
+    return ids.n_unique() < 0.95 * len(ids)

@@ -1,0 +1,177 @@
+"""An import: sort the files by kind, read them all, and then store them in one transaction."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from os import PathLike
+from pathlib import Path
+from typing import Literal, get_args
+
+import polars as pl
+from sqlalchemy import Connection
+
+from playwise.config.settings import Settings
+from playwise.core.errors import PlaywiseError, suggest
+from playwise.core.notes import each_note_once
+from playwise.sources.bungie.reports import WANTED
+from playwise.sources.io.formats import Source, Sources, each_of, listed
+from playwise.sources.matches.destiny import are_reports, read_destiny
+from playwise.sources.matches.fields import MATCH_FIELDS
+from playwise.sources.matches.game import GameSpec
+from playwise.sources.matches.game_file import find_game, load_game
+from playwise.sources.matches.reader import read_matches
+from playwise.sources.matches.tables import MatchTables
+from playwise.sources.options import ReadOptions
+from playwise.sources.tables.catalog import catalog_alone, read_catalog
+from playwise.sources.tables.experiments import ASSIGNMENTS_PREFIX, read_assignments
+from playwise.sources.tables.plays import read_plays
+from playwise.sources.tables.simulated import is_simulated
+from playwise.sources.telemetry.detection import is_export
+from playwise.store import archive, importing, matches, quests, refits, state
+from playwise.store.database import Database
+from playwise.workflows.file_kinds import classify, main_kind, sample_of
+
+ImportKind = Literal["plays", "catalog", "matches", "assignments"]
+
+_COUNTS = ("accepted", "duplicates", "erased")
+_ONLY_IN_MATCHES = {field.name for field in MATCH_FIELDS} - {"player_id", "time"}
+
+
+@dataclass(slots=True)
+class _Contents:
+    exports: list[archive.Archive]
+    catalogs: list[pl.DataFrame]
+    game: GameSpec | None
+    plays: pl.DataFrame | None = None
+    assignments: pl.DataFrame | None = None
+    matches: MatchTables | None = None
+
+
+def import_files(
+    files: Sources,
+    db: str | PathLike[str] | None,
+    kind: str | None,
+    game: str | PathLike[str] | None,
+    settings: Settings,
+    options: ReadOptions,
+) -> dict[str, dict[str, int]]:
+    if kind is not None and kind not in get_args(ImportKind):
+        raise PlaywiseError(f'There is no kind "{kind}".', suggest(kind, get_args(ImportKind)))
+    now, contents = datetime.now(UTC), _read(files, kind, game, settings, options)
+    options.progress("Storing", 0, None)
+    with Database.open(db) as database:
+        counts = database.write(lambda connection: _store(connection, contents, settings, now))
+    return {table: {name: own[name] for name in _COUNTS} for table, own in counts.items()}
+
+
+def _by_kind(files: list[Source], kind: str | None, options: ReadOptions) -> dict[str, list[Source]]:
+    """By `ImportKind`, or else under "export" and "game". A path that is given twice counts once."""
+    found, seen = defaultdict[str, list[Source]](list), set[Path]()
+    for source in files:
+        path = Path(source).absolute() if isinstance(source, str | PathLike) else None
+        if path in seen:
+            continue
+        if path:
+            seen.add(path)
+        if path and archive.is_archive(path):
+            found["export"].append(source)
+        elif path and path.suffix == ".toml":
+            found["game"].append(source)
+        else:
+            found[kind or _kind_of(source, options, alone=len(files) == 1)].append(source)
+    return dict(found)
+
+
+def _kind_of(source: Source, options: ReadOptions, *, alone: bool) -> ImportKind:
+    """What cannot be imported goes to the reader of play logs, which says what it lacks."""
+    if is_export(source, options):
+        return "plays"
+    files = sample_of(listed(source))
+    found = main_kind(classify(file, options, alone=alone and len(files) == 1) for file in files)
+    if found.kind == "catalog":
+        return "catalog"
+    if found.kind == "match table":
+        return "matches"
+    return "assignments" if found.kind != "play log" and found.has_arm else "plays"
+
+
+def _options_by_kind(kinds: Collection[str], options: ReadOptions) -> dict[str, ReadOptions]:
+    """Where kinds are mixed, each takes the keys of `--map` that are its own. A log takes the shared ones."""
+    own = dict.fromkeys(get_args(ImportKind), options)
+    if set(kinds) == {"catalog"}:
+        own["catalog"] = catalog_alone(options)
+    if "assignments" in kinds:
+        own["plays"] = options.without_prefix(ASSIGNMENTS_PREFIX)
+    if "plays" in kinds and "matches" in kinds:
+        columns = own["plays"].columns.items()
+        own["plays"] = replace(options, columns={n: c for n, c in columns if n not in _ONLY_IN_MATCHES})
+        own["matches"] = replace(options, columns={n: c for n, c in columns if n in _ONLY_IN_MATCHES})
+    return own
+
+
+@each_note_once()
+def _read(
+    files: Sources,
+    kind: str | None,
+    game: str | PathLike[str] | None,
+    settings: Settings,
+    options: ReadOptions,
+) -> _Contents:
+    game = game or ("destiny2" if are_reports(files) else None)
+    found = _by_kind(each_of(files), kind or ("matches" if game else None), options)
+    game = game or next(map(str, found.get("game", ())), None)
+    game_file = None if game is None else find_game(game)
+    own = _options_by_kind(found, options)
+    contents = _Contents(
+        game=None if game_file is None else load_game(game_file),
+        exports=[archive.load(Path(str(folder))) for folder in found.get("export", ())],
+        catalogs=[read_catalog(each, own["catalog"]) for each in found.get("catalog", ())],
+    )
+    if "plays" in found:
+        contents.plays = read_plays(found["plays"], own["plays"], to_store=True).frame
+    if "assignments" in found:
+        contents.assignments = read_assignments(found["assignments"], options)
+    if "matches" in found and contents.game is not None and contents.game.reader == "bungie":
+        # The reports' modes are not stored, so the choice among them is made now.
+        tables = read_destiny(found["matches"], contents.game, settings.coach.modes, None, options)
+        contents.matches = replace(tables, matches=tables.matches.filter(WANTED).drop(WANTED))
+    elif "matches" in found:
+        folder = game_file and game_file.parent
+        contents.matches, _ = read_matches(
+            found["matches"], contents.game, own["matches"], game_folder=folder
+        )
+    return contents
+
+
+def _store(
+    connection: Connection, new: _Contents, settings: Settings, now: datetime
+) -> dict[str, Counter[str]]:
+    counts, before = defaultdict[str, Counter[str]](Counter), quests.definitions(connection)
+    for export in new.exports:
+        for table, own in archive.restore(connection, export).items():
+            counts[table].update(own)
+    for catalog in new.catalogs:
+        importing.add_quests(connection, catalog)
+    if new.plays is not None:
+        counts["events"].update(importing.add_plays(connection, new.plays, settings.input, now))
+    # Quests are counted by what changed, since a catalog and a log's features can both describe one.
+    changed = {id for id, text in quests.definitions(connection).items() if before.get(id) != text}
+    quest_tables = [*new.catalogs, *(export.tables["quests"] for export in new.exports)]
+    given = {id for table in quest_tables for id in table["quest_id"]}
+    if changed or given:
+        counts["quests"].update(accepted=len(changed), duplicates=len(given - changed))
+    if new.assignments is not None:
+        counts["assignments"].update(importing.add_assignments(connection, new.assignments, now))
+    if new.matches is not None:
+        counts["matches"].update(importing.add_matches(connection, new.matches))
+    if new.game is not None:
+        matches.describe(connection, "game", new.game.model_dump(mode="json"))
+        counts["game"].update(accepted=1)
+    if "events" in counts and counts["events"]["accepted"]:
+        refits.request(connection, "import", now)
+    frames = [new.plays, *new.catalogs, None if new.matches is None else new.matches.matches]
+    if any(is_simulated(frame) for frame in frames if frame is not None):
+        state.put_document(connection, "simulated", True)
+        state.bump(connection, "models")
+    return counts
