@@ -1,5 +1,6 @@
 """Pacing, retries and the key, on a clock that only sleeping moves."""
 
+import json
 import logging
 from contextlib import closing
 
@@ -52,6 +53,15 @@ def test_backing_off(serve, reports, faults, waited):
     with connect(mock, clock) as client:
         assert MATCH.encode() in endpoints.report(client, MATCH)
     assert (clock.now, len(mock.requests)) == (pytest.approx(waited), len(faults) + 1)
+
+
+def test_a_success_that_asks_for_a_pause_delays_the_next_request(serve, reports):
+    mock, clock = serve(reports[:1]), Clock()
+    mock.faults[MATCH] = [(200, json.dumps(reports[0] | {"ThrottleSeconds": 9}).encode(), {})]
+    with connect(mock, clock) as client:
+        for waited in (0, 9):
+            endpoints.report(client, MATCH)
+            assert clock.now == pytest.approx(waited)
 
 
 def test_retries_end(serve):

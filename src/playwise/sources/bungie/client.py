@@ -1,4 +1,4 @@
-"""Requests to Bungie: under the rate limit, retried when that can help, and with the key kept in bounds."""
+"""HTTP requests to Bungie's API: rate-limited, retried, and sending the key only to the configured hosts."""
 
 import json
 import logging
@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import metadata
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import httpx
+import tenacity
 
 from playwise.core.errors import PlaywiseError
 from playwise.sources.bungie.schemas import SUCCESS
@@ -35,7 +36,8 @@ _THROTTLED = {31, 35, 36, 37, 51, 54, 55, 56, 57, 1672}
 _TRANSIENT = {2, 3, 1618, 1651, 1652, 1688}
 """Time-outs and faults inside Bungie's servers."""
 _REPLY_BYTES = 32 * 2**20
-_LONGEST_BACKOFF, _LONGEST_WAIT, _NOTED_WAIT = 60, 3600, 4
+_MAX_BACKOFF_SECONDS, _MAX_WAIT_SECONDS = 60, 3600
+_LOGGED_WAIT_SECONDS = 4
 _REDIRECTS = 3
 
 
@@ -48,15 +50,15 @@ class Refused(PlaywiseError):
 
 
 class RequestFailed(PlaywiseError):
-    """Every try at one request failed."""
+    """A request got no usable answer, and retrying is over or cannot help."""
 
 
 class Retryable(Exception):
-    """This try failed in a way that the next may not. `wait` is what the server asked for."""
+    """A transient failure. `wait` is what the server asked for. `throttled` stops all threads."""
 
     def __init__(self, reason: str, *, throttled: bool = False, wait: float = 0) -> None:
         super().__init__(reason)
-        self.throttled, self.wait = throttled, wait
+        self.throttled, self.wait = throttled, min(wait, _MAX_WAIT_SECONDS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,11 +86,12 @@ class BungieClient:
         settings: BungieSettings,
         *,
         clock: Callable[[], float] = time.monotonic,
-        sleep: Callable[[float], object] | None = None,
+        sleep: Callable[[float], Any] | None = None,
     ) -> None:
         self.settings, self._key, self._clock = settings, key, clock
-        self._stopped, self._lock, self._next = threading.Event(), threading.Lock(), clock()
-        self._sleep = sleep or self._stopped.wait
+        self._stopped, self._lock = threading.Event(), threading.Lock()
+        self._next_request_at = clock()
+        self._sleep: Callable[[float], Any] = sleep or self._stopped.wait
         self._origins = {_origin(httpx.URL(url)) for url in (settings.api_url, settings.reports_url)}
         self._http = httpx.Client(
             headers={"User-Agent": f"Playwise/{metadata.version('playwise')}"},
@@ -106,7 +109,7 @@ class BungieClient:
 
     def call(self, url: str, parse: Callable[[Reply], T], *, post: Any = None) -> T:
         """`parse` of a successful reply. It raises `Retryable` for one that is not what was asked for."""
-        return self._persist(lambda: parse(self._envelope(httpx.URL(url), post)))
+        return self._with_retries(lambda: parse(self._envelope(httpx.URL(url), post)))
 
     def download(self, path: str, parse: Callable[[Any], T], on_bytes: Callable[[int], None]) -> T:
         """`parse` of a large static file, which needs no key and is spooled to disk."""
@@ -114,79 +117,81 @@ class BungieClient:
         def attempt() -> T:
             with tempfile.TemporaryFile() as spool, self._open(url, None, {}) as response:
                 if not response.is_success:
-                    raise _without_envelope(response)
+                    raise _error_without_envelope(response)
                 for chunk in _chunks(response, limits.UNPACKED_BYTES):
                     spool.write(chunk)
                     on_bytes(spool.tell())
                 spool.seek(0)
                 return parse(spool)
 
-        url = self._joined(httpx.URL(self.settings.api_url), path)
-        return self._persist(attempt)
+        url = self._allowed_url(httpx.URL(self.settings.api_url), path)
+        return self._with_retries(attempt)
 
-    def _persist(self, attempt: Callable[[], T]) -> T:
-        for tried in range(self.settings.retries + 1):
-            try:
-                return attempt()
-            except Retryable as again:
-                failure = again
-            except httpx.TimeoutException:
-                failure = Retryable("the request timed out")
-            except httpx.ConnectError as error:
-                failure = Retryable(f"no connection ({self._quoted(error)})")
-            except httpx.RequestError:
-                failure = Retryable("the connection was dropped")
-            if tried < self.settings.retries:
-                self._back_off(failure, tried)
-        raise RequestFailed(
-            f"Bungie's API gave no answer in {self.settings.retries + 1} tries: {failure}.", RESUME
+    def _with_retries(self, attempt: Callable[[], T]) -> T:
+        tries = self.settings.retries + 1
+        exponential = tenacity.wait_exponential(self.settings.backoff, max=_MAX_BACKOFF_SECONDS)
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(Retryable),
+            stop=tenacity.stop_after_attempt(tries),
+            wait=lambda state: max(exponential(state), _failure(state).wait),
+            before_sleep=lambda state: self._begin_wait(_failure(state), state.upcoming_sleep),
+            sleep=self._sleep,
+            reraise=True,
         )
+        try:
+            return retrying(attempt)
+        except Retryable as failure:
+            raise RequestFailed(f"Bungie's API gave no answer in {tries} tries: {failure}.", RESUME) from None
 
-    def _back_off(self, failure: Retryable, tried: int) -> None:
-        doubling = min(self.settings.backoff * 2**tried, _LONGEST_BACKOFF)
-        wait = max(doubling, min(failure.wait, _LONGEST_WAIT))
-        logger.log(
-            logging.INFO if wait >= _NOTED_WAIT else logging.DEBUG, "Waiting %.0f s: %s.", wait, failure
-        )
-        if failure.throttled:
+    def _begin_wait(self, reason: Retryable, seconds: float) -> None:
+        level = logging.INFO if seconds >= _LOGGED_WAIT_SECONDS else logging.DEBUG
+        logger.log(level, "Waiting %.0f s: %s.", seconds, reason)
+        if reason.throttled:
             with self._lock:
-                self._next = max(self._next, self._clock() + wait)
-        else:
-            self._sleep(wait)
+                self._next_request_at = max(self._next_request_at, self._clock() + seconds)
 
-    def _take_turn(self) -> None:
+    def _wait_for_rate_limit(self) -> None:
+        """Space the requests of all threads evenly."""
         while not self._stopped.is_set():
             with self._lock:
                 now = self._clock()
-                if (wait := self._next - now) < 1e-6:
-                    self._next = now + 1 / self.settings.rate
+                if (wait := self._next_request_at - now) < 1e-6:
+                    self._next_request_at = now + 1 / self.settings.rate
                     return
             self._sleep(wait)
         raise PlaywiseError("The download was stopped.", RESUME)
 
     @contextmanager
     def _open(self, url: httpx.URL, post: Any, headers: dict[str, str]) -> Iterator[httpx.Response]:
-        for _ in range(_REDIRECTS + 1):
-            self._take_turn()
-            with self._http.stream(
-                "GET" if post is None else "POST", url, json=post, headers=headers
-            ) as response:
-                if not response.has_redirect_location:
-                    yield response
-                    return
-                url = self._joined(url, response.headers["location"])
+        """Follows redirects itself, to check each host before the key goes there."""
+        method = "GET" if post is None else "POST"
+        try:
+            for _ in range(_REDIRECTS + 1):
+                self._wait_for_rate_limit()
+                with self._http.stream(method, url, json=post, headers=headers) as response:
+                    if not response.has_redirect_location:
+                        yield response
+                        return
+                    url = self._allowed_url(url, response.headers["location"])
+        except httpx.TimeoutException:
+            raise Retryable("the request timed out") from None
+        except httpx.ConnectError as error:
+            raise Retryable(f"no connection ({self._redacted(error)})") from None
+        except httpx.RequestError:
+            raise Retryable("the connection was dropped") from None
         raise Retryable("the redirects never ended")
 
-    def _joined(self, base: httpx.URL, reference: str) -> httpx.URL:
-        """Where a reply points to, which must be one of the configured hosts."""
+    def _allowed_url(self, base: httpx.URL, reference: str) -> httpx.URL:
+        """Resolve a reference from a reply, which must lead to one of the configured hosts."""
         try:
             url = base.join(reference)
         except (httpx.InvalidURL, ValueError):
             raise Retryable("the reply pointed to no valid address") from None
         if _origin(url) not in self._origins:
+            host = self._redacted(f"{url.scheme}://{url.netloc.decode()}")
             raise PlaywiseError(
-                f"Bungie's API pointed to {self._quoted(f'{url.scheme}://{url.netloc.decode()}')}, which is "
-                "not one of the configured hosts. Nothing was sent there.",
+                f"Bungie's API pointed to {host}, which is not one of the configured hosts. "
+                "Nothing was sent there.",
                 "If the API has moved, set coach.bungie.api_url and coach.bungie.stats_url.",
             )
         return url
@@ -199,12 +204,14 @@ class BungieClient:
             envelope = json.loads(body)
             code, wait = int(envelope["ErrorCode"]), float(envelope.get("ThrottleSeconds") or 0)
         except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
-            raise _without_envelope(response) from None
+            raise _error_without_envelope(response) from None
         if code == SUCCESS:
             if wait > 0:
-                self._back_off(Retryable("Bungie asked for a pause", throttled=True, wait=wait), 0)
+                pause = Retryable("Bungie asked for a pause", throttled=True, wait=wait)
+                first_backoff = min(self.settings.backoff, _MAX_BACKOFF_SECONDS)
+                self._begin_wait(pause, max(first_backoff, pause.wait))
             return Reply(body, envelope.get("Response"))
-        words = f"{self._quoted(envelope.get('ErrorStatus', 'error'))}, code {code}"
+        words = f"{self._redacted(envelope.get('ErrorStatus', 'error'))}, code {code}"
         if code in _THROTTLED:
             raise Retryable(f"throttled ({words})", throttled=True, wait=wait)
         if code in _TRANSIENT:
@@ -215,9 +222,14 @@ class BungieClient:
             raise PlaywiseError(f"Bungie does not accept the key in {KEY_VARIABLE} ({words}).", _GET_A_KEY)
         raise Refused(code, words)
 
-    def _quoted(self, text: object) -> str:
-        """Someone else's words, which might echo the key."""
+    def _redacted(self, text: object) -> str:
+        """A server's or a library's text, shortened and with any echo of the key removed."""
         return re.sub(re.escape(self._key), "[key]", str(text), flags=re.IGNORECASE)[:200]
+
+
+def _failure(state: tenacity.RetryCallState) -> Retryable:
+    assert state.outcome is not None
+    return cast(Retryable, state.outcome.exception())
 
 
 def _origin(url: httpx.URL) -> tuple[str, str, int | None]:
@@ -232,8 +244,8 @@ def _chunks(response: httpx.Response, limit: int) -> Iterator[bytes]:
         yield chunk
 
 
-def _without_envelope(response: httpx.Response) -> Exception:
-    """What a reply means that is not Bungie's own, such as a gateway's page or half of a body."""
+def _error_without_envelope(response: httpx.Response) -> Exception:
+    """The error for a reply that is not Bungie's own, such as a gateway's page or half of a body."""
     status, asked = response.status_code, response.headers.get("retry-after", "")
     if response.is_client_error and status not in (408, 429):
         return RequestFailed(

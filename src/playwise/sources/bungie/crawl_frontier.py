@@ -13,7 +13,7 @@ class CrawlFrontier:
     def __init__(self, visited: Iterable[str]) -> None:
         self._visited = set(visited)
         self._accounts: dict[str, Account] = {}
-        self._met, self._as_team = Counter[str](), Counter[str]()
+        self._matches, self._in_full_party = Counter[str](), Counter[str]()
 
     def add_match(self, match: Match) -> None:
         sides = Counter(line.team for line in match.lines)
@@ -21,15 +21,14 @@ class CrawlFrontier:
         for line in match.lines:
             if line.account.platform > 0 and line.id not in self._visited:
                 self._accounts[line.id] = line.account
-                self._met[line.id] += 1
-                self._as_team[line.id] += (
-                    bool(line.party) and parties[line.team, line.party] == sides[line.team]
-                )
+                self._matches[line.id] += 1
+                if line.party and parties[line.team, line.party] == sides[line.team]:
+                    self._in_full_party[line.id] += 1
 
     def pop(self) -> Account | None:
         """The likeliest member of a regular team: who came in a full party most often, then was met most."""
         if not self._accounts:
             return None
-        id = max(self._accounts, key=lambda id: (self._as_team[id], self._met[id], id))
+        id = max(self._accounts, key=lambda id: (self._in_full_party[id], self._matches[id], id))
         self._visited.add(id)
         return self._accounts.pop(id)

@@ -1,4 +1,4 @@
-"""The things that are asked of Bungie: accounts, characters, histories, reports and the manifest."""
+"""The endpoints of Bungie's API that are used: accounts, characters, histories, reports and the manifest."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -57,7 +57,9 @@ def accounts(client: BungieClient, name: str, code: int) -> list[Account]:
     """A player's accounts: one under cross save, and otherwise one for each platform."""
     url = f"{client.settings.api_url}/Destiny2/SearchDestinyPlayerByBungieName/-1/"
     try:
-        found = client.call(url, _as(list[Account]), post={"displayName": name, "displayNameCode": code})
+        found = client.call(
+            url, _parser_for(list[Account]), post={"displayName": name, "displayNameCode": code}
+        )
     except Refused as refused:
         if refused.code != NO_ACCOUNT:
             raise
@@ -68,7 +70,7 @@ def accounts(client: BungieClient, name: str, code: int) -> list[Account]:
 
 def characters(client: BungieClient, account: Account) -> list[str]:
     url = f"{client.settings.api_url}/Destiny2/{account.platform}/Profile/{account.membership_id}/"
-    component = client.call(f"{url}?components=200", _as(_Profile)).characters
+    component = client.call(f"{url}?components=200", _parser_for(_Profile)).characters
     # A private component comes as a success without data.
     if component is None or component.data is None:
         raise Refused(PRIVATE, "the characters are private")
@@ -82,11 +84,12 @@ def history(client: BungieClient, account: Account, character: str, mode: int) -
     for page in count():
         url = f"{owner}/Character/{character}/Stats/Activities/?mode={mode}&count={_PAGE}&page={page}"
         before = len(seen)
-        for activity in client.call(url, _as(Document)).activities or ():
-            # A match that ends meanwhile moves every page on by one.
-            if (details := activity.activity_details) and (id := str(details.instance_id)) not in seen:
-                seen.add(id)
-                yield HistoryEntry(id, activity.time, details.all_modes)
+        for activity in client.call(url, _parser_for(Document)).activities or ():
+            # A match that ends meanwhile shifts every page by one, so an entry can come twice.
+            details = activity.activity_details
+            if details and str(details.instance_id) not in seen:
+                seen.add(str(details.instance_id))
+                yield HistoryEntry(str(details.instance_id), activity.time, details.all_modes)
         if len(seen) == before:
             return
 
@@ -105,7 +108,7 @@ def report(client: BungieClient, id: str) -> bytes:
 
 def manifest(client: BungieClient, cached: Manifest | None, progress: Progress) -> Manifest:
     """The weapons, which are downloaded only if Bungie's items are not those that `cached` came from."""
-    paths = client.call(f"{client.settings.api_url}/Destiny2/Manifest/", _as(_Paths))
+    paths = client.call(f"{client.settings.api_url}/Destiny2/Manifest/", _parser_for(_Paths))
     if (source := paths.json_world_component_content_paths.get("en", {}).get(ITEMS)) is None:
         raise Refused(0, f"its manifest lists no {ITEMS}")
     if cached and cached.source == source:
@@ -122,7 +125,7 @@ def manifest(client: BungieClient, cached: Manifest | None, progress: Progress) 
     )
 
 
-def _as(kind: type[T]) -> Callable[[Reply], T]:
+def _parser_for(kind: type[T]) -> Callable[[Reply], T]:
     def parse(reply: Reply) -> T:
         try:
             return msgspec.convert({} if reply.response is None else reply.response, kind, strict=False)

@@ -1,4 +1,4 @@
-"""From Bungie names to a folder of reports and weapons."""
+"""Crawls from Bungie names to a folder of match reports and weapons, and can resume."""
 
 import logging
 from collections import Counter
@@ -10,7 +10,7 @@ from itertools import islice, takewhile
 from typing import Any
 
 from playwise.core.errors import NewerFormat, PlaywiseError
-from playwise.core.progress import Progress, silent
+from playwise.core.progress import Progress
 from playwise.sources.bungie import endpoints, modes
 from playwise.sources.bungie.cache import FetchFolder
 from playwise.sources.bungie.client import RESUME, BungieClient, Refused, RequestFailed
@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 FAILED = "requests that failed"
 
-_PER_ACQUAINTANCE = 40
+_MATCHES_PER_OTHER_PLAYER = 40
 """Enough matches for a regular team to be eligible, and few enough to spread a budget over many."""
 _FAILURES_IN_A_ROW = 5
 
@@ -63,24 +63,24 @@ class Fetcher:
         client: BungieClient,
         folder: FetchFolder,
         selection: MatchSelection,
-        progress: Progress = silent,
+        progress: Progress,
     ) -> None:
         self._client, self._folder, self._selection, self._progress = client, folder, selection, progress
         self._skipped, self._downloaded, self._failures = Counter[str](), 0, 0
-        self._unfit = set[str]()
+        self._counted_unfit = set[str]()
 
     def run(self, names: Sequence[tuple[str, int]]) -> Fetched:
         named = self._resolve(names)
         self._folder.prepare()
         weapons = self._weapons(needed=not names)
-        own: dict[str, None] = {}
-        open_histories = set()
+        own: dict[str, None] = {}  # The named players' matches, as an ordered set.
+        visible_players = set()
         for done, (name, account) in enumerate(named):
             self._progress("Listing matches", done, len(named))
             if (ids := self._matches(account, name, self._selection.limit)) is not None:
                 own |= dict.fromkeys(ids)
-                open_histories.add(name)
-        if named and not open_histories:
+                visible_players.add(name)
+        if named and not visible_players:
             raise PlaywiseError(
                 "None of the players' match histories can be seen.",
                 "Name a teammate instead, or show your Destiny activity under Privacy in your bungie.net "
@@ -92,16 +92,16 @@ class Fetcher:
         if self._skipped[FAILED]:
             logger.warning("Requests that failed: %d. %s", self._skipped[FAILED], RESUME)
         return Fetched(
-            players=len(open_histories),
+            players=len(visible_players),
             other_players=len(self._folder.state.visited),
             downloaded=self._downloaded,
             reports=len(self._folder.ids),
             weapons=weapons,
-            skipped=dict(sorted((+self._skipped).items())),
+            skipped=dict(sorted(self._skipped.items())),
         )
 
     def _resolve(self, names: Sequence[tuple[str, int]]) -> list[tuple[str, Account]]:
-        """Every name is looked up first, so that a slip shows before a long download and not after it."""
+        """Every name is looked up first, so that a typo shows before a long download and not after it."""
         named, unknown = dict[str, tuple[str, Account]](), []
         for done, (name, code) in enumerate(dict.fromkeys(names)):
             self._progress("Finding players", done, len(names))
@@ -142,17 +142,15 @@ class Fetcher:
         try:
             for character in endpoints.characters(self._client, account):
                 for mode in self._selection.modes or (modes.ANY_PVP,):
-                    recent = takewhile(
-                        self._recent, endpoints.history(self._client, account, character, mode)
-                    )
-                    played |= {match.id: match for match in islice(filter(self._fits, recent), limit)}
+                    history = endpoints.history(self._client, account, character, mode)
+                    selected = filter(self._is_selected, takewhile(self._is_recent, history))
+                    played |= {match.id: match for match in islice(selected, limit)}
         except Refused as refused:
             private = refused.code == endpoints.PRIVATE
             self._skipped["private profiles" if private else "profiles that Bungie refused"] += 1
             why = "their match history is private" if private else f"Bungie refused ({refused.words})"
-            logger.log(
-                logging.WARNING if name else logging.DEBUG, "Skipped %s: %s.", name or account.name, why
-            )
+            level = logging.WARNING if name else logging.DEBUG
+            logger.log(level, "Skipped %s: %s.", name or account.name, why)
             return None
         if name and not played:
             logger.warning("%s has no team PvP matches in the wanted modes and dates.", name)
@@ -161,14 +159,14 @@ class Fetcher:
         )
         return [match.id for match in newest[:limit]]
 
-    def _recent(self, match: HistoryEntry) -> bool:
+    def _is_recent(self, match: HistoryEntry) -> bool:
         return match.time is None or match.time.date() >= (self._selection.since or date.min)
 
-    def _fits(self, match: HistoryEntry) -> bool:
+    def _is_selected(self, match: HistoryEntry) -> bool:
         if match.time and match.time.date() > (self._selection.until or date.max):
             return False
-        if (reason := modes.unfit(match.modes)) and match.id not in self._unfit:
-            self._unfit.add(match.id)
+        if (reason := modes.unfit(match.modes)) and match.id not in self._counted_unfit:
+            self._counted_unfit.add(match.id)
             self._skipped[reason] += 1
         return not reason
 
@@ -180,7 +178,7 @@ class Fetcher:
             try:
                 tasks = {pool.submit(self._save, id): id for id in missing}
                 for done, task in enumerate(as_completed(tasks), 1):
-                    self._count(tasks[task], task.result())
+                    self._tally(tasks[task], task.result())
                     if stage:
                         self._progress(stage, done, len(missing))
             except BaseException:
@@ -198,9 +196,9 @@ class Fetcher:
             return error
         return None
 
-    def _count(self, id: str, problem: Refused | RequestFailed | None) -> None:
+    def _tally(self, id: str, problem: Refused | RequestFailed | None) -> None:
         if isinstance(problem, RequestFailed):
-            self._fail(problem)
+            self._count_failure(problem)
             return
         self._failures = 0
         if problem is None:
@@ -211,18 +209,19 @@ class Fetcher:
         else:
             self._skipped[f"reports that Bungie refused ({problem.words})"] += 1
 
-    def _fail(self, problem: RequestFailed) -> None:
-        """One stubborn request must not hold up the rest, but several in a row mean an outage."""
+    def _count_failure(self, problem: RequestFailed) -> None:
+        """One failing request must not hold up the rest, but several in a row mean an outage."""
         self._skipped[FAILED] += 1
         self._failures += 1
         if self._failures >= _FAILURES_IN_A_ROW:
             raise problem
 
     def _widen(self, own: Iterable[str], named: Sequence[str]) -> None:
+        """Download the matches of teammates and opponents, best first, until the budget is spent."""
         folder, state, budget = self._folder, self._folder.state, self._selection.widen
         stage = "Widening to teammates and opponents"
         self._download(map(str, state.widened[:budget]), stage)
-        others = CrawlFrontier([*named, *map(str, state.visited)])
+        frontier = CrawlFrontier([*named, *map(str, state.visited)])
         known = {*own, *folder.ids, *state.widened}
         fresh = sorted(folder.ids)
         # Histories that add nothing spend no reports, so the budget bounds the players too.
@@ -231,15 +230,15 @@ class Fetcher:
             for id in filter(folder.ids.__contains__, fresh):
                 for found in contents(folder.report(id)):
                     if isinstance(found, Match):
-                        others.add_match(found)
+                        frontier.add_match(found)
             fresh = []
-            if (account := others.pop()) is None:
+            if (account := frontier.pop()) is None:
                 logger.info("There is nobody left to widen to, after %d reports.", len(state.widened))
                 return
             try:
-                theirs = self._matches(account, None, _PER_ACQUAINTANCE) or []
+                theirs = self._matches(account, None, _MATCHES_PER_OTHER_PLAYER) or []
             except RequestFailed as error:
-                self._fail(error)
+                self._count_failure(error)
                 continue
             self._failures = 0
             fresh = [id for id in theirs if id not in known][: budget - len(state.widened)]

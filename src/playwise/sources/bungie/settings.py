@@ -1,4 +1,4 @@
-"""Where Bungie's API is, and how hard to press it."""
+"""The settings `coach.bungie.*`: the API's addresses, the request rate and the retries."""
 
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -13,7 +13,7 @@ _API, _STATS = "https://www.bungie.net/Platform", "https://stats.bungie.net/Plat
 class BungieSettings(Section):
     api_url: str = _API
     stats_url: str | None = None
-    """Where match reports are: by default Bungie's host for them, or `api_url` if that is a stand-in."""
+    """Where match reports are: by default Bungie's host for them, or `api_url` if that was changed."""
     rate: float = Field(default=20, gt=0)
     """Requests a second. Bungie allows about 25."""
     connections: int = Field(default=8, ge=1, le=32)
