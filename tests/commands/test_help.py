@@ -41,7 +41,8 @@ def test_the_first_help_lists_every_command(cli):
 def test_help_loads_nothing_heavy():
     script = "import sys, atexit; from playwise.cli.main import main; "
     script += "atexit.register(lambda: print(*sys.modules, file=sys.stderr)); main(['fit', '--help'])"
-    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
+    assert run.returncode == 0, run.stderr
     loaded = set(run.stderr.split())
     assert "playwise.cli.commands.serve" in loaded
     assert not loaded & {"numba", "sklearn", "numpy", "scipy", "polars", "matplotlib", "lightgbm"}

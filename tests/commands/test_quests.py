@@ -130,7 +130,9 @@ def test_functions_take_pandas_frames():
 
 def test_a_pipe_gets_utf8_whatever_the_locale(model):
     command = [sys.executable, "-m", "playwise", "recommend", model, "--player", "Żółw"]
-    run = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    run = subprocess.run(
+        command, capture_output=True, timeout=120, env=os.environ | {"PYTHONIOENCODING": "ascii"}
+    )
     assert "Żółw" in run.stdout.decode("utf-8")
 
 

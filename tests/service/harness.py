@@ -77,7 +77,7 @@ class Service:
         return self.database.read(refits.read, number)
 
     def log_in(self, key=None):
-        """Returns the proof that this session's forms carry."""
+        """Returns the CSRF token that this session's forms carry."""
         form = {"csrf": csrf_token_in(self.http.get("/dashboard/login")), "key": key or self.admin}
         return csrf_token_in(self.http.post("/dashboard/login", data=form, follow_redirects=True))
 
@@ -127,7 +127,7 @@ def running(db, settings=None, clock=lambda: datetime.now(UTC)):
         server = uvicorn.Server(
             uvicorn.Config(create_app(replica), log_config=None, lifespan="off", ws="none")
         )
-        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()
         try:
             # There is no TLS here, and loading the certificates would take longer than most tests.
@@ -135,4 +135,5 @@ def running(db, settings=None, clock=lambda: datetime.now(UTC)):
                 yield Service(db, replica, url, http)
         finally:
             server.should_exit = server.force_exit = True
-            thread.join()
+            thread.join(60)
+            assert not thread.is_alive(), "The server did not stop."

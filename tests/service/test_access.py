@@ -95,7 +95,7 @@ def test_every_page_against_every_kind_of_key(start):
             assert service.http.post("/dashboard/login", data=form).status_code == 401
 
 
-def test_every_form_needs_its_own_sessions_proof(service):
+def test_every_form_needs_its_own_sessions_csrf_token(service):
     stale = service.log_in()
     csrf_token = service.log_in()
     for path in (route.path for method, route in ROUTES if method == "POST" and not route.include_in_schema):

@@ -1,3 +1,5 @@
+"""Dynamic batching of requests for quests, with numbers in place of requests and offers."""
+
 import asyncio
 import threading
 
@@ -12,16 +14,16 @@ def through_a_batcher(answer, count):
     def offer_all(requests):
         batches.append(list(requests))
         started.set()
-        go_on.wait()
+        assert go_on.wait(60)
         return answer(requests)
 
     async def ask():
-        counter = batcher.Batcher(offer_all)
-        first = counter.offer(0)
-        await asyncio.to_thread(started.wait)
-        others = [counter.offer(number + 1) for number in range(count)]
+        queue = batcher.Batcher(offer_all)
+        first = queue.offer(0)
+        assert await asyncio.to_thread(started.wait, 60)
+        others = [queue.offer(number + 1) for number in range(count)]
         go_on.set()
-        return await asyncio.gather(first, *others, return_exceptions=True)
+        return await asyncio.wait_for(asyncio.gather(first, *others, return_exceptions=True), 60)
 
     return asyncio.run(ask()), batches
 

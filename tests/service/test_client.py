@@ -1,4 +1,8 @@
+"""`playwise.client` against a real server."""
+
 import pickle
+import subprocess
+import sys
 from datetime import UTC, datetime
 
 import httpx
@@ -23,6 +27,12 @@ def waits(monkeypatch):
 
 def stored(service):
     return [quest for (quest,) in query(service.db, "SELECT quest_id FROM events ORDER BY seq")]
+
+
+def test_the_client_needs_only_httpx():
+    script = "import sys, httpx; old = {*sys.modules}; import playwise.client; print(*{*sys.modules} - old)"
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
+    assert {name.partition(".")[0] for name in run.stdout.split()} - sys.stdlib_module_names == {"playwise"}
 
 
 def test_a_round_of_play(start):
@@ -121,7 +131,7 @@ def test_without_a_service_or_a_good_key_events_stay_queued_up_to_a_limit(servic
         ("http://127.0.0.1:8000", "key", {"flush_seconds": 0}, "flush_seconds is 0"),
     ],
 )
-def test_a_slip_in_the_arguments_does_not_pass_for_an_outage(url, key, options, words):
+def test_a_mistake_in_the_arguments_does_not_pass_for_an_outage(url, key, options, words):
     with pytest.raises(PlaywiseError, match=words):
         Client(url, key, **options)
 

@@ -27,25 +27,29 @@ def refused_for_now(reply):
 def test_the_first_start_shows_a_key_once_and_sigterm_ends_it_cleanly(tmp_path):
     command = [sys.executable, "-m", "playwise", "serve", "--port", "0"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PLAYWISE_")}
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    key = None
+    out, err, key = tmp_path / "out", tmp_path / "err", None
+    (folder := tmp_path / "game").mkdir()
     for _ in range(2):
-        with subprocess.Popen(command, cwd=tmp_path, env=environment, **pipes) as process:
-            try:
-                url = re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline())[0]
-                key = key or process.stdout.readline().split()[-1]
-                status = httpx.get(
-                    f"{url}/v1/keys", headers={"Authorization": f"Bearer {key}"}, timeout=60
-                ).status_code
-            finally:
-                process.terminate()
-            rest, log = process.stdout.read(), process.stderr.read()
+        with out.open("w") as stdout, err.open("w") as stderr:
+            process = subprocess.Popen(command, cwd=folder, env=environment, stdout=stdout, stderr=stderr)
+        try:
+            lines = 1 if key else 2
+            until(lambda lines=lines: out.read_text().count("\n") >= lines, "the address")
+            shown = out.read_text().splitlines()
+            url, key = re.search(r"http://127\.0\.0\.1:\d+", shown[0])[0], key or shown[1].split()[-1]
+            headers = {"Authorization": f"Bearer {key}"}
+            status = httpx.get(f"{url}/v1/keys", headers=headers, timeout=60).status_code
+            process.terminate()
+            process.wait(60)
+        finally:
+            process.kill()
+        rest, log = "".join(out.read_text().splitlines()[lines:]), err.read_text()
         assert (status, process.returncode, rest, key in log) == (200, 0, "", False)
         assert [json.loads(line)["message"] for line in log.splitlines()][1:] == ["request", "Stopped."]
-    assert [file.name for file in tmp_path.iterdir()] == ["playwise.db"]
+    assert [file.name for file in folder.iterdir()] == ["playwise.db"]
 
 
-def test_slips_at_the_start_are_explained_and_leave_no_database(cli, service, tmp_path):
+def test_mistakes_at_the_start_are_explained_and_leave_no_database(cli, service, tmp_path):
     db, port = tmp_path / "new.db", service.url.rpartition(":")[2]
     closed = f"postgresql://me:secret@127.0.0.1:{free_port()}/game"
     for options, said in [

@@ -67,7 +67,7 @@ def test_workers_share_a_model_count_together_and_end_together(cli, tmp_path, mo
         assert ask_on_new_connections(server, 30) == {(version, "q2")}
         second = worker_pids(server)[1]
         server.process.terminate()
-        assert server.process.wait() == 0
+        assert server.process.wait(60) == 0
         assert (Path(f"/proc/{second}").exists(), list(tmp_path.glob("playwise-*"))) == (False, [])
 
 

@@ -20,11 +20,17 @@ __all__ = ["Client", "ServiceError"]
 
 
 class Client:
-    """`key` is an admin key, a server key or a player's token.
+    """Calls the service, and sends recorded events in batches from a background thread.
 
-    Events are sent in batches of `batch_size`, at least every `flush_seconds` (None: only by `flush`).
-    Up to `max_queue` wait in memory through an outage. A call is tried `retries` more times where that is
-    safe. `on_refused` gets each event that the service will never take, and why; by default it is logged.
+    Args:
+        url: The service's address, such as http://127.0.0.1:8000.
+        key: An admin key, a server key or a player's token.
+        timeout: The seconds to wait for a reply.
+        retries: How many more times a call is tried, where that is safe.
+        batch_size: The events or rows in one request.
+        flush_seconds: The longest that an event waits to be sent. With None, it waits for `flush`.
+        max_queue: How many events may wait in memory through an outage.
+        on_refused: Gets each event that the service will never take, and why. By default it is logged.
     """
 
     def __init__(
@@ -39,8 +45,8 @@ class Client:
         max_queue: int = 100_000,
         on_refused: Callable[[dict[str, Any], str], object] | None = None,
     ) -> None:
-        amounts = {"timeout": timeout, "batch_size": batch_size, "flush_seconds": flush_seconds}
-        for name, value in (amounts | {"max_queue": max_queue}).items():
+        positive = {"timeout": timeout, "batch_size": batch_size, "flush_seconds": flush_seconds}
+        for name, value in (positive | {"max_queue": max_queue}).items():
             if value is not None and not value > 0:
                 raise PlaywiseError(f"{name} is {value}.", "Make it more than 0.")
         self._timeout, self._retries, self._batch_size = timeout, retries, batch_size
@@ -61,7 +67,7 @@ class Client:
         outcome: Literal["complete", "fail", "abandon"] | None = None,
         **fields: Any,
     ) -> str:
-        """Queue an event and return its id. `fields` are an event's others, such as `type` and `aspects`.
+        """Queue an event and return its id. `fields` are its other fields, such as `type` and `aspects`.
 
         It gets an id and the present time unless `fields` has them. It is safe once `flush` has returned.
         """
@@ -79,9 +85,9 @@ class Client:
         Queued events go first, so that it reflects them. Nothing is tried again: a player is waiting,
         and the game's own order is a better fallback.
         """
-        self._outbox.flush(0, wait=self._timeout or -1)
+        self._outbox.flush(retries=0, timeout=self._timeout)
         body = as_json({"player_id": player_id, "k": k} | fields)
-        return self._connection.call("POST", "/v1/recommendations", body, 0)
+        return self._connection.call("POST", "/v1/recommendations", body, retries=0)
 
     def put_quests(self, quests: Iterable[Mapping[str, Any]]) -> None:
         """Add or replace quests. Each batch is all or nothing."""
@@ -124,5 +130,5 @@ class Client:
 
 
 def _player_path(player_id: str) -> str:
-    # Dots too, or the id ".." would be a step up.
+    # Dots are escaped too, or the id ".." would be read as the parent path.
     return "/v1/players/" + quote(player_id, safe="").replace(".", "%2E")

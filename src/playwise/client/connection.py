@@ -1,4 +1,4 @@
-"""One call to the service, tried again where that can help."""
+"""HTTP calls to the service, with retries and exponential backoff."""
 
 import json
 import random
@@ -13,7 +13,7 @@ import httpx
 from playwise.core.errors import PlaywiseError
 
 _TRANSIENT = frozenset({None, 408, 429, 502, 503, 504})
-_LONGEST_WAIT = 30
+_MAX_WAIT_SECONDS = 30
 
 
 class ServiceError(PlaywiseError):
@@ -23,7 +23,7 @@ class ServiceError(PlaywiseError):
     code: str = "unreachable"
     details: Sequence[dict[str, Any]] = ()
     retry_after: int = 0
-    """The seconds that the service asked to be left alone for."""
+    """The reply's Retry-After, in seconds."""
 
 
 def service_error(status: int | None, code: str, message: str) -> ServiceError:
@@ -35,7 +35,7 @@ def service_error(status: int | None, code: str, message: str) -> ServiceError:
 
 class Connection:
     def __init__(self, url: str, key: str, timeout: float) -> None:
-        # Either slip would otherwise pass for an outage, and events would wait for ever.
+        # Either mistake would otherwise pass for an outage, and events would wait for ever.
         if not re.match(r"https?://[^/]", str(url), re.IGNORECASE):
             raise PlaywiseError("The service's URL is not one.", "Write it like http://127.0.0.1:8000.")
         if not isinstance(key, str) or not re.fullmatch(r"[!-~]+", key.strip()):
@@ -55,24 +55,25 @@ class Connection:
         failures = 0
         while True:
             try:
-                return self._once(method, path, body)
+                return self._request(method, path, body)
             except ServiceError as error:
-                if (failures := failures + 1) > retries or error.status not in _TRANSIENT:
+                failures += 1
+                if failures > retries or error.status not in _TRANSIENT:
                     raise
                 time.sleep(backoff(failures, error.retry_after))
 
-    def _once(self, method: str, path: str, body: str | None) -> Any:
+    def _request(self, method: str, path: str, body: str | None) -> Any:
         try:
             reply = self._http.request(method, path, content=body)
-        except httpx.RequestError as trouble:
-            message = f"The service did not answer ({type(trouble).__name__})."
+        except httpx.RequestError as cause:
+            message = f"The service did not answer ({type(cause).__name__})."
             raise service_error(None, "unreachable", message) from None
         try:
             if reply.is_success:
                 return reply.json()
-            said = reply.json()["error"]
-            error = service_error(reply.status_code, said["code"], said["message"])
-            error.details = list(said["details"])
+            reported = reply.json()["error"]
+            error = service_error(reply.status_code, reported["code"], reported["message"])
+            error.details = list(reported["details"])
         except (ValueError, KeyError, TypeError):  # A proxy's own page.
             message = f"The reply was {reply.status_code} {reply.reason_phrase}, and not the service's own."
             error = service_error(reply.status_code, "http", message)
@@ -86,8 +87,8 @@ def closed_error() -> PlaywiseError:
 
 
 def backoff(failures: int, at_least: float) -> float:
-    """Partly at random, so that many game servers do not all come back at once."""
-    return min(at_least + random.uniform(0.5, 1) * 0.2 * 2 ** min(failures, 10), _LONGEST_WAIT)
+    """Exponential, with jitter, so that many game servers do not all retry at once."""
+    return min(at_least + random.uniform(0.5, 1) * 0.2 * 2 ** min(failures, 10), _MAX_WAIT_SECONDS)
 
 
 def as_json(value: Any) -> str:

@@ -37,7 +37,7 @@ class Outbox:
             raise service_error(
                 None, "queue_full", f"{len(self._queue):,} events are still waiting to be sent."
             )
-        # As text at once, so that a bad value fails here and later changes to the caller's objects do not.
+        # Serialized now, so that a bad value fails here and later changes to its objects have no effect.
         self._queue.append(as_json(event))
         if len(self._queue) >= self._batch_size:
             self._wake.set()
@@ -49,9 +49,9 @@ class Outbox:
         if self._sender.is_alive():
             self._sender.join()
 
-    def flush(self, retries: int, wait: float = -1) -> None:
-        """`wait` is the seconds to wait for another thread's flush."""
-        if not self._sending.acquire(timeout=wait):
+    def flush(self, retries: int, timeout: float | None = None) -> None:
+        """`timeout` is the seconds to wait for another thread's flush."""
+        if not self._sending.acquire(timeout=timeout or -1):
             raise service_error(None, "unreachable", "Earlier events are still being sent.")
         try:
             left = len(self._queue)
@@ -72,7 +72,7 @@ class Outbox:
             self._wake.wait(seconds)
             self._wake.clear()
             try:
-                self.flush(0)
+                self.flush(retries=0)
                 failures = 0
             except Exception as error:
                 if not failures:
@@ -81,7 +81,10 @@ class Outbox:
                 self._stopped.wait(backoff(failures, getattr(error, "retry_after", 0)))
 
     def _send(self, batch: list[str], retries: int) -> list[tuple[str, str]]:
-        """Get the good events stored, and return the bad ones with their faults."""
+        """Get the good events stored, and return the bad ones with their faults.
+
+        The service names the bad rows where it can. Where it cannot, bisection finds them.
+        """
         try:
             if batch:
                 self._connection.call("POST", "/v1/events", f'{{"events":[{",".join(batch)}]}}', retries)

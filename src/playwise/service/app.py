@@ -1,21 +1,21 @@
-"""The routes put together."""
+"""Assembles the FastAPI application from its routers, error handler and middleware."""
 
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from starlette.middleware.cors import CORSMiddleware
 
-from playwise.service.dashboard import experiments, login, pages, teams
+from playwise.service.dashboard import experiments, login, pages
+from playwise.service.dashboard import teams as team_pages
 from playwise.service.errors import HANDLED_ERRORS, as_api_error
 from playwise.service.replica import Replica
 from playwise.service.request_log import RequestLogMiddleware
-from playwise.service.routes import manage, operations, play
-from playwise.service.routes import teams as coach
+from playwise.service.routes import manage, operations, play, teams
 
 ROUTERS = (
-    *(play.for_players, play.for_servers, coach.for_servers),
+    *(play.for_players, play.for_servers, teams.for_servers),
     *(manage.for_experiments, manage.for_models, manage.for_keys, operations.for_anyone),
-    *(login.for_anyone, pages.for_admins, experiments.for_admins, teams.for_visitors),
+    *(login.for_anyone, pages.for_admins, experiments.for_admins, team_pages.for_visitors),
 )
 _DESCRIPTION = (
     "Quest recommendations, bucket tests and team coaching for one game. "
@@ -31,13 +31,13 @@ class _App(FastAPI):
 
 
 def create_app(replica: Replica) -> FastAPI:
-    app, settings = _routed(), replica.settings.service
+    app, settings = _app_with_routes(), replica.settings.service
     app.state.replica = replica
     for kind in HANDLED_ERRORS:
         app.add_exception_handler(kind, _handle_error)
     app.add_middleware(RequestLogMiddleware, replica.metrics, settings.log_requests)
     if settings.cors_origins:
-        # Without credentials, so that no origin is ever let into the dashboard.
+        # Without `allow_credentials`, so that no other origin can use the dashboard's cookie.
         app.add_middleware(
             CORSMiddleware,
             allow_origins=settings.cors_origins,
@@ -51,11 +51,11 @@ def create_app(replica: Replica) -> FastAPI:
 
 def openapi_document() -> dict[str, Any]:
     """What /openapi.json gives. It needs no database, and no setting changes it."""
-    return _routed().openapi()
+    return _app_with_routes().openapi()
 
 
-def _routed() -> FastAPI:
-    # The interactive pages would load scripts from other hosts.
+def _app_with_routes() -> FastAPI:
+    # Swagger UI and ReDoc are off, since they would load scripts from other hosts.
     app = _App(
         title="Playwise",
         version="1",

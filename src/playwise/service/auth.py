@@ -1,4 +1,4 @@
-"""Who is calling: the holder of a key, or a player with a token that a key's holder asked for."""
+"""Authentication of API requests: by a key, or by a player's token (a JWT) that a key's holder asked for."""
 
 import time
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from playwise.store.database import Database
 
 _TOKEN_PREFIX = "pw_player_"
 _KEY_CACHE_SECONDS = 1.0
-"""How long a key that was found is not looked up again, and so how late another replica sees it revoked."""
+"""How long a valid key stays cached, and so how late another replica can see that it was revoked."""
 
 Access = Literal["admin", "server", "player"]
 
@@ -36,10 +36,11 @@ class Authenticator:
 
     async def caller(self, authorization: str) -> Caller:
         scheme, _, secret = authorization.strip().partition(" ")
-        if scheme.lower() != "bearer" or not (secret := secret.strip()):
+        secret = secret.strip()
+        if scheme.lower() != "bearer" or not secret:
             raise _unauthorized("Send a key as Authorization: Bearer KEY.")
         if not secret.startswith(_TOKEN_PREFIX):
-            key = await self._key(keys.digest(secret))
+            key = await self._key(keys.by_digest, keys.digest(secret))
             return Caller(key.role, key.id)
         try:
             claims = jwt.decode(
@@ -49,8 +50,9 @@ class Authenticator:
             raise _unauthorized("The token is not one of this service's.") from None
         if claims["exp"] <= self._clock().timestamp():
             raise _unauthorized("The token has expired. Ask the game's server for another.", "token_expired")
-        # A token dies with the key that asked for it.
-        return Caller("player", (await self._key(claims["key"])).id, claims["sub"])
+        # Revoking a key also revokes the tokens that it issued.
+        key = await self._key(keys.by_id, claims["key"])
+        return Caller("player", key.id, claims["sub"])
 
     def token(self, key_id: str, player_id: str, seconds: int) -> tuple[str, datetime]:
         until = self._clock().replace(microsecond=0) + timedelta(seconds=seconds)
@@ -60,23 +62,17 @@ class Authenticator:
     def clear_cache(self) -> None:
         self._cache = {}
 
-    async def _key(self, handle: bytes | str) -> keys.Key:
+    async def _key(self, look_up: Callable[..., keys.Key | None], digest_or_id: bytes | str) -> keys.Key:
+        # A lookup that overlaps `clear_cache` must write to the old dict, or it would undo a revocation.
         cache = self._cache
-        if (known := cache.get(handle)) and known[1] > time.monotonic():
-            return known[0]
-        key = await run_in_threadpool(self._look_up, handle)
+        key, expires = cache.get(digest_or_id, (None, 0.0))
+        if key and expires > time.monotonic():
+            return key
+        key = await run_in_threadpool(self._database.read, look_up, digest_or_id)
         if key is None:
             raise _unauthorized("The key is not known, or has been revoked.")
-        cache[handle] = key, time.monotonic() + _KEY_CACHE_SECONDS
+        cache[digest_or_id] = key, time.monotonic() + _KEY_CACHE_SECONDS
         return key
-
-    def _look_up(self, handle: bytes | str) -> keys.Key | None:
-        with self._database.connect() as connection:
-            return (
-                keys.by_id(connection, handle)
-                if isinstance(handle, str)
-                else keys.by_digest(connection, handle)
-            )
 
 
 def _unauthorized(message: str, code: str = "unauthorized") -> ApiError:

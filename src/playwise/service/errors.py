@@ -1,4 +1,4 @@
-"""Every error as one shape of reply."""
+"""Turns every expected exception into the API's one JSON error body."""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,8 +16,9 @@ from playwise.store.database import Conflict, Missing, Unavailable
 
 logger = logging.getLogger(__name__)
 
-RETRY_SECONDS = 2
-_LONGEST_NAME = 200
+_RETRY_SECONDS = 2
+_MAX_FIELD_LENGTH = 200
+_STATUSES = {Missing: (404, "not_found"), Conflict: (409, "conflict")}
 _PLAIN_MESSAGES = {
     "extra_forbidden": "There is no such field; other values go under aspects, features or context",
     "missing": "It is required",
@@ -71,7 +72,7 @@ def bad_rows(details: Sequence[Detail], status: int = 422, code: str = "invalid"
 
 @contextmanager
 def blaming(field: str, index: int | None = None) -> Iterator[None]:
-    """Name the field that the library's own errors in this block are about."""
+    """Report a `PlaywiseError` from this block as an error in the request's `field`, at row `index`."""
     try:
         yield
     except Unavailable:
@@ -90,30 +91,29 @@ def as_api_error(error: Exception) -> ApiError:
         # The cause may name the database's host, which is for the log and not for a player.
         logger.error("%s", error.cause)
         message = "The database cannot be used just now. Send the same request again shortly."
-        return ApiError(503, "unavailable", message, headers={"Retry-After": str(RETRY_SECONDS)})
+        return ApiError(503, "unavailable", message, headers={"Retry-After": str(_RETRY_SECONDS)})
     if isinstance(error, PlaywiseError):
-        status, code = {Missing: (404, "not_found"), Conflict: (409, "conflict")}.get(
-            type(error), (422, "invalid")
-        )
+        status, code = _STATUSES.get(type(error), (422, "invalid"))
         return ApiError(status, code, f"{error.cause} {error.remedy}")
     if isinstance(error, RequestValidationError):
         return bad_rows(list(map(_detail, error.errors())))
     assert isinstance(error, HTTPException)
     status = HTTPStatus(error.status_code)
-    return ApiError(
-        status,
-        status.name.lower(),
-        f"{status.phrase}. /openapi.json lists the routes.",
-        headers=error.headers,
-    )
+    message = f"{status.phrase}. /openapi.json lists the routes."
+    return ApiError(status, status.name.lower(), message, headers=error.headers)
 
 
 def _detail(error: Mapping[str, Any]) -> Detail:
+    """From one of Pydantic's errors, whose `loc` is like ("body", "events", 3, "aspects", "accuracy")."""
     source, *path = error["loc"]
-    index = path[1] if len(path) > 1 and isinstance(path[1], int) else None
-    names = (path[2:] or path[:1]) if index is not None else path or [source]
-    inside = len(names) > 1 and names[0] in ("aspects", "features")
+    index: int | None
+    match path:
+        case [table, int(index), *names]:
+            names = names or [table]
+        case _:
+            index, names = None, path or [source]
+    # Only these two have keys of the caller's own. Anything deeper names a branch of a union type.
+    depth = 2 if names[0] in ("aspects", "features") else 1
+    field = ".".join(map(str, names[:depth]))[:_MAX_FIELD_LENGTH]
     message = _PLAIN_MESSAGES.get(error["type"], error["msg"].removeprefix("Value error, "))
-    return Detail(
-        index=index, field=".".join(map(str, names[: 1 + inside]))[:_LONGEST_NAME], message=f"{message}."
-    )
+    return Detail(index=index, field=field, message=f"{message}.")

@@ -27,7 +27,7 @@ class JsonFormatter(logging.Formatter):
 
 @contextmanager
 def json_logs() -> Iterator[None]:
-    """For a process that is the service. It takes over the loggers, and gives them back."""
+    """Replace the loggers' handlers and levels for the length of the block."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
     before = {logger: logger.handlers for logger in map(logging.getLogger, _LEVELS)}

@@ -1,16 +1,17 @@
-"""What Prometheus reads. No label holds an id or anything else that a caller chose."""
+"""The Prometheus metrics. No label holds an id or anything else that a caller chose."""
 
 from collections.abc import Iterable, Iterator
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.exposition import generate_latest, write_to_textfile
 from prometheus_client.parser import text_string_to_metric_families
 
 from playwise.service.shared_cache import SharedCache
 from playwise.store import models, refits
 from playwise.store.database import Database, Unavailable
 
-_SECONDS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_LATENCY_BUCKETS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
 
 class Metrics:
@@ -21,7 +22,11 @@ class Metrics:
             "playwise_requests", "Requests.", ["method", "route", "status"], registry=registry
         )
         self.seconds = Histogram(
-            "playwise_request_seconds", "Time to reply.", ["route"], buckets=_SECONDS, registry=registry
+            "playwise_request_seconds",
+            "Time to reply.",
+            ["route"],
+            buckets=_LATENCY_BUCKETS,
+            registry=registry,
         )
         self.events = Counter("playwise_events", "Events received.", ["result"], registry=registry)
         self.picks = Counter("playwise_picks", "Quests offered.", ["source"], registry=registry)
@@ -31,27 +36,26 @@ class Metrics:
         return generate_latest(self)
 
     def share(self) -> None:
-        """A scrape reaches one worker, which answers for the others from what they have posted."""
-        if self._shared_cache:
-            self._shared_cache.write_metrics(generate_latest(self._registry))
+        """Write this worker's metrics to the shared folder, since a scrape reaches only one worker."""
+        if cache := self._shared_cache:
+            write_to_textfile(str(cache.folder / f"{cache.worker}.prom"), self._registry)
 
     def collect(self) -> Iterator[Metric]:
         yield from self._of_workers(self._shared_cache) if self._shared_cache else self._registry.collect()
         yield from self._of_database()
 
-    def _of_workers(self, shared_cache: SharedCache) -> Iterable[Metric]:
+    def _of_workers(self, cache: SharedCache) -> Iterable[Metric]:
+        """This worker's metrics and the others' last shared ones, under a `worker` label."""
+        texts = {file.stem: file.read_text() for file in sorted(cache.folder.glob("*.prom"))}
+        texts[str(cache.worker)] = generate_latest(self._registry).decode()
         families: dict[str, Metric] = {}
-        posted = shared_cache.read_metrics() | {
-            str(shared_cache.worker): generate_latest(self._registry).decode()
-        }
-        for worker, text in posted.items():
+        for worker, text in texts.items():
             for family in text_string_to_metric_families(text):
-                joined = families.setdefault(
+                merged = families.setdefault(
                     family.name, Metric(family.name, family.documentation, family.type)
                 )
-                joined.samples += [
-                    each._replace(labels=each.labels | {"worker": worker}) for each in family.samples
-                ]
+                for sample in family.samples:
+                    merged.add_sample(sample.name, sample.labels | {"worker": worker}, sample.value)
         return families.values()
 
     def _of_database(self) -> Iterator[GaugeMetricFamily]:

@@ -1,9 +1,10 @@
-"""What every API request passes before its route: the key, the rate, the body's size, strict JSON.
+"""The checks before every API route: authentication, rate limit, role, body size and strict JSON.
 
-A route can only be added through a router that names who may call it, so none is open by oversight.
+API routes are added only through `router_for`, which names who may call them, so none is open by oversight.
 """
 
 import asyncio
+from codecs import BOM_UTF8
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -54,7 +55,7 @@ def router_for(*allowed: Access, tag: str) -> APIRouter:
 
 
 async def read_body(request: Request, limit: int) -> bytes:
-    """Stops at the limit, whatever the request said that its length was."""
+    """Read at most `limit` bytes, whatever Content-Length says."""
     body = bytearray()
     try:
         async with asyncio.timeout(limits.BODY_SECONDS):
@@ -78,18 +79,16 @@ class _JsonRequest(Request):
         self._body = body
         try:
             # Unlike Python's own parser, this refuses NaN, half a surrogate pair and deep nesting.
-            self._json = from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False) if body else None
+            self._json = from_json(body.removeprefix(BOM_UTF8), allow_inf_nan=False) if body else None
         except ValueError as error:
-            raise ApiError(
-                400, "malformed", f"The body is not JSON in UTF-8: {error}.", field="body"
-            ) from None
+            message = f"The body is not JSON in UTF-8: {error}."
+            raise ApiError(400, "malformed", message, field="body") from None
 
 
 async def _authorize(request: Request, allowed: tuple[Access, ...]) -> Request:
     replica = replica_of(request)
-    caller = request.scope["caller"] = await replica.authenticator.caller(
-        request.headers.get("authorization", "")
-    )
+    caller = await replica.authenticator.caller(request.headers.get("authorization", ""))
+    request.scope["caller"] = caller
     settings = replica.settings.service
     if caller.player_id is None:
         replica.rates.admit(("key", caller.key_id), settings.key_rate)

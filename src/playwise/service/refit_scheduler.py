@@ -1,4 +1,4 @@
-"""Starting refits when they are due, and watching the process that does each."""
+"""Claims a refit when one is due, starts its process, and renews its lease until the process ends."""
 
 import logging
 import subprocess
@@ -15,9 +15,9 @@ from playwise.store.database import Database, Unavailable
 
 logger = logging.getLogger(__name__)
 
-_LONGEST = timedelta(hours=12)
+_TIME_LIMIT = timedelta(hours=12)
 _NICENESS = 15
-"""A refit takes the time that requests leave, and some even where they leave none."""
+"""Low priority, so that requests come first, but not so low that a busy server starves the refit."""
 
 
 @dataclass(slots=True)
@@ -42,8 +42,10 @@ class RefitScheduler:
         if self._run is not None:
             self._watch(self._run, now)
             return
-        turn = (self._replica, now, self._settings.service.refit_every)
-        if self._database.read(refits.is_due, *turn) and (refit := self._database.write(refits.claim, *turn)):
+        claim = (self._replica, now, self._settings.service.refit_every)
+        if self._database.read(refits.is_due, *claim) and (
+            refit := self._database.write(refits.claim, *claim)
+        ):
             self._start(refit["id"], refit["cold"], now)
 
     def close(self) -> None:
@@ -72,16 +74,14 @@ class RefitScheduler:
         logger.info("Refit %d started.", number, extra={"fields": {"refit": number, "pid": process.pid}})
 
     def _watch(self, run: _Run, now: datetime) -> None:
-        if (code := run.process.poll()) is not None:
-            how = (
-                f"was killed by signal {-code}; it may have run out of memory"
-                if code < 0
-                else f"exited with {code}"
-            )
-            why = f"Its process {how}."
-        elif now - run.started_at > _LONGEST:
-            why = f"It was stopped after {_LONGEST.total_seconds() / 3600:g} hours."
-        elif now - run.renewed_at < refits.LEASE / 10 or self._renew(run, now):
+        code = run.process.poll()
+        if code is not None and code < 0:
+            why = f"Its process was killed by signal {-code}; it may have run out of memory."
+        elif code is not None:
+            why = f"Its process exited with {code}."
+        elif now - run.started_at > _TIME_LIMIT:
+            why = f"It was stopped after {_TIME_LIMIT.total_seconds() / 3600:g} hours."
+        elif now - run.renewed_at < refits.LEASE / 10 or self._renew_lease(run, now):
             return
         else:
             why = "It was given up for lost."
@@ -94,7 +94,7 @@ class RefitScheduler:
             level, "Refit %d: %s.", run.number, refit["status"], extra={"fields": {"note": refit["message"]}}
         )
 
-    def _renew(self, run: _Run, now: datetime) -> bool:
+    def _renew_lease(self, run: _Run, now: datetime) -> bool:
         held = self._database.write(refits.renew, run.number, now)
         run.renewed_at = now
         return held

@@ -1,4 +1,4 @@
-"""Counting and logging every request, and the last resort for a bug."""
+"""ASGI middleware that counts and logs every request, and answers an unhandled exception with 500."""
 
 import logging
 import re
@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"})
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
-_PROBES = frozenset({"/healthz", "/readyz", "/metrics"})
+_MONITORING_ROUTES = frozenset({"/healthz", "/readyz", "/metrics"})
 
 
 class RequestLogMiddleware:
@@ -47,10 +47,8 @@ class RequestLogMiddleware:
         except Exception:
             logger.exception("A request failed.", extra={"fields": {"request_id": request_id}})
             if not status:
-                failure = ApiError(
-                    500, "internal", f"This is a bug in Playwise. The log has it as {request_id}."
-                )
-                await failure.response()(scope, receive, reply)
+                message = f"This is a bug in Playwise. The log has it as {request_id}."
+                await ApiError(500, "internal", message).response()(scope, receive, reply)
         self._record(scope, request_id, status, time.perf_counter() - start)
 
     def _record(self, scope: Scope, request_id: str, status: int, seconds: float) -> None:
@@ -58,7 +56,7 @@ class RequestLogMiddleware:
         method = scope["method"] if scope["method"] in _METHODS else "OTHER"
         self._metrics.requests.labels(method, route, status).inc()
         self._metrics.seconds.labels(route).observe(seconds)
-        if self._log_requests and (route not in _PROBES or status != 200):
+        if self._log_requests and (route not in _MONITORING_ROUTES or status != 200):
             fields = {"request_id": request_id, "method": method, "route": route, "status": status}
             fields |= {"ms": round(1000 * seconds, 1), "key_id": getattr(scope.get("caller"), "key_id", None)}
             logger.info("request", extra={"fields": fields})

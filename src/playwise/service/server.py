@@ -1,4 +1,4 @@
-"""Listening on a port until told to stop."""
+"""Runs the service under Uvicorn until SIGINT or SIGTERM. This process is worker 0."""
 
 import gc
 import logging
@@ -21,7 +21,7 @@ from playwise.engine.fitting import ModelSpec
 from playwise.service.app import create_app
 from playwise.service.replica import Replica
 from playwise.service.shared_cache import SharedCache
-from playwise.service.supervisor import Supervisor
+from playwise.service.supervisor import Supervisor, open_listener
 from playwise.store import keys
 from playwise.store.database import Database
 
@@ -29,35 +29,32 @@ logger = logging.getLogger(__name__)
 
 _MAX_WORKERS = 256
 _DRAIN_SECONDS = 20
-_IDLE_SECONDS = 75
+_KEEP_ALIVE_SECONDS = 75
 """Longer than load balancers keep a connection, so that it is never closed under a request."""
-_SHORTEST_KEY = 24
-_OBJECTS_PER_COLLECTION = 20_000
-"""More than a batch of requests holds. Else its objects age, and bring on collections of the models' ids."""
+_MIN_KEY_LENGTH = 24
+_GC_THRESHOLD = 20_000
+"""More objects than a batch makes. With less, they get promoted and trigger full garbage collections."""
 
 
 class _Server(uvicorn.Server):
     on_stop: list[Callable[[], None]]
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        for tell in self.on_stop:
-            tell()
+        for callback in self.on_stop:
+            callback()
         super().handle_exit(sig, frame)
 
 
 @contextmanager
 def listening(host: str, port: int) -> Iterator[socket.socket]:
     try:
-        family = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][0]
-        listener = socket.create_server((host, port), family=family, backlog=2048)
+        listener = open_listener((host, port), socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][0])
     except (OSError, OverflowError, UnicodeError) as error:
         why = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
         raise PlaywiseError(
             f"Cannot listen on {host}, port {port}: {why}.", "Choose another --host or --port."
         ) from None
     with listener:
-        # Accepted connections inherit it. Without it, a reply's body waits 40 ms behind its headers.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         yield listener
 
 
@@ -96,19 +93,20 @@ def _run(
 ) -> None:
     host, port = listener.getsockname()[:2]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    # No other process of this machine can have the address, so a refit under this name is a dead one's.
+    # No other live process can have this address, so a refit claimed under this name was left by a crash.
     name = f"{socket.gethostname()} {url}"
     with TemporaryDirectory(prefix="playwise-workers-") if workers > 1 else nullcontext() as folder:
         shared_cache = SharedCache(Path(folder), 0) if folder else None
         replica = Replica(database, settings, name=name, seed=seed, shared_cache=shared_cache)
-        new_key = _settle_admin_key(replica, can_show=on_ready is not None)
-        job = {"url": database.url.render_as_string(hide_password=False), "name": name, "seed": seed}
-        supervisor = Supervisor(
-            listener,
-            workers,
-            job | {"settings": settings.model_dump(mode="json"), "shared_cache": folder},
-            replica.stopping,
-        )
+        new_key = _ensure_admin_key(replica, can_show=on_ready is not None)
+        job = {
+            "url": database.url.render_as_string(hide_password=False),
+            "name": name,
+            "seed": seed,
+            "settings": settings.model_dump(mode="json"),
+            "shared_cache": folder,
+        }
+        supervisor = Supervisor(listener, workers, job, replica.stopping)
         with serving(replica) as server, supervisor.running(_DRAIN_SECONDS), replica.running(supervisor.tick):
             server.on_stop.append(supervisor.terminate_workers)
             logger.info("Serving %s from %s.", url, database)
@@ -120,7 +118,7 @@ def _run(
 
 @contextmanager
 def serving(replica: Replica) -> Iterator[_Server]:
-    """A server to run, in a process that is set up for short requests."""
+    """A Uvicorn server to run, with this process's garbage collector and BLAS tuned for low latency."""
     config = uvicorn.Config(
         create_app(replica),
         log_config=None,
@@ -128,40 +126,43 @@ def serving(replica: Replica) -> Iterator[_Server]:
         server_header=False,
         lifespan="off",
         ws="none",
-        timeout_keep_alive=_IDLE_SECONDS,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
     server = _Server(config)
     server.on_stop = [replica.stopping.set]
-    # Each full collection would stop every request for a tenth of a second, to look at imported modules.
+    # Without the freeze, each full collection pauses all requests for 0.1 s to scan the imported modules.
     gc.collect()
     gc.freeze()
     thresholds = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    gc.set_threshold(_GC_THRESHOLD)
     try:
         # BLAS threads would spin against the other workers, for products too small to share.
-        with _signals_go_to(server), threadpool_limits(1, "blas"):
+        with _signals_handled_by(server), threadpool_limits(1, "blas"):
             yield server
     finally:
         gc.set_threshold(*thresholds)
         gc.unfreeze()
 
 
-def _settle_admin_key(replica: Replica, *, can_show: bool) -> str | None:
+def _ensure_admin_key(replica: Replica, *, can_show: bool) -> str | None:
+    """Adopt the environment's admin key, or else return a new one if there is none and it can be shown."""
     given = os.environ.get(keys.FROM_ENVIRONMENT, "").strip()
     if not given:
         return replica.database.write(keys.create_first, replica.clock()) if can_show else None
     if not (given.isascii() and given.isprintable()):
         raise PlaywiseError(f"{keys.FROM_ENVIRONMENT} cannot travel in a header.", "Use printable ASCII.")
-    if len(given) < _SHORTEST_KEY:
-        logger.warning("%s could be guessed. Use %d random characters.", keys.FROM_ENVIRONMENT, _SHORTEST_KEY)
+    if len(given) < _MIN_KEY_LENGTH:
+        logger.warning(
+            "%s could be guessed. Use %d random characters.", keys.FROM_ENVIRONMENT, _MIN_KEY_LENGTH
+        )
     if not replica.database.write(keys.adopt, given, replica.clock()):
         logger.warning("%s has been revoked, or is a server key. Set a new one.", keys.FROM_ENVIRONMENT)
     return None
 
 
 @contextmanager
-def _signals_go_to(server: _Server) -> Iterator[None]:
+def _signals_handled_by(server: _Server) -> Iterator[None]:
     """Uvicorn raises the signal again once it has drained, which must not cut our own shutdown short."""
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     before = {number: signal.signal(number, server.handle_exit) for number in numbers}

@@ -1,4 +1,4 @@
-"""The folder that a server's workers share: one copy of each model, and each worker's counters."""
+"""The folder in which a server's workers share one memory-mapped copy of each model."""
 
 import hashlib
 import shutil
@@ -19,47 +19,36 @@ class SharedCache:
     worker: int
 
     def load(self, database: Database, fit: models.ModelVersion) -> ServingModel:
-        """The first worker to ask fetches the model. All map the same files, and so hold it once."""
-        place = self._model_folder(fit)
+        """The first worker to ask downloads the model. All map the same files, so it is in memory once."""
+        cached = self._model_folder(fit)
         with self._locked():
-            if not place.exists():
-                arriving = self.folder / "model-arriving"
-                shutil.rmtree(arriving, ignore_errors=True)
-                arriving.mkdir()
-                models.download(database, fit, arriving)
-                arriving.rename(place)
+            if not cached.exists():
+                partial = self.folder / "model-partial"
+                shutil.rmtree(partial, ignore_errors=True)
+                partial.mkdir()
+                models.download(database, fit, partial)
+                partial.rename(cached)
             try:
                 return ServingModel(
-                    fit.version, model_folder.load(place, mapped=True)[0], fit.catalog_revision
+                    fit.version, model_folder.load(cached, mapped=True)[0], fit.catalog_revision
                 )
             except Exception:
-                shutil.rmtree(place)
+                shutil.rmtree(cached)
                 raise
 
     def keep_only(self, fits: Iterable[models.ModelVersion]) -> None:
-        """A worker that still serves a deleted model keeps its memory until it swaps."""
+        """Delete the other models' files. A worker that still has one mapped can go on serving it."""
         wanted = set(map(self._model_folder, fits))
         with self._locked():
-            for place in set(self.folder.glob("model-*")) - wanted:
-                shutil.rmtree(place)
-
-    def write_metrics(self, text: bytes) -> None:
-        aside = self.folder / f"posting-{self.worker}"
-        aside.write_bytes(text)
-        aside.replace(self.folder / f"counters-{self.worker}")
-
-    def read_metrics(self) -> dict[str, str]:
-        """What each worker last posted, by its number."""
-        return {
-            file.name.partition("-")[2]: file.read_text() for file in sorted(self.folder.glob("counters-*"))
-        }
+            for cached in set(self.folder.glob("model-*")) - wanted:
+                shutil.rmtree(cached)
 
     def _model_folder(self, fit: models.ModelVersion) -> Path:
         return self.folder / f"model-{hashlib.sha256(fit.version.encode()).hexdigest()[:16]}"
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        import fcntl
+        import fcntl  # Not on Windows, where there is only ever one worker.
 
         with (self.folder / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

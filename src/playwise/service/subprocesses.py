@@ -1,4 +1,4 @@
-"""Processes that the server starts, and that end when it does, however it ends."""
+"""Child processes that get their job as JSON on stdin, and exit when the server does, even by SIGKILL."""
 
 import json
 import os
@@ -13,8 +13,8 @@ from typing import Any
 def start(
     module: str, job: Mapping[str, Any], *, sockets: Sequence[int] = (), niceness: int = 0
 ) -> subprocess.Popen[bytes]:
-    # In a group of its own, Ctrl-C reaches only the server, which then ends it in good order.
-    # Not in a session of its own: Linux shares time evenly between sessions, however nice.
+    # Its own process group, so that Ctrl-C reaches only the server, which then stops it in good order.
+    # Not its own session: Linux's autogroup scheduling would then ignore the niceness.
     command = [sys.executable, "-P", "-m", module]
     process = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, process_group=0, pass_fds=sockets)
     assert process.stdin is not None
@@ -28,13 +28,16 @@ def start(
 
 
 def read_job() -> Any:
-    return json.loads(sys.stdin.buffer.readline() or sys.exit(1))
+    line = sys.stdin.buffer.readline()
+    if not line:  # The server has already ended.
+        sys.exit(1)
+    return json.loads(line)
 
 
-def exit_with_parent(tidy: Callable[[], object]) -> None:
+def exit_with_parent(clean_up: Callable[[], object]) -> None:
     def watch() -> None:
         os.read(sys.stdin.fileno(), 1)  # The pipe closes when the server ends.
-        tidy()
+        clean_up()
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -1,4 +1,4 @@
-"""A server's other workers. The first starts them, replaces any that ends, and stops them."""
+"""Starts workers 1 and up from worker 0, restarts any that exits, and stops them at shutdown."""
 
 import logging
 import socket
@@ -19,16 +19,16 @@ _RESTART_SECONDS = 5
 
 class Supervisor:
     def __init__(
-        self, listener: socket.socket, size: int, job: Mapping[str, Any], stopping: threading.Event
+        self, listener: socket.socket, workers: int, job: Mapping[str, Any], stopping: threading.Event
     ) -> None:
-        self._listener, self._size, self._job, self._stopping = listener, size, job, stopping
+        self._listener, self._count, self._job, self._stopping = listener, workers, job, stopping
         self._sockets: dict[int, socket.socket] = {}
         self._workers: dict[int, tuple[subprocess.Popen[bytes], float]] = {}
 
     @contextmanager
     def running(self, drain_seconds: float) -> Iterator[None]:
         with ExitStack() as stack:
-            for number in range(1, self._size):
+            for number in range(1, self._count):
                 self._sockets[number] = stack.enter_context(_sibling_socket(self._listener))
             try:
                 self.tick()
@@ -42,15 +42,12 @@ class Supervisor:
                         process.kill()
 
     def tick(self) -> None:
-        """A worker's connections wait at its socket until it, or its successor, is ready."""
+        """Start the workers that are missing. Meanwhile their connections wait in their sockets' backlogs."""
         for number, listener in self._sockets.items():
             if number in self._workers:
                 process, started = self._workers[number]
-                if (
-                    process.poll() is None
-                    or self._stopping.is_set()
-                    or time.monotonic() < started + _RESTART_SECONDS
-                ):
+                too_soon = time.monotonic() < started + _RESTART_SECONDS
+                if process.poll() is None or self._stopping.is_set() or too_soon:
                     continue
                 with process:
                     logger.error("Worker %d ended with %d, and starts again.", number, process.returncode)
@@ -62,19 +59,22 @@ class Supervisor:
             )
 
     def terminate_workers(self) -> None:
-        """Tell them to finish their requests."""
+        """Send SIGTERM, on which a worker finishes its requests and exits."""
         for process, _ in list(self._workers.values()):
             process.terminate()
 
 
+def open_listener(address: Any, family: int, *, reuse_port: bool = False) -> socket.socket:
+    listener = socket.create_server(address, family=family, backlog=2048, reuse_port=reuse_port)
+    # Accepted connections inherit it. With Nagle's algorithm, a reply's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
 def _sibling_socket(listener: socket.socket) -> socket.socket:
-    """Linux deals connections evenly to sockets on one port. From one socket, one worker would take most."""
+    """Linux balances connections over SO_REUSEPORT sockets. From one socket, one worker would accept most."""
     if sys.platform != "linux":
         return listener.dup()
-    # Set only now, so that the first bind has refused a port that another server has.
+    # Set only now, so that the first bind has failed if another server has the port.
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
-    other = socket.create_server(
-        listener.getsockname(), family=listener.family, backlog=2048, reuse_port=True
-    )
-    other.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return other
+    return open_listener(listener.getsockname(), listener.family, reuse_port=True)

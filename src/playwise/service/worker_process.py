@@ -1,4 +1,4 @@
-"""One of a server's other workers."""
+"""The entry point of workers 1 and up, which `Supervisor` starts."""
 
 import shutil
 import socket

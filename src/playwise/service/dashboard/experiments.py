@@ -1,4 +1,4 @@
-"""Creating, watching and ending experiments."""
+"""The dashboard's pages for creating, watching and ending experiments."""
 
 import tomllib
 from collections import defaultdict
@@ -23,12 +23,12 @@ from playwise.service.schemas.requests import ExperimentPlan
 for_admins = pages_for("admins")
 
 _ARMS = 6
-_FIRST_FORM = {"model0": PASSTHROUGH, "model1": "flow", "traffic": "100"}
+_DEFAULT_FORM = {"model0": PASSTHROUGH, "model1": "flow", "traffic": "100"}
 
 
 @for_admins.get("/dashboard/experiments")
 def experiments(request: Request) -> Response:
-    return _listing(request, defaultdict(str, _FIRST_FORM))
+    return _listing(request, defaultdict(str, _DEFAULT_FORM))
 
 
 @for_admins.post("/dashboard/experiments")
@@ -45,14 +45,14 @@ def start(request: Request) -> Response:
 def experiment(request: Request, id: str) -> Response:
     replica = replica_of(request)
     found = experiment_actions.find(replica, id)
-    usual = dict(_dotted(ModelSpec.of(AUTO).plain_settings))
+    defaults = dict(_dotted(ModelSpec.of(AUTO).plain_settings))
     return render_page(
         request,
         "experiment.html",
         experiment=experiment_actions.described(replica, found)[0],
         report=experiment_actions.report(replica, id),
         changes={
-            arm.name: {key: value for key, value in _dotted(arm.settings) if usual.get(key) != value}
+            arm.name: {key: value for key, value in _dotted(arm.settings) if defaults.get(key) != value}
             for arm in found.arms
         },
     )
@@ -67,9 +67,8 @@ def report(request: Request, id: str) -> Response:
 
 @for_admins.post("/dashboard/experiment/stop")
 def stop(request: Request) -> Response:
-    return redirect(
-        "/dashboard/experiment", id=experiment_actions.stop(replica_of(request), form_of(request)["id"]).id
-    )
+    stopped = experiment_actions.stop(replica_of(request), form_of(request)["id"])
+    return redirect("/dashboard/experiment", id=stopped.id)
 
 
 @for_admins.post("/dashboard/experiment/promote")
@@ -99,7 +98,7 @@ def _plan(form: Mapping[str, str]) -> ExperimentPlan:
                 "name": form[f"name{n}"].strip() or form[f"model{n}"],
                 "model": form[f"model{n}"],
                 "weight": float(form[f"weight{n}"] or 1),
-                "settings": tomllib.loads(f"values = {{{form[f'settings{n}']}}}")["values"],
+                "settings": tomllib.loads("inline = {" + form[f"settings{n}"] + "}")["inline"],
             }
             for n in range(_ARMS)
             if form[f"model{n}"]
@@ -110,15 +109,14 @@ def _plan(form: Mapping[str, str]) -> ExperimentPlan:
             "Weights and traffic are numbers, and settings look like: flow.target = 0.8, flow.variety = 2"
         )
         raise ApiError(422, "invalid", message) from None
+    fields = {
+        "id": form["id"].strip(),
+        "arms": arms,
+        "traffic": traffic,
+        "audience": form["audience"] or "new",
+    }
     try:
-        return ExperimentPlan.model_validate(
-            {
-                "id": form["id"].strip(),
-                "arms": arms,
-                "traffic": traffic,
-                "audience": form["audience"] or "new",
-            }
-        )
+        return ExperimentPlan.model_validate(fields)
     except ValidationError as error:
         faults = [fault | {"loc": ("form", *fault["loc"])} for fault in error.errors()]
         raise as_api_error(RequestValidationError(faults)) from None

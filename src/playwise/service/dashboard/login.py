@@ -1,4 +1,4 @@
-"""Trading an admin key for a session."""
+"""The login page, which exchanges an admin key for a session cookie."""
 
 import secrets
 from datetime import timedelta
@@ -22,7 +22,7 @@ def index() -> Response:
 
 @for_anyone.get(LOGIN)
 def login_page(request: Request) -> Response:
-    # A cookie that is no session yet, so that this form has its proof like any other.
+    # A pre-session cookie, so that the login form has a CSRF token like any other.
     cookie = request.cookies.get(COOKIE) or secrets.token_urlsafe(32)
     page = render_page(request, "login.html", csrf=csrf_token(cookie), refused=False)
     return page if request.cookies.get(COOKIE) else _with_cookie(request, page, cookie)

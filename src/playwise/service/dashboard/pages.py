@@ -1,7 +1,7 @@
-"""The overview, players and quest health."""
+"""The dashboard's overview, player and quest health pages."""
 
 from datetime import timedelta
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
@@ -24,23 +24,16 @@ _ROWS = 15
 def overview(request: Request) -> Response:
     replica, now = replica_of(request), replica_of(request).clock()
     with replica.database.snapshot() as connection:
-        facts = {
+        values: dict[str, Any] = {
             "totals": traffic.totals(connection),
             "hours": traffic.by_period(connection, now, timedelta(hours=1), 24),
             "days": traffic.by_period(connection, now, timedelta(days=1), 14),
             "refits": refits.latest(connection, 8),
             "last": refits.last_ended(connection),
         }
-    model_loader, every = replica.model_loader, replica.settings.service.refit_hours
-    return render_page(
-        request,
-        "overview.html",
-        200,
-        **facts,
-        **model_loader.listing(),
-        unloadable=model_loader.unloadable,
-        every=every,
-    )
+    values |= replica.model_loader.listing()
+    unloadable, every = replica.model_loader.unloadable, replica.settings.service.refit_hours
+    return render_page(request, "overview.html", unloadable=unloadable, every=every, **values)
 
 
 @for_admins.post("/dashboard/refit")
@@ -80,10 +73,8 @@ def player(request: Request, id: str = "", page: Annotated[int, Query(ge=0, le=1
     history = [(event, to_time(arrival)) for event, arrival in replica.storage.history(id)]
     history.sort(key=lambda pair: pair[0].time or pair[1])
     shown = history[::-1][page * _ROWS : (page + 1) * _ROWS]
-    offered, count = (
-        database.read(offers.of_player, id, page * _ROWS, _ROWS),
-        database.read(offers.count, id),
-    )
+    offered = database.read(offers.of_player, id, page * _ROWS, _ROWS)
+    count = database.read(offers.count, id)
     catalog = replica.storage.catalog()
     return render_page(
         request,

@@ -1,4 +1,4 @@
-"""Pages in the reports' style, with the dashboard's menu above them."""
+"""Renders the dashboard's templates in the reports' style, with the menu and the security headers."""
 
 from datetime import datetime
 from functools import cache

@@ -1,4 +1,4 @@
-"""What every page's request passes: the session, and for a form the proof that our own page sent it."""
+"""The checks before every page: the session cookie, rate limits, and a form's CSRF token."""
 
 import hashlib
 import hmac
@@ -51,32 +51,37 @@ def form_of(request: Request) -> defaultdict[str, str]:
 
 
 def csrf_token(cookie: str) -> str:
-    """What forms carry. Another site can make a browser send the cookie, but can read neither."""
+    """Derived from the cookie, which another site can make a browser send but cannot read."""
     return hashlib.sha256(b"form " + cookie.encode(errors="replace")).hexdigest()
 
 
 async def _authorize(request: Request, audience: Audience) -> bool:
+    """False if the caller must log in first."""
     replica, cookie = replica_of(request), request.cookies.get(COOKIE, "")
     settings, address = replica.settings.service, request.client and request.client.host
     request.scope["csrf"] = csrf_token(cookie)
-    if audience == "anyone":
-        if request.method == "POST":
-            replica.rates.admit(("login", address), limits.LOGINS_A_SECOND)
-    elif cookie and (
-        key := await run_in_threadpool(replica.database.read, keys.by_session, cookie, replica.clock())
-    ):
+    key = None
+    if cookie and audience != "anyone":
+        key = await run_in_threadpool(replica.database.read, keys.by_session, cookie, replica.clock())
+    if key:
         request.scope["caller"] = Caller(key.role, key.id)
     elif audience == "visitors" and settings.public_teams:
         replica.rates.admit(("visitor", address), settings.player_rate)
-    else:
+    elif audience != "anyone":
         return False
     if request.method == "POST":
-        text = (await read_body(request, limits.SMALL_BODY_BYTES)).decode(errors="replace")
-        form = request.scope["form"] = defaultdict(str, parse_qsl(text))
-        proven = cookie and hmac.compare_digest(form["csrf"].encode(), csrf_token(cookie).encode())
-        # The header also stops a neighbouring host, which could have planted a cookie of its own.
-        if not proven or request.headers.get("sec-fetch-site", "same-origin") != "same-origin":
-            raise ApiError(
-                403, "forbidden", "The form is out of date or came from another site. Open its page again."
-            )
+        if audience == "anyone":
+            replica.rates.admit(("login", address), limits.LOGINS_A_SECOND)
+        request.scope["form"] = await _checked_form(request, cookie)
     return True
+
+
+async def _checked_form(request: Request, cookie: str) -> defaultdict[str, str]:
+    text = (await read_body(request, limits.SMALL_BODY_BYTES)).decode(errors="replace")
+    form = defaultdict(str, parse_qsl(text))
+    has_token = cookie and hmac.compare_digest(form["csrf"].encode(), csrf_token(cookie).encode())
+    # The header also stops a sibling subdomain, which could have planted a cookie of its own.
+    if not has_token or request.headers.get("sec-fetch-site", "same-origin") != "same-origin":
+        message = "The form is out of date or came from another site. Open its page again."
+        raise ApiError(403, "forbidden", message)
+    return form

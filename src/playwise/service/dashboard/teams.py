@@ -1,4 +1,4 @@
-"""Finding a team and reading its advice."""
+"""The pages for finding a team and reading its advice."""
 
 from datetime import timedelta
 from typing import Annotated
@@ -14,7 +14,7 @@ from playwise.service.middleware import replica_of
 
 for_visitors = pages_for("visitors")
 
-_ROWS, _MOST_DRAWN = 50, 200
+_ROWS, _MAX_CACHED_SECTIONS = 50, 200
 
 
 @for_visitors.get("/teams")
@@ -34,7 +34,7 @@ def advice(request: Request, id: str) -> Response:
     result, team = league.team(id)
     if (section := league.drawn.get(id)) is None:
         with replica_of(request).analysing:
-            if len(league.drawn) >= _MOST_DRAWN:
+            if len(league.drawn) >= _MAX_CACHED_SECTIONS:
                 league.drawn.clear()
             section = league.drawn[id] = team_section(result, team)
     return render_page(request, "team.html", team=team, section=section, caveat=result.caveat)

@@ -1,4 +1,4 @@
-"""Experiments, models and keys."""
+"""The admin's routes: experiments, refits, models and keys."""
 
 import asyncio
 import time
@@ -32,8 +32,8 @@ def start_experiment(request: Request, body: requests.ExperimentPlan) -> Any:
 def list_experiments(request: Request, cursor: Cursor = "", limit: Limit = 100) -> Any:
     """Running and stopped, with the players in each arm."""
     replica = replica_of(request)
-    shown, following = page(replica.storage.experiments(), lambda each: each.id, cursor, limit)
-    return {"experiments": experiment_actions.described(replica, *shown), "next_cursor": following}
+    shown, next_cursor = page(replica.storage.experiments(), lambda each: each.id, cursor, limit)
+    return {"experiments": experiment_actions.described(replica, *shown), "next_cursor": next_cursor}
 
 
 @for_experiments.get("/experiments/{id:path}/report", response_model=responses.Report)
@@ -70,13 +70,13 @@ def promote_arm(request: Request, id: PathId, body: requests.Winner) -> Any:
 )
 async def refit(request: Request, response: Response, body: requests.RefitWish | None = None) -> Any:
     """Refit now, on all events so far. With 200 it has ended, and `status` says how."""
-    replica, wish = replica_of(request), body or requests.RefitWish.model_validate({})
-    database, until = replica.database, time.monotonic() + wish.wait_seconds
+    replica, asked = replica_of(request), body or requests.RefitWish.model_validate({})
+    database, deadline = replica.database, time.monotonic() + asked.wait_seconds
     number = await run_in_threadpool(
-        database.write, refits.request, "request", replica.clock(), cold=wish.cold
+        database.write, refits.request, "request", replica.clock(), cold=asked.cold
     )
     while (found := await run_in_threadpool(database.read, refits.read, number))["finished_at"] is None:
-        if time.monotonic() >= until or replica.stopping.is_set():
+        if time.monotonic() >= deadline or replica.stopping.is_set():
             response.status_code = 202
             return found
         await asyncio.sleep(_POLL_SECONDS)
@@ -99,7 +99,7 @@ def list_models(request: Request) -> Any:
 
 @for_models.post("/models/{version}/restore", response_model=responses.Models)
 def restore_model(request: Request, version: PathId) -> Any:
-    """Serve a previous fit again, until the next refit."""
+    """Serve a previous fit again, deadline the next refit."""
     replica = replica_of(request)
     with blaming("version"):
         replica.database.write(models.restore, version)
@@ -124,10 +124,9 @@ def make_key(request: Request, body: requests.KeyWish) -> Any:
 @for_keys.get("/keys", response_model=responses.Keys)
 def list_keys(request: Request, cursor: Cursor = "", limit: Limit = 100) -> Any:
     """Those in force and those revoked."""
-    shown, following = page(
-        replica_of(request).database.read(keys.listed), lambda key: key["id"], cursor, limit
-    )
-    return {"keys": shown, "next_cursor": following}
+    listed = replica_of(request).database.read(keys.listed)
+    shown, next_cursor = page(listed, lambda key: key["id"], cursor, limit)
+    return {"keys": shown, "next_cursor": next_cursor}
 
 
 @for_keys.delete("/keys/{id}", response_model=responses.Key)

@@ -1,4 +1,4 @@
-"""What a load balancer and Prometheus ask. None needs a key, and none tells anything about a player."""
+"""Health checks and metrics. None needs a key, and none tells anything about a player."""
 
 from typing import Any
 

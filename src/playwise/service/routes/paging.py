@@ -1,4 +1,4 @@
-"""Lists, a page at a time."""
+"""Keyset pagination for the routes that list things, and the parameter types that routes share."""
 
 from collections.abc import Callable, Sequence
 from typing import Annotated, TypeVar
@@ -18,6 +18,7 @@ PathId = Annotated[str, Path(min_length=1, max_length=ID_LENGTH)]
 def page(
     items: Sequence[T], id_of: Callable[[T], str], cursor: str, limit: int
 ) -> tuple[list[T], str | None]:
-    """In order of id, so that nothing is skipped or repeated when the list changes between pages."""
+    """A page and the next cursor. In order of id, so that a change to the list skips and repeats nothing."""
     later = sorted((item for item in items if id_of(item) > cursor), key=id_of)
-    return later[:limit], id_of(later[limit - 1]) if len(later) > limit else None
+    shown = later[:limit]
+    return shown, id_of(shown[-1]) if len(later) > limit else None

@@ -1,4 +1,4 @@
-"""The coach."""
+"""The coach's routes: matches in, teams and advice out."""
 
 from typing import Annotated, Any
 
@@ -38,10 +38,10 @@ def add_matches(request: Request, body: requests.Matches) -> Any:
 def list_teams(request: Request, q: Search = "", cursor: Cursor = "", limit: Limit = 100) -> Any:
     """The rosters that have played enough matches together."""
     replica = replica_of(request)
-    shown, following = page(replica.coach.league().teams(q), lambda team: team.id, cursor, limit)
+    shown, next_cursor = page(replica.coach.league().teams(q), lambda team: team.id, cursor, limit)
     return {
         "teams": [to_json_value(team) for team in shown],
-        "next_cursor": following,
+        "next_cursor": next_cursor,
         "simulated": replica.model_loader.simulated,
     }
 

@@ -1,4 +1,4 @@
-"""What replies hold. Fields may be added; none is ever removed."""
+"""The bodies of responses. Their names and fields are published: fields may be added, and never removed."""
 
 from datetime import datetime
 from typing import Any, Literal
