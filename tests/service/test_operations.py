@@ -125,7 +125,7 @@ def test_a_database_that_is_down_gives_503_and_the_service_recovers(start):
 
 
 def test_a_bug_gives_500_with_an_id_that_finds_it_in_the_log(service, monkeypatch, caplog):
-    monkeypatch.setattr(service.replica.storage, "visits", lambda _: 1 / 0)
+    monkeypatch.setattr(service.replica.storage, "player_contexts", lambda _: 1 / 0)
     reply = service.send("POST", "/v1/recommendations", {"player_id": "a"})
     (logged,) = (record for record in caplog.records if record.exc_info)
     assert (reply.status_code, reply.headers["X-Request-Id"]) == (500, logged.fields["request_id"])
