@@ -1,16 +1,17 @@
-"""Gathers the commands, and lays out their help.
+"""The table of commands, and the layout of their help.
 
 A command's docstring is its help: one sentence, perhaps a paragraph, and then two or three examples.
+Its module imports nothing heavy at the top, so that `--help` is quick.
 """
 
-import pkgutil
 from importlib import import_module, metadata
+from itertools import chain
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
-from playwise.cli import commands
+from playwise.cli.commands import bungie, transfer
 
 SECTIONS = {
     "Start here": ("demo", "inspect"),
@@ -19,6 +20,8 @@ SECTIONS = {
     "How can a team get better": ("coach", "bungie"),
     "Behind a live game": ("serve", "keys", "import", "export"),
 }
+_IRREGULAR = {"bungie", "import", "export"}
+"""Any other command NAME is the function NAME in commands/NAME.py."""
 
 
 class _Root(TyperGroup):
@@ -32,7 +35,7 @@ class _Root(TyperGroup):
 
 class _Command(TyperCommand):
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        """What must be typed, as it is typed. Typer's own has braces, and omits the required options."""
+        """The usage line's arguments and required options. Typer's own has braces, and omits the options."""
         arguments = [each for each in self.params if isinstance(each, TyperArgument) and not each.hidden]
         required = [each for each in self.params if isinstance(each, TyperOption) and each.required]
         return [
@@ -69,9 +72,12 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 110},
     )
     app.callback()(_root)
-    for module in pkgutil.iter_modules(commands.__path__):
-        import_module(f"{commands.__name__}.{module.name}").register(app)
-    for group in (app, *(each.typer_instance for each in app.registered_groups)):
-        for command in group.registered_commands if group else ():
-            command.cls = _Command
+    for name in chain(*SECTIONS.values()):
+        if name not in _IRREGULAR:
+            app.command(cls=_Command)(getattr(import_module(f"playwise.cli.commands.{name}"), name))
+    app.command("import", cls=_Command)(transfer.import_)
+    app.command(cls=_Command)(transfer.export)
+    group = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+    group.command(cls=_Command)(bungie.fetch)
+    app.add_typer(group, name="bungie", help="Download Destiny 2 matches from Bungie's API.")
     return app

@@ -14,7 +14,7 @@ _SECONDS_BETWEEN_LINES = 5.0
 
 
 def printable(text: str) -> str:
-    """`text` with control characters spelled out, so that an id cannot steer the terminal."""
+    """`text` with control characters spelled out, so that an id cannot inject terminal escapes."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
@@ -24,7 +24,8 @@ def note(text: str) -> None:
 
 class NoteHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        note(("Warning: " if record.levelno >= logging.WARNING else "") + self.format(record))
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        note(prefix + self.format(record))
 
 
 @contextmanager
@@ -64,7 +65,8 @@ def _occasional_lines() -> Progress:
         nonlocal last
         if time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
             last = time.monotonic()
-            note(f"{stage}: {count}" if (count := _count(done, total)) else f"{stage}...")
+            count = _count(done, total)
+            note(f"{stage}: {count}" if count else f"{stage}...")
 
     return show
 

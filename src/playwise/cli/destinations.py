@@ -1,4 +1,4 @@
-"""Checks the file that a command is to write before the work begins, when a slip still costs nothing."""
+"""Checks a command's output file before the work begins, so that a mistake in its name costs no time."""
 
 import os
 from collections.abc import Iterable
@@ -15,23 +15,23 @@ def check_page(path: Path | None) -> None:
                 f"--out writes a web page, and {path} does not end in .html.",
                 "Name it like page.html. For the figures, add --format csv or --format json.",
             )
-        _check_place("--out", path, "page.html")
+        _check_writable("--out", path, "page.html")
 
 
 def check_table(flag: str, path: Path | None, inputs: Iterable[Path | None]) -> None:
     if path is not None:
-        _check_place(flag, path, "table.csv")
+        _check_writable(flag, path, "table.csv")
         if path.suffix.lower() != ".csv":
             raise PlaywiseError(f"{flag} writes CSV, and {path} does not end in .csv.", "Name it so.")
         if {path.resolve(), *path.resolve().parents} & {each.resolve() for each in inputs if each}:
             raise PlaywiseError(f"{path} is among the files to read.", f"Choose another {flag}.")
 
 
-def _check_place(flag: str, path: Path, example: str) -> None:
+def _check_writable(flag: str, path: Path, example: str) -> None:
     if path.is_dir():
         raise PlaywiseError(f"{path} is a folder, and {flag} is a file.", f"Name one, like {path / example}.")
-    above = next(folder for folder in path.absolute().parents if os.path.lexists(folder))
-    if not (above.is_dir() and os.access(above, os.W_OK)):
+    parent = next(folder for folder in path.absolute().parents if os.path.lexists(folder))
+    if not (parent.is_dir() and os.access(parent, os.W_OK)):
         raise PlaywiseError(
-            f"Cannot write {path}: {above} is not a folder that you may write in.", f"Choose another {flag}."
+            f"Cannot write {path}: {parent} is not a folder that you may write in.", f"Choose another {flag}."
         )

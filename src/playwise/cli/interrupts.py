@@ -1,4 +1,4 @@
-"""Ctrl-C: the work stops, its clean-up runs, and there is one line and no traceback."""
+"""Handles Ctrl-C: the work stops, its clean-up runs, and the user sees one line and no traceback."""
 
 import signal
 import sys
@@ -38,17 +38,17 @@ def handling_ctrl_c() -> Iterator[None]:
         pressed_at = None
         signal.raise_signal(signal.SIGINT)
 
-    def notice_lost(lost: "sys.UnraisableHookArgs") -> None:
-        """In a finalizer or a callback from C (numba's, LightGBM's), Python would print it and carry on."""
-        if issubclass(lost.exc_type, KeyboardInterrupt):
+    def on_unraisable(unraisable: "sys.UnraisableHookArgs") -> None:
+        """Python swallows a KeyboardInterrupt in a finalizer or a callback from C, so send it again."""
+        if issubclass(unraisable.exc_type, KeyboardInterrupt):
             timers.append(threading.Timer(_SECONDS_TO_LEAVE_A_CALLBACK, press_again))
             timers[-1].start()
         else:
-            report_unraisable(lost)
+            report_unraisable(unraisable)
 
     timers: list[threading.Timer] = []
     signal.signal(signal.SIGINT, stop)
-    sys.unraisablehook = notice_lost
+    sys.unraisablehook = on_unraisable
     afterwards: Any = signal.default_int_handler
     try:
         yield

@@ -12,7 +12,7 @@ from playwise.core.log_levels import logging_at
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run a command. Exits with 0 on success, 2 for what the user can mend, 130 on Ctrl-C and 1 for a bug."""
+    """Run a command. Exits with 0 on success, 2 for a user's error, 130 on Ctrl-C and 1 for a bug."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A file or a pipe gets UTF-8 whatever the locale; a terminal gets what it can show.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logger.addHandler(handler)
     try:
         with logging_at({"playwise": logging.INFO}), handling_ctrl_c():
-            # Only now, since Ctrl-C can come while it loads.
+            # Imported inside the block, since Ctrl-C can come while Typer loads.
             from playwise.cli.app import build_app
 
             build_app()(args=arguments, prog_name="playwise")

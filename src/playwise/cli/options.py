@@ -1,9 +1,11 @@
 """The options that commands share, and their parsing."""
 
+import inspect
 import tomllib
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 import typer
 
@@ -42,7 +44,48 @@ HistoryOption = Annotated[
     list[Path] | None,
     typer.Option("--history", metavar="LOG", help="Attempts since the fit, also by new players. Repeatable."),
 ]
+DbOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL", help="A SQLite file or postgresql://... By default $PLAYWISE_DB, or playwise.db."
+    ),
+]
+PortOption = Annotated[int, typer.Option("--port", min=0, max=65535, help="0 takes any free port.")]
 MODEL_NAMES = "random, popular, rules, neighbours, matrix, tensor, blend or flow."
+
+
+class InputOptions(TypedDict):
+    """The keywords that every public function which reads tables takes."""
+
+    columns: dict[str, str]
+    skip_bad_rows: bool
+    config: Path | None
+    settings: dict[str, Any]
+
+
+def with_input_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add --map, --skip-bad-rows, --config and --set to a command, which gets them as `InputOptions`."""
+
+    def run(
+        *,
+        columns: MapOption = None,
+        skip_bad_rows: SkipBadRowsOption = False,
+        config: ConfigOption = None,
+        settings: SetOption = None,
+        **own: Any,
+    ) -> None:
+        parsed = {"columns": parse_map(columns), "settings": parse_set(settings)}
+        command(**own, **parsed, skip_bad_rows=skip_bad_rows, config=config)
+
+    # Typer reads a command's options from its signature.
+    parameters = [
+        *inspect.signature(command).parameters.values(),
+        *inspect.signature(run).parameters.values(),
+    ]
+    named = [each for each in parameters if each.kind != each.VAR_KEYWORD]
+    run.__signature__ = inspect.Signature(named)  # type: ignore[attr-defined]
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    return run
 
 
 def parse_map(pairs: list[str] | None) -> dict[str, str]:
@@ -70,6 +113,6 @@ def _value(text: str) -> Any:
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        if text.startswith("[") and text.endswith("]"):  # A shell has eaten the quotes.
+        if text.startswith("[") and text.endswith("]"):  # A list of strings whose quotes the shell removed.
             return [_value(item.strip()) for item in text[1:-1].split(",")]
         return text

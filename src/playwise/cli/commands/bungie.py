@@ -1,4 +1,4 @@
-"""`playwise bungie`"""
+"""`playwise bungie fetch`"""
 
 import shlex
 from pathlib import Path
@@ -6,16 +6,11 @@ from typing import Annotated
 
 import typer
 
+import playwise
 from playwise.cli import options
 from playwise.cli.console import note, showing_progress
 from playwise.cli.options import Format
 from playwise.cli.output import print_result
-
-
-def register(app: typer.Typer) -> None:
-    group = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
-    group.command()(fetch)
-    app.add_typer(group, name="bungie", help="Download Destiny 2 matches from Bungie's API.")
 
 
 def fetch(
@@ -54,12 +49,10 @@ def fetch(
       playwise bungie fetch One#0001 Two#0002 --mode trials --since 2025-03-01 --out matches
       playwise coach matches --game destiny2 --team "Some Name#0123" --out team.html
     """
-    from playwise.api.bungie_fetch import bungie_fetch
-
     flags = {key: value for key, value in (("coach.modes", modes), ("coach.since", since)) if value}
     try:
         with showing_progress() as progress:
-            result = bungie_fetch(
+            result = playwise.bungie_fetch(
                 names or (),
                 out=out,
                 limit=limit,

@@ -208,7 +208,3 @@ def _print_team(result: "Coaching", team: "TeamResult") -> None:
         print_line("The clearest differences in its own matches, which are not advice:")
         for comparison in differences:
             print_line(f"  - {result.name_of(comparison.player_id)}: {wording.comparison(comparison)}")
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(coach)

@@ -1,3 +1,5 @@
+"""`playwise demo`"""
+
 import logging
 from contextlib import ExitStack
 from pathlib import Path
@@ -7,7 +9,7 @@ import typer
 
 import playwise
 from playwise.cli import options
-from playwise.cli.commands.serve import PortOption, announce
+from playwise.cli.commands.serve import announce
 from playwise.cli.console import showing_progress
 from playwise.cli.options import Format
 from playwise.cli.output import print_line, print_result
@@ -23,16 +25,12 @@ _LEVELS = {
 }
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(demo)
-
-
 def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")] = Path("playwise-demo"),
     serve: Annotated[
         bool, typer.Option("--serve", help="Open a service full of simulated play instead.")
     ] = False,
-    port: PortOption = 8000,
+    port: options.PortOption = 8000,
     seed: options.SeedOption = 0,
     format: options.FormatOption = Format.TABLE,
 ) -> None:

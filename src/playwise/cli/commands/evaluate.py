@@ -1,5 +1,7 @@
+"""`playwise evaluate`"""
+
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Unpack
 
 import typer
 
@@ -11,10 +13,7 @@ from playwise.cli.options import Format
 from playwise.cli.output import print_line, print_result
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(evaluate)
-
-
+@options.with_input_options
 def evaluate(
     log: options.LogArgument,
     models: Annotated[
@@ -32,12 +31,9 @@ def evaluate(
     health: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="Write the quest health table.")
     ] = None,
-    columns: options.MapOption = None,
-    skip_bad_rows: options.SkipBadRowsOption = False,
-    config: options.ConfigOption = None,
-    settings: options.SetOption = None,
     seed: options.SeedOption = 0,
     format: options.FormatOption = Format.TABLE,
+    **input_options: Unpack[options.InputOptions],
 ) -> None:
     """Compare models on attempts that they have not seen.
 
@@ -56,19 +52,16 @@ def evaluate(
             split=split,
             out=out,
             health=health,
-            columns=options.parse_map(columns),
-            skip_bad_rows=skip_bad_rows,
-            config=config,
-            settings=options.parse_set(settings),
             seed=seed,
             progress=progress,
+            **input_options,
         ).to_dict()
-    print_evaluation(result, format)
+    _print_evaluation(result, format)
     if out is not None:
         note(f"Open {out}")
 
 
-def print_evaluation(result: dict[str, Any], format: Format) -> None:
+def _print_evaluation(result: dict[str, Any], format: Format) -> None:
     models = result["models"]
     rows = [
         {"model": model["name"], "metric": metric}

@@ -1,5 +1,7 @@
+"""`playwise fit`"""
+
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
@@ -10,10 +12,7 @@ from playwise.cli.options import Format
 from playwise.cli.output import print_result
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(fit)
-
-
+@options.with_input_options
 def fit(
     log: options.LogArgument,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to save the model in.")],
@@ -24,10 +23,6 @@ def fit(
         ),
     ] = None,
     catalog: options.CatalogOption = None,
-    columns: options.MapOption = None,
-    skip_bad_rows: options.SkipBadRowsOption = False,
-    config: options.ConfigOption = None,
-    settings: options.SetOption = None,
     seed: options.SeedOption = 0,
     scheduler: Annotated[
         str | None,
@@ -37,6 +32,7 @@ def fit(
         ),
     ] = None,
     format: options.FormatOption = Format.TABLE,
+    **input_options: Unpack[options.InputOptions],
 ) -> None:
     """Fit a quest recommender on a play log.
 
@@ -52,13 +48,10 @@ def fit(
             out=out,
             model=model,
             catalog=catalog,
-            columns=options.parse_map(columns),
-            skip_bad_rows=skip_bad_rows,
-            config=config,
-            settings=options.parse_set(settings),
             seed=seed,
             scheduler=scheduler,
             progress=progress,
+            **input_options,
         ).to_dict()
     row = {name: summary[name] for name in ("model", "rows", "players", "quests")} | summary["outcomes"]
     print_result(format, document=summary, rows=[row | {"skipped": sum(summary["skipped"].values())}])

@@ -15,10 +15,6 @@ _LOG_METRICS = 11
 _TESTS = {"fixed_horizon": "one look at the end (--fixed-horizon)", "daily_looks": "a look every day"}
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(plan)
-
-
 def plan(
     baseline: Annotated[str, typer.Option(metavar="RATE", help="The control's rate: 0.08 or 8%.")],
     lift: Annotated[

@@ -1,7 +1,9 @@
+"""`playwise recommend`"""
+
 import json
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
@@ -14,10 +16,7 @@ from playwise.cli.output import print_csv, print_json, print_table
 from playwise.core.errors import PlaywiseError
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(recommend)
-
-
+@options.with_input_options
 def recommend(
     folder: options.ModelArgument,
     more_players: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,
@@ -32,12 +31,9 @@ def recommend(
         list[str] | None, typer.Option(metavar="QUEST", help="Never offer it. Repeatable.")
     ] = None,
     at: Annotated[str | None, typer.Option(metavar="TIME", help="An ISO time to use instead of now.")] = None,
-    columns: options.MapOption = None,
-    skip_bad_rows: options.SkipBadRowsOption = False,
-    config: options.ConfigOption = None,
-    settings: options.SetOption = None,
     seed: options.SeedOption = 0,
     format: options.FormatOption = Format.TABLE,
+    **input_options: Unpack[options.InputOptions],
 ) -> None:
     """Recommend quests from a saved model, each with its reason.
 
@@ -46,6 +42,7 @@ def recommend(
       playwise recommend model --player 1042 1043 -k 3
       playwise recommend model --all --history today.csv --out next.csv
     """
+    # `--player A B` gives A to the option, and B to the hidden argument.
     if bool(players) == everyone or (more_players and not players):
         raise PlaywiseError("It is not clear whom to recommend for.", "Give either --player ID or --all.")
     if out is not None and format is Format.JSON:
@@ -54,17 +51,14 @@ def recommend(
     with showing_progress() as progress:
         picks = playwise.recommend(
             folder,
-            players + (more_players or []) if players else None,
+            [*players, *(more_players or ())] if players else None,
             k=k,
             history=history or None,
             exclude=exclude or (),
-            at=_moment(at),
-            columns=options.parse_map(columns),
-            skip_bad_rows=skip_bad_rows,
-            config=config,
-            settings=options.parse_set(settings),
+            at=_parse_time(at),
             seed=seed,
             progress=progress,
+            **input_options,
         )
     if out is not None:
         from playwise.sources.io.csv_writer import write_csv
@@ -79,7 +73,7 @@ def recommend(
         print_table(picks.drop("reason_code", "reason_args").to_dicts())
 
 
-def _moment(text: str | None) -> datetime | None:
+def _parse_time(text: str | None) -> datetime | None:
     try:
         return None if text is None else datetime.fromisoformat(text)
     except ValueError:

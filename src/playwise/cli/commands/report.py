@@ -16,10 +16,6 @@ if TYPE_CHECKING:
     from playwise.experiments.result import ArmResult, Report
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(report)
-
-
 def report(
     log: Annotated[
         list[Path], typer.Argument(metavar="LOG...", help="A play log, or with --metric a row per player.")

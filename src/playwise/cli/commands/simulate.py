@@ -1,16 +1,15 @@
+"""`playwise simulate`"""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+import playwise
 from playwise.cli import options
 from playwise.cli.commands.report import print_report
 from playwise.cli.console import note, showing_progress
 from playwise.cli.options import Format
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(simulate)
 
 
 def simulate(
@@ -41,10 +40,8 @@ def simulate(
       playwise simulate --model random --model random --players 2000
       playwise simulate --preset paper
     """
-    from playwise.api.simulate import simulate as run_simulation
-
     with showing_progress() as progress:
-        result = run_simulation(
+        result = playwise.simulate(
             out=out,
             preset=preset,
             players=players,

@@ -1,44 +1,33 @@
-from enum import StrEnum
+"""`playwise import` and `playwise export`"""
+
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, Unpack
 
 import typer
 
+import playwise
 from playwise.cli import options
-from playwise.cli.commands.serve import DbOption
 from playwise.cli.console import showing_progress
 from playwise.cli.options import Format
 from playwise.cli.output import print_result
 
-
-class Kind(StrEnum):
-    PLAYS = "plays"
-    CATALOG = "catalog"
-    MATCHES = "matches"
-    ASSIGNMENTS = "assignments"
+Kind = Literal["plays", "catalog", "matches", "assignments"]
 
 
-def register(app: typer.Typer) -> None:
-    app.command("import")(import_)
-    app.command()(export)
-
-
+@options.with_input_options
 def import_(
     files: Annotated[
         list[Path], typer.Argument(metavar="FILE...", help="Tables, a game file, or an export.")
     ],
-    db: DbOption = None,
+    db: options.DbOption = None,
     kind: Annotated[
         Kind | None, typer.Option(help="What the tables are, where their columns mislead.")
     ] = None,
     game: Annotated[
         str | None, typer.Option(metavar="NAME|FILE.toml", help="The tables are matches of this game.")
     ] = None,
-    columns: options.MapOption = None,
-    skip_bad_rows: options.SkipBadRowsOption = False,
-    config: options.ConfigOption = None,
-    settings: options.SetOption = None,
     format: options.FormatOption = Format.TABLE,
+    **input_options: Unpack[options.InputOptions],
 ) -> None:
     """Add files to the service's database.
 
@@ -51,26 +40,14 @@ def import_(
       playwise import season/ --game my-game.toml
       playwise import backup/ --db postgresql://playwise@db/game
     """
-    from playwise.api.import_data import import_data
-
     with showing_progress() as progress:
-        counts = import_data(
-            files,
-            db=db,
-            kind=kind and kind.value,
-            game=game,
-            columns=options.parse_map(columns),
-            skip_bad_rows=skip_bad_rows,
-            config=config,
-            settings=options.parse_set(settings),
-            progress=progress,
-        )
+        counts = playwise.import_data(files, db=db, kind=kind, game=game, progress=progress, **input_options)
     print_result(format, document=counts, rows=[{"table": table, **own} for table, own in counts.items()])
 
 
 def export(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
-    db: DbOption = None,
+    db: options.DbOption = None,
     config: options.ConfigOption = None,
     settings: options.SetOption = None,
     format: options.FormatOption = Format.TABLE,
@@ -85,10 +62,8 @@ def export(
       playwise export --out backup --db postgresql://playwise@db/game
       playwise fit backup/plays.parquet --catalog backup/quests.parquet --out model
     """
-    from playwise.api.export_data import export_data
-
     with showing_progress() as progress:
         progress("Exporting", 0, None)
-        counts = export_data(out=out, db=db, config=config, settings=options.parse_set(settings))
+        counts = playwise.export_data(out=out, db=db, config=config, settings=options.parse_set(settings))
     rows = [{"file": f"{table}.parquet", "rows": count} for table, count in counts.items()]
     print_result(format, document=counts, rows=rows)

@@ -1,4 +1,4 @@
-"""A newcomer's slips get a remedy, before any work and with nothing lost."""
+"""A newcomer's mistakes get a remedy, before any work and with nothing lost."""
 
 import shlex
 from pathlib import Path
@@ -34,7 +34,7 @@ def folder(tmp_path, monkeypatch):
         ("coach logs/plays.csv --team Team 030", '--team "Team 030"'),
     ],
 )
-def test_a_slip_is_refused_at_once(cli, line, remedy):
+def test_a_mistake_is_refused_at_once(cli, line, remedy):
     run = cli(*shlex.split(line))
     assert (run.code, len(run.err.splitlines())) == (2, 2)
     assert remedy in run.err
