@@ -1,3 +1,5 @@
+"""The simulated players, the game that drives the live loop, and the files that a run leaves."""
+
 import json
 from collections import Counter, defaultdict
 from datetime import timedelta
@@ -77,15 +79,15 @@ def test_the_last_level_spends_no_point_twice():
 
 def test_random_quests_give_about_the_papers_control_curve():
     """A guard against drift. `benchmarks.simulation control` is the precise check."""
-    shelves = defaultdict(list)
+    by_difficulty = defaultdict(list)
     for each in generate_quests(5, Random(7)):
-        shelves[each.difficulty].append(each)
+        by_difficulty[each.difficulty].append(each)
     returns = Counter()
     for player in players(5000):
         now, days = 12 * HOUR, set()
         while now is not None and now < 8 * DAY:
             days.add(now // DAY)
-            player.attempt(player.choose(player.rng.sample(shelves[player.level], 3)))
+            player.attempt(player.choose(player.rng.sample(by_difficulty[player.level], 3)))
             now = now if player.plays_on() else player.next_session(now)
         returns.update(days - {0})
     assert returns[1] / 5000 == pytest.approx(0.0821, rel=0.2)

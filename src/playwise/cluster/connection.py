@@ -44,7 +44,7 @@ def connected(address: str) -> Iterator["Client"]:
 
 
 def worker_addresses(client: "Client") -> list[str]:
-    """The addresses of those that there are now."""
+    """The current workers. Raises CancelledError if the scheduler is lost."""
     if client.status != "running":
         raise CancelledError
     try:
@@ -54,7 +54,7 @@ def worker_addresses(client: "Client") -> list[str]:
 
 
 def wait_for_workers(client: "Client") -> list[str]:
-    """As `worker_addresses`, once there is one."""
+    """Their addresses, once there is at least one."""
     deadline = time.monotonic() + _SECONDS_FOR_A_WORKER
     while not (workers := worker_addresses(client)):
         if time.monotonic() > deadline:
@@ -75,7 +75,7 @@ def _client(address: str) -> "Client":
     # Given no address, Dask would start a cluster of its own.
     if not isinstance(address, str) or not address.strip():
         raise PlaywiseError(f"The scheduler's address is {address!r}.", remedy)
-    # In two steps, since a client that failed to start must be closed too, or it holds up Python's exit.
+    # `__new__` and `__init__` apart, since a client that failed to start holds up exit unless it is closed.
     client = Client.__new__(Client)
     try:
         Client.__init__(client, address, timeout=_SECONDS_TO_CONNECT, set_as_default=False, name="playwise")
@@ -113,5 +113,5 @@ def _check_versions(client: "Client") -> None:
 
 
 def _versions() -> dict[str, str]:
-    """Tasks are sent by name; and Polars' hashes, by which repeated events meet, change with its version."""
+    """Tasks are pickled by name, and the shuffle relies on Polars' hashes, which vary by version."""
     return {package: metadata.version(package) for package in ("playwise", "polars")}

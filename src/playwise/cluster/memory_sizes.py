@@ -1,4 +1,4 @@
-"""How much memory the blocks take. By this Dask chooses what to move between workers, and what to spill."""
+"""Registers our types with Dask's `sizeof`, by which it chooses what to move and what to spill."""
 
 from collections.abc import Callable
 from dataclasses import fields

@@ -1,7 +1,7 @@
-"""Blocks of players on the workers of a Dask cluster.
+"""`Blocks` on the workers of a Dask cluster.
 
-No task alters what it is given, and each keeps its arguments with the scheduler. So when a worker is lost,
-Dask works its blocks out again on the others, from the files and the latest quests' factor.
+No task alters its arguments, and the scheduler keeps every task's lineage. So when a worker is lost, Dask
+recomputes its blocks on the others, from the files and the latest quests' factor.
 """
 
 import pickle
@@ -43,7 +43,7 @@ class Remote(Blocks[T]):
     @classmethod
     def of(cls, client: Client, values: Sequence[T]) -> Self:
         blocks = cls(client, wait_for_workers(client), [])
-        blocks._futures = blocks._sent(values)
+        blocks._futures = blocks._scatter(values)
         return blocks
 
     def __len__(self) -> int:
@@ -53,11 +53,11 @@ class Remote(Blocks[T]):
         return map(self._result, self._futures)
 
     def map(self, task: Callable[..., U], *arguments: Any) -> "Remote[U]":
-        return self._of(self._each(task, self._futures, arguments))
+        return self._with(self._submit_each(task, self._futures, arguments))
 
     def reduce(self, merge: Callable[[U, U], U], task: Callable[..., U], *arguments: Any) -> U:
         # A fixed tree, so that rounding does not depend on which worker is first.
-        parts = self._each(task, self._futures, arguments)
+        parts = self._submit_each(task, self._futures, arguments)
         while len(parts) > 1:
             parts = [
                 self._client.submit(reduce, merge, parts[at : at + _MERGED_AT_ONCE], key=_key(merge))
@@ -66,71 +66,71 @@ class Remote(Blocks[T]):
         return self._result(parts[0])
 
     def update(self, task: Callable[..., object], *arguments: Any) -> None:
-        self._futures = self._each(partial(_on_a_copy, task), self._futures, arguments)
+        self._futures = self._submit_each(partial(_on_a_copy, task), self._futures, arguments)
 
     def assign(self, task: Callable[..., T], *arguments: Any) -> None:
-        self._futures = self._each(task, [None] * len(self), arguments)
+        self._futures = self._submit_each(task, [None] * len(self), arguments)
 
     def spread(self, values: Sequence[U]) -> "Remote[U]":
-        return self._of(self._sent(values))
+        return self._with(self._scatter(values))
 
     def exchange(self, count: int, cut: Callable[..., Sequence[U]], *arguments: Any) -> "Remote[list[U]]":
-        cuts, joined = self._each(cut, self._futures, arguments), []
+        cuts, joined = self._submit_each(cut, self._futures, arguments), []
         for new in range(count):
-            pieces = [self._start(old, _key(getitem), getitem, each, new) for old, each in enumerate(cuts)]
-            joined.append(self._start(new, _key(list), list, pieces))
-        return self._of(joined)
+            pieces = [self._submit(old, _key(getitem), getitem, each, new) for old, each in enumerate(cuts)]
+            joined.append(self._submit(new, _key(list), list, pieces))
+        return self._with(joined)
 
     def _result(self, future: Future[U]) -> U:
         """Dask itself would wait for ever on a scheduler that was shut down, or that has no workers left."""
-        staffed = time.monotonic()
+        last_seen = time.monotonic()
         while True:
             try:
                 future.exception(timeout=_SECONDS_BETWEEN_CHECKS)
                 break
             except TimeoutError:
                 if present := worker_addresses(self._client):
-                    staffed = time.monotonic()
+                    last_seen = time.monotonic()
                     if set(self._workers) - set(present):
-                        self._client.run_on_scheduler(_wake_stranded)
-                elif time.monotonic() - staffed > _SECONDS_WITHOUT_WORKERS:
+                        self._client.run_on_scheduler(_reschedule_stranded)
+                elif time.monotonic() - last_seen > _SECONDS_WITHOUT_WORKERS:
                     raise PlaywiseError(
                         "The cluster has lost all its workers, and none has come back.",
                         "See the workers' logs, start them again, and fit again.",
                     ) from None
         return future.result()
 
-    def _of(self, futures: Sequence[Future[U]]) -> "Remote[U]":
+    def _with(self, futures: Sequence[Future[U]]) -> "Remote[U]":
         return Remote(self._client, self._workers, futures)
 
-    def _each(
+    def _submit_each(
         self, task: Callable[..., U], firsts: Sequence[Any], arguments: Sequence[Any]
     ) -> list[Future[U]]:
         columns = [
-            each._futures if isinstance(each, Remote) else [self._for_all(each)] * len(self)
+            each._futures if isinstance(each, Remote) else [self._broadcast(each)] * len(self)
             for each in arguments
         ]
         rows = enumerate(zip(firsts, *columns, strict=True))
-        return [self._start(block, _key(task), _run, task, *row) for block, row in rows]
+        return [self._submit(block, _key(task), _run, task, *row) for block, row in rows]
 
-    def _for_all(self, argument: Any) -> Any:
+    def _broadcast(self, argument: Any) -> Any:
         if isinstance(argument, ThreadPool):
             return _PoolPlaceholder()
         pickled = _Pickled(argument)
         return pickled if len(pickled.content) < _SMALL_BYTES else self._send(0, pickled)
 
-    def _sent(self, values: Sequence[U]) -> list[Future[U]]:
+    def _scatter(self, values: Sequence[U]) -> list[Future[U]]:
         return [self._send(block, _Pickled(value)) for block, value in enumerate(values)]
 
     def _send(self, block: int, pickled: "_Pickled") -> Future[Any]:
-        """As a task, since what `scatter` sends is lost with its worker."""
+        """As a task, since what Dask's own `scatter` sends is lost with its worker."""
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return self._start(block, _key(_Pickled.open), _Pickled.open, pickled)
+            return self._submit(block, _key(_Pickled.open), _Pickled.open, pickled)
 
-    def _start(self, block: int, key: str, *call: Any) -> Future[Any]:
-        home = self._workers[block % len(self._workers)]
-        return self._client.submit(*call, key=key, workers=[home], allow_other_workers=True)
+    def _submit(self, block: int, key: str, *call: Any) -> Future[Any]:
+        preferred = self._workers[block % len(self._workers)]
+        return self._client.submit(*call, key=key, workers=[preferred], allow_other_workers=True)
 
 
 class _PoolPlaceholder:
@@ -138,7 +138,7 @@ class _PoolPlaceholder:
 
 
 class _Pickled:
-    """A value as it is now, in which Dask does not look for tasks, and which no log shows."""
+    """A snapshot of an argument, which Dask neither searches for tasks nor prints in its logs."""
 
     def __init__(self, value: Any) -> None:
         # An array, since Dask passes those on without the copy that it makes of bytes at every hop.
@@ -153,10 +153,10 @@ def _key(task: Callable[..., Any]) -> str:
     return f"playwise.{getattr(task, '__name__', 'task').strip('_')}-{uuid4().hex}"
 
 
-def _wake_stranded(dask_scheduler: Scheduler) -> None:
+def _reschedule_stranded(dask_scheduler: Scheduler) -> None:
     """Once a cluster has been empty, Dask keeps a task waiting for the lost worker that it preferred."""
     keys = (task.key for task in dask_scheduler.unrunnable if str(task.key).startswith("playwise."))
-    dask_scheduler.transitions(dict.fromkeys(keys, "processing"), stimulus_id=_key(_wake_stranded))
+    dask_scheduler.transitions(dict.fromkeys(keys, "processing"), stimulus_id=_key(_reschedule_stranded))
 
 
 def _run(task: Callable[..., U], *sent: Any) -> U:

@@ -1,4 +1,4 @@
-"""Names for the array types that signatures use, and what several folders do with arrays."""
+"""Type aliases for NumPy arrays, and the array helpers that several folders share."""
 
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -17,19 +17,20 @@ def sums(groups: Ints, values: NDArray[Any], size: int = 0) -> Floats:
 
 
 def spans(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
-    """Of the given rows of a compressed matrix: where their entries are, and which row each is in."""
+    """For some rows of a CSR index: their entries' positions, and each entry's position in `rows`."""
     sizes = starts[rows + 1] - starts[rows]
     owner = np.arange(len(rows)).repeat(sizes)
-    return np.arange(len(owner)) + (starts[rows] - (sizes.cumsum() - sizes))[owner], owner
+    shifts = starts[rows] - (sizes.cumsum() - sizes)
+    return np.arange(len(owner)) + shifts[owner], owner
 
 
 def fading(count: int, keep: float) -> Floats:
-    """Weights for the last `count` of something, oldest first; each is `keep` times the next."""
+    """`count` exponentially decaying weights, oldest first; each is `keep` times the next."""
     return keep ** np.arange(count - 1, -1, -1.0)
 
 
 def pair_keys(first: Ints, second: Ints) -> Ints:
-    """One number for each pair of positions, which sorts by `first` and then by `second`."""
+    """Each pair of int32 packed into one int64, which sorts by `first` and then by `second`."""
     return first.astype(np.int64) << 32 | second
 
 
@@ -39,7 +40,11 @@ def split_keys(keys: Ints) -> tuple[Ints, Ints]:
 
 def under(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     """The arrays named `prefix.NAME`, by NAME."""
-    return {name[len(prefix) + 1 :]: array for name, array in arrays.items() if name.startswith(f"{prefix}.")}
+    return {
+        name.removeprefix(f"{prefix}."): array
+        for name, array in arrays.items()
+        if name.startswith(f"{prefix}.")
+    }
 
 
 def prefixed(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:

@@ -1,8 +1,8 @@
-"""A value for each block of players, wherever the blocks are: in this process, or on a cluster.
+"""Map-reduce over blocks of players, wherever the blocks are: in this process, or on a cluster.
 
 Code that is written against `Blocks` runs on both. A task is a function at the top of a module, since it
-may be sent to another machine. It must give the same result each time, since a lost block is worked out
-again, and it may alter only what `update` and `assign` hand it first.
+may be pickled for another machine. It must be deterministic, since a lost block is computed again, and it
+may alter only the first argument that `update` or `assign` gives it.
 """
 
 import operator
@@ -17,10 +17,9 @@ U = TypeVar("U")
 
 
 class Blocks(ABC, Generic[T]):
-    """The blocks are consecutive runs of players, in order.
+    """A value for each block. The blocks are consecutive runs of players, in order.
 
-    Of a task's further arguments, other `Blocks` give it their value for the same block, and the rest go
-    to every block as they are.
+    Among a task's further arguments, other `Blocks` are zipped block by block, and the rest are broadcast.
     """
 
     @abstractmethod
@@ -44,15 +43,15 @@ class Blocks(ABC, Generic[T]):
 
     @abstractmethod
     def assign(self, task: Callable[..., T], *arguments: Any) -> None:
-        """Replace each value by `task(spare, *arguments)`; `spare` is the old one to overwrite, or None."""
+        """Replace each value by `task(out, *arguments)`, where `out` is a buffer to reuse, or None."""
 
     @abstractmethod
     def spread(self, values: Sequence[U]) -> "Blocks[U]":
-        """One of `values` for each block."""
+        """Scatter: one of `values` for each block."""
 
     @abstractmethod
     def exchange(self, count: int, cut: Callable[..., Sequence[U]], *arguments: Any) -> "Blocks[list[U]]":
-        """Cut each block into `count` pieces. New block j has piece j of every block, in order."""
+        """All-to-all: `cut` each block into `count` pieces. New block j has every piece j, in order."""
 
     @property
     def is_whole(self) -> bool:

@@ -1,4 +1,4 @@
-"""Moments as whole microseconds since 1970 in UTC."""
+"""Converts between datetimes and whole microseconds since 1970 in UTC."""
 
 from datetime import UTC, datetime, timedelta
 from typing import overload

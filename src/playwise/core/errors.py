@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""`PlaywiseError`, the one kind of error that users are meant to see, and suggestions for its remedy."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -17,7 +17,7 @@ class PlaywiseError(Exception):
         return f"{self.cause}\n{self.remedy}"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """So that it can come back from another process, whatever a subclass's `__init__` takes."""
+        """Makes it picklable, whatever a subclass's `__init__` takes."""
         return type(self).__new__, (type(self), *self.args), self.__dict__
 
 
@@ -31,7 +31,7 @@ class NewerFormat(PlaywiseError):
 
 
 def nearest(name: str, known: Iterable[str], count: int = 1) -> list[str]:
-    """The known names that `name` may be a slip for, best first, whatever the letter case."""
+    """The known names that `name` may be a typo for, best first, whatever the letter case."""
     folded = {option.casefold(): option for option in known}
     return [folded[match] for match in get_close_matches(name.casefold(), folded, n=count, cutoff=0.5)]
 

@@ -1,4 +1,4 @@
-"""Writing files so that an interruption leaves the previous one whole."""
+"""Atomic writes of files, so that an interruption leaves the previous ones whole."""
 
 import os
 import secrets
@@ -13,7 +13,7 @@ from playwise.core.errors import PlaywiseError
 
 @contextmanager
 def writing(path: str | PathLike[str]) -> Iterator[None]:
-    """Turn the system's refusal to write under `path` into a message."""
+    """Turn an OSError in the block into a `PlaywiseError` about `path`."""
     try:
         yield
     except OSError as error:
@@ -67,7 +67,7 @@ def written_together(folder: str | PathLike[str]) -> Iterator[Path]:
 
 @contextmanager
 def made_if_used(folder: Path) -> Iterator[None]:
-    """Make `folder` and its parents, and remove those again that a block that fails leaves empty."""
+    """Make `folder` and its parents. If the block fails, remove the new ones that are still empty."""
     missing: list[Path] = []
     try:
         with writing(folder):

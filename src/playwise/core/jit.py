@@ -1,7 +1,7 @@
-"""How every `kernels` module compiles its loops, and the small hash table that several of them use.
+"""The Numba decorators for every `kernels` module, and an open-addressing hash table for use in kernels.
 
-Kernels release the GIL and start no threads of their own: numba's thread pools are not safe to enter
-from two threads or after a fork, and they spin against the BLAS pool.
+Kernels start no threads of their own: Numba's thread pools are not safe to enter from two threads or after
+a fork, and they spin against the BLAS pool.
 """
 
 from collections.abc import Callable
@@ -18,11 +18,12 @@ EMPTY = -1
 
 
 def compiled(function: F) -> F:
+    """For a long loop. It releases the GIL, so that threads can run it in parallel."""
     return _compiled(function, nogil=True, fastmath={"contract"})
 
 
 def compiled_with_gil(function: F) -> F:
-    """For a step of one request. It keeps the GIL, since winning it back would take longer than the step."""
+    """For a short step of a request, where reacquiring the GIL would take longer than the step."""
     return _compiled(function, fastmath={"contract", "reassoc"}, error_model="numpy")
 
 
@@ -35,7 +36,7 @@ def _compiled(function: F, **options: Any) -> F:
 
 @compiled_with_gil
 def hash_table(keys: int) -> Ints:
-    """Empty slots for up to so many keys. Unlike an array by quest, it costs the same in any catalog."""
+    """Empty slots for up to so many keys, at under half load. Its cost does not grow with the catalog."""
     size = 64
     while size <= 2 * keys:
         size *= 2
@@ -47,9 +48,9 @@ def hash_table(keys: int) -> Ints:
 
 @compiled_with_gil
 def slot_of(table: Ints, key: int) -> int:
-    """The slot that holds `key`, or else the empty one where it belongs."""
-    last = np.uint64(len(table) - 1)
-    slot = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32) & last
+    """The slot that holds `key`, or the empty one where it belongs: Fibonacci hashing, linear probing."""
+    mask = np.uint64(len(table) - 1)
+    slot = ((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & mask
     while table[slot] != key and table[slot] != EMPTY:
-        slot = slot + np.uint64(1) & last
+        slot = (slot + np.uint64(1)) & mask
     return slot  # type: ignore[return-value]

@@ -1,4 +1,4 @@
-"""How long work tells its caller where it stands."""
+"""The callback by which long work reports its progress."""
 
 from collections.abc import Callable
 from typing import TypeAlias

@@ -1,7 +1,7 @@
 """A saved folder: a versioned JSON manifest that names a subfolder of arrays and tables.
 
 A save writes a new subfolder and then renames the manifest into place. That one rename is the
-switch, so a reader or a crash finds the old contents or the new ones, never a mixture.
+commit, so a reader or a crash finds the old contents or the new ones, never a mixture.
 """
 
 import json
@@ -43,13 +43,13 @@ def check_destination(folder: str | PathLike[str]) -> None:
         raise PlaywiseError(f"{folder} is a file, and a model is a folder.", "Choose another --out.")
     if (folder / MANIFEST).exists() and not _data_folders(folder):
         with writing(folder):
-            ours = _FORMAT.encode() in (folder / MANIFEST).read_bytes()
-        if not ours:
+            is_a_models = _FORMAT.encode() in (folder / MANIFEST).read_bytes()
+        if not is_a_models:
             raise PlaywiseError(f"{folder} has a {MANIFEST} that is not a model's.", "Choose another --out.")
 
 
 def save_folder(folder: str | PathLike[str], saved: Saved, *, durable: bool = True) -> None:
-    """A scratch copy need not be `durable`, and then spares the disk."""
+    """`durable` syncs the data files to disk, which a temporary copy does not need."""
     folder = Path(folder)
     check_destination(folder)
     data = folder / f"data-{secrets.token_hex(8)}"
@@ -65,14 +65,16 @@ def save_folder(folder: str | PathLike[str], saved: Saved, *, durable: bool = Tr
             write_text(folder / MANIFEST, json.dumps(facts | {"crc32": _facts_crc32(facts)}, indent=2) + "\n")
             _remove(outdated)
         except BaseException:
-            # Only the manifest can say whether Ctrl-C came before the switch or after it.
-            switched = (folder / MANIFEST).exists() and data.name.encode() in (folder / MANIFEST).read_bytes()
-            _remove(outdated if switched else [data])
+            # Only the manifest can say whether Ctrl-C came before the commit or after it.
+            committed = (folder / MANIFEST).exists() and data.name.encode() in (
+                folder / MANIFEST
+            ).read_bytes()
+            _remove(outdated if committed else [data])
             raise
 
 
 def load_folder(folder: str | PathLike[str], *, newest_version: int, mapped: bool = False) -> Saved:
-    """`mapped` arrays stay in their files, whose memory all processes share. The files must not change."""
+    """`mapped` memory-maps the arrays, so that processes share them. The files must then not change."""
     folder = Path(folder)
     if not (folder / MANIFEST).is_file():
         raise PlaywiseError(

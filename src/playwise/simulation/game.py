@@ -32,7 +32,7 @@ _OFFERED = 3
 
 
 class Game:
-    """Its time is in seconds since `OPENING`."""
+    """A discrete-event simulation, whose clock is `seconds` since `OPENING`. A player is a generator."""
 
     def __init__(
         self, name: str, preset: Preset, models: QuestSettings, seed: int, storage: Storage | None = None
@@ -96,15 +96,15 @@ class Game:
             yield later
 
     def _session(self, player_id: str, player: Player) -> Iterator[int]:
-        engine, place = self.engine, self.engine.assign(player_id)
-        assert place is not None, "The experiment takes all traffic."
+        engine, assignment = self.engine, self.engine.assign(player_id)
+        assert assignment is not None, "The experiment takes all traffic."
         login = Event(
             event_id=next(self._event_ids),
             player_id=player_id,
             type="activity",
             time=self.now(),
-            experiment_id=place.experiment_id,
-            arm=place.arm,
+            experiment_id=assignment.experiment_id,
+            arm=assignment.arm,
         )
         engine.record([login])
         request = OfferRequest(player_id=player_id, k=_OFFERED, player_level=player.level)

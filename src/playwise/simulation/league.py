@@ -30,7 +30,7 @@ GAME_FILE = Path(__file__).with_name("league.toml")
 GAME = load_game(GAME_FILE)
 
 _SKILL = 0.5
-"""The deviation of teams' log-odds, which is about 12 points of win chance."""
+"""The standard deviation of teams' log-odds, which is about 12 points of win chance."""
 _GROWTH = 0.15
 _FOLLOWS_TEAM = 0.6
 _USES_FAVOURITE = 0.85
@@ -53,7 +53,7 @@ class _Players:
     character: Ints
     weapon: Ints
     style: Ints
-    quirks: Floats
+    style_noise: Floats
 
 
 def simulate_league(
@@ -84,33 +84,30 @@ def simulate_league(
     order = np.argsort(season, kind="stable")
     line_ups, season, in_team = line_ups[order], season[order], order < len(fixed)
 
-    adopts = (rng.random(count // TEAM_SIZE + 1) < adopting)[line_ups // TEAM_SIZE] & (season > 0.5)[
-        :, None, None
-    ]
-    weapon = np.where(adopts, list(WEAPONS).index(BETTER_WEAPON), players.weapon[line_ups])
-    weapon = np.where(
-        rng.random(weapon.shape) < _USES_FAVOURITE, weapon, rng.integers(len(WEAPONS), size=weapon.shape)
-    )
-    style = np.where(adopts, STYLES.index(BETTER_STYLE), players.style[line_ups])
+    # Arrays by line-up are (matches, 2 sides, TEAM_SIZE).
+    team_adopts = rng.random(count // TEAM_SIZE + 1) < adopting
+    adopts = team_adopts[line_ups // TEAM_SIZE] & (season > 0.5)[:, None, None]
+    better_weapon, better_style = list(WEAPONS).index(BETTER_WEAPON), STYLES.index(BETTER_STYLE)
+    favourite = np.where(adopts, better_weapon, players.weapon[line_ups])
+    uses_favourite = rng.random(favourite.shape) < _USES_FAVOURITE
+    weapon = np.where(uses_favourite, favourite, rng.integers(len(WEAPONS), size=favourite.shape))
+    style = np.where(adopts, better_style, players.style[line_ups])
     skill = players.skill[line_ups] + players.growth[line_ups] * (season - 0.5)[:, None, None]
-    planted = (weapon == list(WEAPONS).index(BETTER_WEAPON)) * 1.0 + (style == STYLES.index(BETTER_STYLE))
-    strength = (skill + np.log((0.5 + effect) / (0.5 - effect)) * planted).mean(axis=2)
+    advantages = (weapon == better_weapon).astype(float) + (style == better_style)
+    strength = (skill + np.log((0.5 + effect) / (0.5 - effect)) * advantages).mean(axis=2)
     first_won = rng.logistic(size=len(season)) < strength[:, 0] - strength[:, 1]
     won = np.repeat(np.column_stack([first_won, ~first_won]), TEAM_SIZE)
 
     match, player = np.repeat(np.arange(len(season)), 2 * TEAM_SIZE), line_ups.ravel()
     mode = rng.integers(len(MODES), size=len(season))[match]
     ids = _numbered("player", np.arange(count))
-    team_names = _numbered("Team", np.arange(count) // TEAM_SIZE, " ").scatter(
-        np.arange(teams * TEAM_SIZE, count), None
-    )
-    start = int(_SEASON_START.timestamp())
+    solo = np.arange(teams * TEAM_SIZE, count)
+    team_names = _numbered("Team", np.arange(count) // TEAM_SIZE, " ").scatter(solo, None)
+    seconds = (_SEASON_START.timestamp() + season * _SEASON_SECONDS).astype(np.int64)
     matches = pl.DataFrame(
         {
             "match_id": _numbered("m", np.arange(len(season))).gather(match),
-            "time": pl.Series((start + season * _SEASON_SECONDS).astype(np.int64)[match] * 10**6).cast(
-                pl.Datetime("us", "UTC")
-            ),
+            "time": pl.Series(seconds[match] * 10**6).cast(pl.Datetime("us", "UTC")),
             "mode": pl.Series(list(MODES)).gather(mode),
             "map": pl.Series(MAPS).gather(rng.integers(len(MAPS), size=len(season))[match]),
             "team": pl.Series(["blue", "red"]).gather(np.arange(len(match)) // TEAM_SIZE % 2),
@@ -119,7 +116,7 @@ def simulate_league(
             "win": won,
             "class": pl.Series(CLASSES).gather(players.character[player]),
             "weapon": pl.Series(list(WEAPONS)).gather(weapon.ravel()),
-            **_statistics(rng, mode, skill.ravel(), won, style.ravel(), players.quirks, player),
+            **_statistics(rng, mode, skill.ravel(), won, style.ravel(), players.style_noise, player),
         }
     )
     truth = {
@@ -147,7 +144,7 @@ def _draw_players(rng: np.random.Generator, count: int) -> _Players:
         character=rng.integers(len(CLASSES), size=count),
         weapon=habit(len(WEAPONS)),
         style=habit(len(STYLES)),
-        quirks=rng.lognormal(0, 0.15, size=(count, len(STYLES))),
+        style_noise=rng.lognormal(0, 0.15, size=(count, len(STYLES))),
     )
 
 
@@ -163,18 +160,21 @@ def _statistics(
     skill: Floats,
     won: Mask,
     style: Ints,
-    quirks: Floats,
+    style_noise: Floats,
     player: Ints,
 ) -> dict[str, Ints]:
-    pace, edge = np.array(list(MODES.values()))[mode], np.exp(0.15 * skill + np.where(won, 0.12, -0.12))
+    pace = np.array(list(MODES.values()))[mode]
+    edge = np.exp(0.15 * skill + np.where(won, 0.12, -0.12))
     kills = rng.poisson(pace * edge)
-    columns, left, unspent = {"kills": kills, "deaths": rng.poisson(pace / edge)}, kills, np.ones(len(kills))
+    columns = {"kills": kills, "deaths": rng.poisson(pace / edge)}
+    # A multinomial split of the kills among the styles, as a chain of binomials.
+    kills_left, share_left = kills, np.ones(len(kills))
     for index, name in enumerate(STYLES[:-1]):
-        share = np.where(style == index, 0.2, 0.06) * quirks[player, index]
-        columns[name] = rng.binomial(left, share / unspent)
-        left, unspent = left - columns[name], unspent - share
-    helpful = np.where(style == len(STYLES) - 1, 0.6, 0.3) * quirks[player, -1]
-    columns["assists"] = rng.poisson(pace * helpful * np.where(won, 1.15, 0.85))
+        share = np.where(style == index, 0.2, 0.06) * style_noise[player, index]
+        columns[name] = rng.binomial(kills_left, share / share_left)
+        kills_left, share_left = kills_left - columns[name], share_left - share
+    assist_rate = np.where(style == len(STYLES) - 1, 0.6, 0.3) * style_noise[player, -1]
+    columns["assists"] = rng.poisson(pace * assist_rate * np.where(won, 1.15, 0.85))
     return {name: values.astype(np.int16) for name, values in columns.items()}
 
 

@@ -18,7 +18,7 @@ from playwise.sources.options import Outcome
 
 HOUR, DAY = 3600, 86_400
 
-# Set to match the control curve.
+# Set to match the control curve: the chances of returning after a session, and of skipping a day.
 _FIRST_RETURN = 0.182
 _LATER_RETURN = 0.765
 _SKIP_A_DAY = 0.23
@@ -26,12 +26,13 @@ _SKIP_A_DAY = 0.23
 _ATTRIBUTES = ("strength", "agility", "damage")
 ASPECTS = (*_ATTRIBUTES, "accuracy", "health_lost", "completion_time")
 """With the level, the paper's seven."""
-_MOST_POINTS = 10
-_HELPED_BY = dict(zip(FEATURES["phase"], _ATTRIBUTES, strict=True))
+_MAX_POINTS = 10
+_ATTRIBUTE_OF_PHASE = dict(zip(FEATURES["phase"], _ATTRIBUTES, strict=True))
 _ROOMS = 5
 _BLOW = 0.17
 """The share of their health that a middling player loses in a room of a quest at their level."""
 _EASY_WIN = 0.3
+_SETBACKS = {"complete": 0, "abandon": 0.4, "fail": 1}
 _PLAY_ON = 0.9
 _SAME_DAY = 0.2
 _WAKING_HOURS = (7, 22, 17)
@@ -53,7 +54,7 @@ def hour_to_play(rng: Random) -> int:
 
 
 class Player:
-    """Each has their own generator, so that who they are does not depend on their arm or on anyone else."""
+    """Each has their own RNG, so that who they are does not depend on their arm or on anyone else."""
 
     def __init__(self, rng: Random) -> None:
         self.rng = rng
@@ -62,7 +63,7 @@ class Player:
         self.learning = rng.uniform(0.02, 0.14)
         self.patience = rng.lognormvariate(0.6, 0.4)
         # Players build their character for the phase that they like.
-        self.build = [math.exp(2 * self.tastes[phase]) for phase in _HELPED_BY]
+        self.build = [math.exp(2 * self.tastes[phase]) for phase in _ATTRIBUTE_OF_PHASE]
         self.points = dict.fromkeys(_ATTRIBUTES, 0)
         self.level, self.experience, self.attempts, self.sessions = 1, 0.0, 0, 0
         self.frustration, self.boredom = 0.0, 0.0
@@ -83,13 +84,13 @@ class Player:
 
     def attempt(self, quest: Quest) -> Attempt:
         rng, liking = self.rng, self._liking(quest)
-        edge = 1 + (self.points[_HELPED_BY[quest.phase]] - (self.level - 1) / 3) / 20
-        odds = quest.menace * (quest.difficulty + 4) / ((self.level + 4) * self.skill * edge)
+        edge = 1 + (self.points[_ATTRIBUTE_OF_PHASE[quest.phase]] - (self.level - 1) / 3) / 20
+        threat = quest.menace * (quest.difficulty + 4) / ((self.level + 4) * self.skill * edge)
         outcome: Outcome = "complete"
         health_lost, seconds = 0.0, 0.0
         for _ in range(_ROOMS):
-            health_lost += rng.gammavariate(2, _BLOW * odds / 2)
-            seconds += rng.uniform(15, 45) * (1 + min(odds, 3))
+            health_lost += rng.gammavariate(2, _BLOW * threat / 2)
+            seconds += rng.uniform(15, 45) * (1 + min(threat, 3))
             if health_lost >= 1:
                 outcome = "fail"
                 break
@@ -101,10 +102,10 @@ class Player:
         aspects["health_lost"] = round(min(health_lost, 1.0), 2)
         aspects["completion_time"] = float(round(seconds))
         attempt = Attempt(quest, outcome, self.level, round(seconds), aspects)
-        self._feel(attempt, liking)
+        self._update_mood(attempt, liking)
         self.attempts += 1
         if outcome == "complete":
-            self._gain(quest)
+            self._gain_experience(quest)
         return attempt
 
     def plays_on(self) -> bool:
@@ -113,8 +114,8 @@ class Player:
     def next_session(self, now: int) -> int | None:
         """End a session. Times are seconds since a midnight; None is never."""
         rng = self.rng
-        loyalty = _LATER_RETURN if self.sessions else _FIRST_RETURN
-        if self.strain >= 1 or rng.random() >= loyalty * (1 - self.strain / 4):
+        return_chance = _LATER_RETURN if self.sessions else _FIRST_RETURN
+        if self.strain >= 1 or rng.random() >= return_chance * (1 - self.strain / 4):
             return None
         self.sessions += 1
         self.frustration, self.boredom = self.frustration / 4, self.boredom / 4
@@ -128,22 +129,19 @@ class Player:
     def _liking(self, quest: Quest) -> float:
         return quest.charm + sum(self.tastes[value] for value in quest.kind)
 
-    def _feel(self, attempt: Attempt, liking: float) -> None:
+    def _update_mood(self, attempt: Attempt, liking: float) -> None:
         walkover = attempt.outcome == "complete" and attempt.aspects["health_lost"] < _EASY_WIN
-        dull = 0.6 * walkover + 0.3 * (attempt.quest.kind == self.last_kind) + 0.2 - 0.4 * liking
-        self.boredom = max(0.0, 0.8 * self.boredom + dull)
-        self.frustration = (
-            0.6 * self.frustration + {"complete": 0, "abandon": 0.4, "fail": 1}[attempt.outcome]
-        )
+        repeated = attempt.quest.kind == self.last_kind
+        dullness = 0.6 * walkover + 0.3 * repeated + 0.2 - 0.4 * liking
+        self.boredom = max(0.0, 0.8 * self.boredom + dullness)
+        self.frustration = 0.6 * self.frustration + _SETBACKS[attempt.outcome]
         self.last_kind = attempt.quest.kind
 
-    def _gain(self, quest: Quest) -> None:
+    def _gain_experience(self, quest: Quest) -> None:
         self.experience += (quest.difficulty + 4) / (self.level + 4)
         while self.level < MAX_LEVEL and self.experience >= (needed := 1 + self.level // 4):
             self.experience -= needed
             self.level += 1
-            wishes = [
-                w * (self.points[name] < _MOST_POINTS)
-                for name, w in zip(_ATTRIBUTES, self.build, strict=True)
-            ]
-            self.points[self.rng.choices(_ATTRIBUTES, wishes)[0]] += 1
+            preferences = zip(_ATTRIBUTES, self.build, strict=True)
+            weights = [weight if self.points[name] < _MAX_POINTS else 0 for name, weight in preferences]
+            self.points[self.rng.choices(_ATTRIBUTES, weights)[0]] += 1

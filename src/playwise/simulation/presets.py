@@ -1,4 +1,4 @@
-"""The tests that the simulator knows by name."""
+"""The bucket tests that the simulator knows by name."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ class Preset:
 
 
 def arms_of(models: Sequence[str]) -> tuple[Arm, ...]:
-    """An arm for each model. One that is named twice makes a test without an effect."""
+    """An arm for each model. One that is named twice makes an A/A test."""
     seen: Counter[str] = Counter()
     arms = []
     for model in models:
