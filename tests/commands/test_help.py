@@ -1,10 +1,12 @@
 """A command's docstring is its help: a short first line, and last `\\b`, `Examples:` and two or three."""
 
+import pkgutil
 import subprocess
 import sys
 
 import pytest
 
+from playwise.cli import commands
 from playwise.cli.app import SECTIONS
 from tests.commands.lines import leaves, parse, root
 
@@ -35,7 +37,8 @@ def test_a_wrong_example_would_be_caught(line):
 
 def test_the_first_help_lists_every_command(cli):
     listed = {line.split()[0] for line in cli("--help").out.splitlines() if line.startswith("  ")}
-    assert set(root().commands) - listed == set(), f"Give each a place under one of {list(SECTIONS)}."
+    modules = {module.name for module in pkgutil.iter_modules(commands.__path__)} - {"transfer"}
+    assert {*root().commands, *modules} - listed == set(), f"Give each a place under one of {list(SECTIONS)}."
 
 
 def test_help_loads_nothing_heavy():

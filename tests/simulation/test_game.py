@@ -99,7 +99,7 @@ def test_the_paper_preset_has_its_nine_buckets_and_flow():
     models = Counter(arm.model for arm in preset.arms)
     assert models == {"random": 1, "rules": 1, "neighbours": 1, "matrix": 3, "tensor": 3, "flow": 1}
     assert (preset.arms[0].model, preset.players_per_arm) == ("random", 2854)
-    assert len(Game("paper", preset, QuestSettings(), 0).engine.recipes()) == 10
+    assert len(Game("paper", preset, QuestSettings(), 0).engine.specs()) == 10
 
 
 def test_the_game_drives_the_live_loop():
