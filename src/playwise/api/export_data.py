@@ -17,10 +17,8 @@ def export_data(
 
     It is a snapshot of one moment, and the service can run meanwhile. `import_data` reads the folder back.
 
-    Args:
-        out: A new or empty folder.
-        db: A SQLite file or a PostgreSQL URL. By default $PLAYWISE_DB, or else playwise.db.
-        config: A TOML file of settings.
-        settings: Settings by dotted key, which override the file's.
+    - `out`: a new or empty folder.
+    - `db`: a SQLite file or a PostgreSQL URL. By default $PLAYWISE_DB, or else playwise.db.
+    - `config`, `settings`: the shared arguments.
     """
     return export_database(load_settings(config, settings), db=db, out=out)

@@ -20,16 +20,14 @@ def serve(
 ) -> None:
     """Run the service until the process gets SIGINT or SIGTERM.
 
-    Args:
-        db: A SQLite file or a PostgreSQL URL. By default $PLAYWISE_DB, or else playwise.db.
-        host: The address to listen on.
-        port: The port to listen on; 0 takes any free one.
-        workers: The number of processes, which share each model's memory.
-        config: A TOML file of settings.
-        settings: Settings by dotted key, which override the file's.
-        seed: Seeds the fits, the random picks and the coach.
-        on_ready: Called with the service's URL, and with a new admin key where the database had none.
-            Without it no key is made, since nobody would see it: set $PLAYWISE_ADMIN_KEY instead.
+    - `db`: a SQLite file or a PostgreSQL URL. By default $PLAYWISE_DB, or else playwise.db.
+    - `host`: the address to listen on.
+    - `port`: the port to listen on; 0 takes any free one.
+    - `workers`: the number of processes, which share each model's memory.
+    - `seed`: seeds the fits, the random picks and the coach.
+    - `on_ready`: called with the service's URL, and with a new admin key where the database had none.
+      Without it no key is made, since nobody would see it: set $PLAYWISE_ADMIN_KEY instead.
+    - `config`, `settings`: the shared arguments.
     """
     run_server(
         load_settings(config, settings),

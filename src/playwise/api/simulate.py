@@ -23,15 +23,11 @@ def simulate(
 
     It shows that the machinery works and how large a test must be, not which model wins in a real game.
 
-    Args:
-        out: The folder for the game's log, catalog, assignments and report.
-        preset: "quick" or "paper".
-        players: The players in each arm, in place of the preset's.
-        models: A model for each arm, the control first, in place of the preset's.
-        config: A TOML file of settings.
-        settings: Settings by dotted key, which override the file's.
-        seed: Makes the run repeatable.
-        progress: Called with a stage's name, the steps done and the steps in all.
+    - `out`: the folder for the game's log, catalog, assignments and report.
+    - `preset`: "quick" or "paper".
+    - `players`: the players in each arm, in place of the preset's.
+    - `models`: a model for each arm, the control first, in place of the preset's.
+    - `config`, `settings`, `seed`, `progress`: the shared arguments.
     """
     return run_simulation(
         load_settings(config, settings),
