@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose
 
 from playwise.cluster.remote_blocks import Remote
 from playwise.factorize import tucker2
-from playwise.factorize.tucker import tucker2_in_blocks
 
 rng = np.random.default_rng(0)
 PLAYED = rng.random((120, 300)) < 0.6 / np.sqrt(np.arange(1, 121))[:, None]
@@ -30,7 +29,7 @@ def error(factors):
 def test_tucker_survives_a_killed_worker(client, killer):
     alone = tucker2(SLICES, (12, 9), tolerance=2e-4)
     progress = killer("Factorizing", 1)
-    together = tucker2_in_blocks(in_blocks(client, SLICES), (12, 9), tolerance=2e-4, progress=progress)
+    together = tucker2(in_blocks(client, SLICES), (12, 9), tolerance=2e-4, progress=progress)
     assert together.sweeps > 1
     assert error(together) == pytest.approx(error(alone), rel=1e-3)
     assert_allclose(together.B.T @ together.B, np.eye(9), atol=1e-4)

@@ -9,7 +9,6 @@ from playwise.core.blocks import Local
 from playwise.factorize import tucker2
 from playwise.factorize.basis import gather_rows
 from playwise.factorize.svd import svd_in_blocks, truncated_svd
-from playwise.factorize.tucker import tucker2_in_blocks
 
 pytestmark = pytest.mark.usefixtures("one_blas_thread")
 
@@ -47,7 +46,7 @@ def error(dense, factors):
 )
 def test_tucker(dense, ranks, tolerance):
     alone = tucker2(sparse(dense), ranks, tolerance=tolerance)
-    split = tucker2_in_blocks(in_blocks(dense), ranks, tolerance=tolerance)
+    split = tucker2(in_blocks(dense), ranks, tolerance=tolerance)
     assert error(dense, split) == pytest.approx(error(dense, alone), rel=1e-3, abs=1e-5)
     assert split.error == pytest.approx(alone.error, abs=2e-3)
     assert_allclose(split.B.T @ split.B, np.eye(ranks[1]), atol=1e-4)
@@ -60,7 +59,7 @@ def test_warm_start(ranks, tolerance):
     earlier = tucker2(sparse(dense[:, :55, :45]), (7, 7))
     settings = {"start": earlier, "tolerance": tolerance, "max_sweeps": 1}
     alone = tucker2(sparse(dense), ranks, **settings)
-    split = tucker2_in_blocks(in_blocks(dense), ranks, **settings)
+    split = tucker2(in_blocks(dense), ranks, **settings)
     assert error(dense, split) == pytest.approx(error(dense, alone), rel=1e-4)
 
 

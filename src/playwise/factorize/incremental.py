@@ -133,8 +133,7 @@ def _solve_rows(
     unfolded = reduced_core.mT.reshape(-1, reduced_core.shape[1])
     normal = unfolded.T @ (other.gram.astype(np.float32) @ reduced_core.mT).reshape(unfolded.shape)
     coefficients = scipy.linalg.cho_solve(scipy.linalg.cho_factor(normal), unfolded.T).T
-    after = np.empty_like(before)
-    part.mix_slices(components).combine(other.factor, coefficients, after, pool)
+    after = part.mix_slices(components).combine(other.factor, coefficients, None, pool)
     own.factor[rows] = after
     own.leverage[rows] = np.einsum("ij,ij->i", after, after)
     own.gram += pool.sum(lambda at: after[at].T @ after[at] - before[at].T @ before[at], len(rows))

@@ -54,6 +54,10 @@ class SparseTensor:
     def energy(self) -> float:
         return energy(self.values)
 
+    def occupied(self) -> Mask:
+        """Marks the rows that have a cell."""
+        return np.diff(self.offsets) > 0
+
     def row_energies(self, weights: Floats | None = None) -> Floats:
         """Each row's sum of squares over all slices, with optional `weights` (columns,)."""
         squares = np.einsum("ij,ij->i", self.values, self.values)
@@ -93,13 +97,15 @@ class SparseTensor:
         pool.run(lambda rows: np.copyto(out[rows], self._block_product(rows, dense)), self.shape[0])
         return out
 
-    def combine(self, dense: Floats, coefficients: Floats, out: Floats, pool: ThreadPool) -> None:
-        """Set `out` to the sum of `Y_c @ dense @ M_c`, where `coefficients` stacks the M_c."""
+    def combine(self, dense: Floats, coefficients: Floats, out: Floats | None, pool: ThreadPool) -> Floats:
+        """The sum of `Y_c @ dense @ M_c`, where `coefficients` stacks the M_c; written to `out` if given."""
+        result = np.empty((self.shape[0], coefficients.shape[1]), np.float32) if out is None else out
 
         def fill(rows: slice) -> None:
-            np.matmul(self._block_product(rows, dense), coefficients, out=out[rows])
+            np.matmul(self._block_product(rows, dense), coefficients, out=result[rows])
 
         pool.run(fill, self.shape[0])
+        return result
 
     def project(self, left: Floats, right: Floats, pool: ThreadPool) -> Floats:
         """The core (slices, left's width, right's width): every `left.T @ Y_c @ right`."""
@@ -113,7 +119,7 @@ class SparseTensor:
 
     def project_rows(self, left: Floats, right: Floats, pool: ThreadPool) -> Floats:
         """As `project` without the split: one outer product for each row that has a cell."""
-        used = np.flatnonzero(np.diff(self.offsets))
+        used = np.flatnonzero(self.occupied())
         if not len(used):
             return np.zeros((self.slices, left.shape[1], right.shape[1]), np.float32)
         packed = replace(self, offsets=np.append(self.offsets[used], self.offsets[-1]))
@@ -127,7 +133,7 @@ class SparseTensor:
         Beginners play few quests and veterans are few players, so the cover is often half of the rows.
         """
         counts = np.bincount(self.columns, minlength=self.shape[1])
-        row_starts = self.offsets[:-1][np.diff(self.offsets) > 0]
+        row_starts = self.offsets[:-1][self.occupied()]
         quietest_in_row = np.minimum.reduceat(counts[self.columns], row_starts)
         rows_by_threshold = np.bincount(quietest_in_row, minlength=counts.max() + 1).cumsum()
         columns_by_threshold = self.shape[1] - np.bincount(counts).cumsum()

@@ -56,7 +56,7 @@ class Resumable(Factors):
 
 
 def tucker2(
-    slices: Iterable[Sparse],
+    slices: Iterable[Sparse] | Blocks[Iterable[Sparse]],
     ranks: Sequence[int],
     *,
     seed: int = 0,
@@ -69,6 +69,7 @@ def tucker2(
 
     Args:
         slices: SciPy sparse matrices of one shape, in any format and with any patterns.
+            A fit on a cluster passes `Blocks` of them, and B is gathered only after the last sweep.
         ranks: (p, q), the widths of A and B; lowered, with a logged note, to what the shape allows.
         seed: The same seed gives the same factors.
         start: Earlier factors, whose rows are the first quests and players here. They may have
@@ -83,32 +84,10 @@ def tucker2(
     Raises:
         PlaywiseError: For values that are not finite, shapes that differ, or a bad setting.
     """
-    return tucker2_in_blocks(
-        Local(slices),
-        ranks,
-        seed=seed,
-        start=start,
-        tolerance=tolerance,
-        max_sweeps=max_sweeps,
-        progress=progress,
-    )
-
-
-def tucker2_in_blocks(
-    slices: Blocks[Iterable[Sparse]],
-    ranks: Sequence[int],
-    *,
-    seed: int = 0,
-    start: Factors | None = None,
-    tolerance: float | None = None,
-    max_sweeps: int = 100,
-    progress: Progress | None = None,
-) -> Factors:
-    """`tucker2` of the slices of each block of players. B is gathered only after the last sweep."""
     _check_settings(tolerance, max_sweeps, start)
     rng = seeded_rng(seed)
     report = progress or silent
-    by_quest, scale = ByQuest.of(slices)
+    by_quest, scale = ByQuest.of(slices if isinstance(slices, Blocks) else Local(slices))
     p, q = _checked_ranks(ranks, by_quest)
     report(_STAGE, 0, None)
     by_player = by_quest.transposed()

@@ -53,8 +53,7 @@ class Unfolding(ABC):
         return other_mode(tensors, self.shape[::-1], self.slices, self.cells, self.columns, self.rows)
 
     @abstractmethod
-    def occupied(self) -> Blocks[Mask]:
-        """Marks the rows that have a cell."""
+    def occupied(self) -> Blocks[Mask]: ...
 
     @abstractmethod
     def row_energies(self) -> Floats: ...
@@ -96,7 +95,7 @@ class ByQuest(Unfolding):
         ), scale
 
     def occupied(self) -> Blocks[Mask]:
-        return Local(self.tensors.reduce(np.logical_or, _occupied))
+        return Local(self.tensors.reduce(np.logical_or, SparseTensor.occupied))
 
     def row_energies(self) -> Floats:
         return self.tensors.sum(SparseTensor.row_energies)
@@ -116,7 +115,7 @@ class ByQuest(Unfolding):
             out.only()[:] = self.combined(dense, coefficients, pool).only()
 
     def combined(self, dense: Factor, coefficients: Floats, pool: ThreadPool) -> Factor:
-        return Local(self.tensors.sum(_combined, dense, coefficients, pool))
+        return Local(self.tensors.sum(SparseTensor.combine, dense, coefficients, None, pool))
 
     def project(self, left: Factor, right: Factor, pool: ThreadPool) -> Floats:
         return self.tensors.sum(SparseTensor.project, left.only(), right, pool)
@@ -132,7 +131,7 @@ class ByPlayer(Unfolding):
     """Each block has some of the rows, and works out its own rows of a product."""
 
     def occupied(self) -> Blocks[Mask]:
-        return self.tensors.map(_occupied)
+        return self.tensors.map(SparseTensor.occupied)
 
     def row_energies(self) -> Floats:
         return np.concatenate(self.tensors.collect(SparseTensor.row_energies))
@@ -144,10 +143,10 @@ class ByPlayer(Unfolding):
         return self.tensors.map(SparseTensor.multiply, dense.only(), pool)
 
     def combine(self, dense: Factor, coefficients: Floats, out: Factor, pool: ThreadPool) -> None:
-        out.assign(_combined_into, self.tensors, dense.only(), coefficients, pool)
+        out.assign(_combine_into, self.tensors, dense.only(), coefficients, pool)
 
     def combined(self, dense: Factor, coefficients: Floats, pool: ThreadPool) -> Factor:
-        return self.tensors.map(_combined, dense.only(), coefficients, pool)
+        return self.tensors.map(SparseTensor.combine, dense.only(), coefficients, None, pool)
 
     def project(self, left: Factor, right: Factor, pool: ThreadPool) -> Floats:
         return self.tensors.sum(SparseTensor.project, left, right.only(), pool)
@@ -174,21 +173,10 @@ def _slice_gram(tensor: SparseTensor) -> Floats:
     return slice_gram(tensor.values)
 
 
-def _occupied(tensor: SparseTensor) -> Mask:
-    return np.diff(tensor.offsets) > 0
-
-
-def _combined(tensor: SparseTensor, dense: Floats, coefficients: Floats, pool: ThreadPool) -> Floats:
-    return _combined_into(None, tensor, dense, coefficients, pool)
-
-
-def _combined_into(
+def _combine_into(
     out: Floats | None, tensor: SparseTensor, dense: Floats, coefficients: Floats, pool: ThreadPool
 ) -> Floats:
-    if out is None:
-        out = np.empty((tensor.shape[0], coefficients.shape[1]), np.float32)
-    tensor.combine(dense, coefficients, out, pool)
-    return out
+    return tensor.combine(dense, coefficients, out, pool)
 
 
 def _gram_product(tensor: SparseTensor, dense: Floats, pool: ThreadPool) -> Floats:

@@ -32,7 +32,7 @@ def learn_split(training: SplitTraining) -> Learned:
 
 
 def _factorized(training: SplitTraining, slicing: Slicing, start: "Factors | None" = None) -> Learned:
-    from playwise.factorize.tucker import Resumable, tucker2_in_blocks
+    from playwise.factorize.tucker import Resumable, tucker2
 
     asked = training.settings.tensor.ranks or (
         paper_preset.TENSOR_RANKS if training.settings.preset else None
@@ -42,7 +42,7 @@ def _factorized(training: SplitTraining, slicing: Slicing, start: "Factors | Non
         clamped(p, len(training.catalog), asked=bool(asked), what="The quests' rank"),
         clamped(q, training.summary.players, asked=bool(asked), what="The players' rank"),
     )
-    factors = tucker2_in_blocks(
+    factors = tucker2(
         slicing.tensors(training), ranks, seed=training.seed, start=start, progress=training.progress
     )
     gain = np.array(factors.gain if isinstance(factors, Resumable) else 0.0)
