@@ -18,7 +18,7 @@ from playwise.cluster.connection import connected
 from playwise.cluster.file_batches import files_of
 from playwise.config.settings import load_settings
 from playwise.core.progress import silent
-from playwise.quests.data.split_training import SplitTraining
+from playwise.quests.data.training import SplitTraining
 from playwise.quests.models import tensor
 from playwise.quests.models.blend.counting import count_signals
 from playwise.workflows.cluster_fit import read_on_workers

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import playwise.cluster.memory_sizes  # noqa: F401
 from playwise.core.blocks import Local
-from playwise.quests.data.split_training import SplitTraining
+from playwise.quests.data.training import SplitTraining
 from playwise.quests.models.blend import count_tables, counting, holdout
 from playwise.quests.models.blend.training_examples import training_examples
 from playwise.stats.quantiles import Ordering

@@ -12,7 +12,7 @@ from playwise.quests.data.attempts import PlayLog, in_order
 from playwise.quests.data.catalog import Catalog
 from playwise.quests.models import learns_alike, model_named, popular, random
 from playwise.quests.models.protocol import Fit, Learned, Query, Training
-from playwise.quests.policy.ranker import Ranked, Ranker
+from playwise.quests.policy.policy import Ranked, Ranker
 from playwise.quests.queries import Request, current_level, make_query
 from playwise.quests.reasons import Reason
 

@@ -12,7 +12,7 @@ from playwise.config.settings import Settings
 from playwise.core.blocks import Blocks
 from playwise.quests.completion.forecast import has_setbacks
 from playwise.quests.data.attempts import PlayLog
-from playwise.quests.data.split_training import SplitTraining
+from playwise.quests.data.training import SplitTraining
 from playwise.quests.models import blend, matrix, model_named, tensor
 from playwise.quests.models.protocol import Fit, Training
 from playwise.quests.recommender import Recommender, default_model

@@ -13,7 +13,7 @@ from playwise.core.blocks import Blocks
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.quests import paper_preset
 from playwise.quests.data.attempts import COMPLETE, Attempts, PlayLog
-from playwise.quests.data.split_training import SplitTraining
+from playwise.quests.data.training import SplitTraining
 from playwise.quests.models.protocol import Learned, Training
 from playwise.stats.quantiles import Ordering
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from playwise.core.arrays import Floats
 from playwise.quests import paper_preset
-from playwise.quests.data.split_training import SplitTraining
 from playwise.quests.data.tensor_slices import Slicing
+from playwise.quests.data.training import SplitTraining
 from playwise.quests.models.protocol import Fit, Learned, Training
 from playwise.quests.neighbours.scorer import clamped, inverse_lengths
 from playwise.quests.neighbours.svd import scorer as scorer

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from playwise.quests import paper_preset
-from playwise.quests.data.split_training import SplitTraining
 from playwise.quests.data.tensor_slices import Slicing
+from playwise.quests.data.training import SplitTraining
 from playwise.quests.models.protocol import Fit, Learned, Training
 from playwise.quests.neighbours.scorer import clamped
 from playwise.quests.neighbours.tucker import scorer as scorer

@@ -3,7 +3,7 @@
 import numpy as np
 
 from playwise.core.arrays import prefixed
-from playwise.quests.data.split_training import SplitTraining
+from playwise.quests.data.training import SplitTraining
 from playwise.quests.models.blend.counting import count_signals
 from playwise.quests.models.blend.ranker_training import train_ranker
 from playwise.quests.models.blend.scorer import scorer as scorer

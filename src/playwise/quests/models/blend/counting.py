@@ -10,7 +10,7 @@ from scipy.linalg import lapack
 from playwise.core.arrays import Floats, Ints, Mask, prefixed, sums
 from playwise.core.blocks import Blocks
 from playwise.quests.data.attempts import PlayLog
-from playwise.quests.data.split_training import SplitTraining
+from playwise.quests.data.training import SplitTraining
 from playwise.quests.models import tensor
 from playwise.quests.models.blend.count_tables import (
     ContextKind,

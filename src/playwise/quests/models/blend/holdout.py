@@ -12,7 +12,7 @@ import numpy as np
 from playwise.core.arrays import Floats, Ints, Mask, pair_keys
 from playwise.core.blocks import Blocks
 from playwise.quests.data.attempts import PlayLog
-from playwise.quests.data.split_training import SplitTraining
+from playwise.quests.data.training import SplitTraining
 from playwise.quests.models.blend.counting import times_of
 from playwise.quests.models.protocol import best
 from playwise.stats.quantiles import Ordering

@@ -7,7 +7,7 @@ import numpy as np
 
 from playwise.core.arrays import Floats, Ints, Mask
 from playwise.quests.data.attempts import PlayLog
-from playwise.quests.data.split_training import SplitTraining
+from playwise.quests.data.training import SplitTraining
 from playwise.quests.models.blend.candidates import find_candidates
 from playwise.quests.models.blend.counting import count_signals
 from playwise.quests.models.blend.holdout import holdouts, sample_targets
