@@ -17,11 +17,9 @@ from benchmarks.measure import Figure, in_fresh_process, peak_gb, report, size_p
 from playwise.cluster.connection import connected
 from playwise.cluster.file_batches import files_of
 from playwise.config.settings import load_settings
-from playwise.core.progress import silent
-from playwise.quests.data.training import SplitTraining
 from playwise.quests.models import tensor
 from playwise.quests.models.blend.counting import count_signals
-from playwise.workflows.cluster_fit import read_on_workers
+from playwise.workflows.cluster_training import read_on_workers
 
 SIZES = {
     "quick": ((2_160, 5_000, 72_000), (110, 80)),
@@ -75,12 +73,11 @@ def size_gb(arrays):
 
 def placed(client, folder, settings):
     files, options = files_of(folder / "log"), settings.reading(None, False)
-    found = read_on_workers(client, files, folder / "quests.parquet", settings, options, 0)
-    return SplitTraining(found.logs, found.sample.catalog, settings, 0, silent)
+    return read_on_workers(client, files, folder / "quests.parquet", settings, options, 0).training
 
 
 def call(address, folder, ranks):
-    """The stages of `fit_on_cluster`, those that take the least memory first."""
+    """The stages of a fit on a cluster, those that take the least memory first."""
     settings, sweeps = load_settings(None, {"tensor.ranks": ranks}), []
 
     def progress(stage, done, total):
@@ -93,7 +90,7 @@ def call(address, folder, ranks):
         meter.note("reading")
         counts = size_gb(count_signals(split).values())
         meter.note("counting")
-        learned = tensor.learn_split(replace(split, progress=progress))
+        learned = tensor.learn(replace(split, progress=progress), None)
         meter.note("tensor")
     return [
         Figure("attempts", attempts),

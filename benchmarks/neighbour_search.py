@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 import playwise
 from benchmarks.flow_at_scale import generated_game
 from benchmarks.measure import Figure, report, size_parser, timed
-from playwise.quests.models.protocol import best
+from playwise.core.arrays import top_k
 from playwise.quests.neighbours.index import recall
 from playwise.quests.neighbours.scorer import column_of
 
@@ -20,7 +20,7 @@ NEIGHBOURS, PLAYERS = 100, 300
 
 def compare(model: str, fitted: playwise.Model) -> list[Figure]:
     """Both sides start from the folded-in player, on one thread, and end with the nearest in order."""
-    log, scorer = fitted._recommender.log, fitted._recommender.ranker.scorer
+    log, scorer = fitted._recommender.log, fitted._recommender.scorer
     # Not the players on whom the index tried itself.
     players = np.random.default_rng(1).choice(len(log.players), PLAYERS, replace=False)
     search = scorer.search
@@ -30,7 +30,7 @@ def compare(model: str, fitted: playwise.Model) -> list[Figure]:
 
     def scan(point):
         everyone = search.space.similarities(point)
-        return everyone[best(everyone, NEIGHBOURS)]
+        return everyone[top_k(everyone, NEIGHBOURS)]
 
     def look_up(point):
         return next(search.nearest(point, 2 * NEIGHBOURS))[1]

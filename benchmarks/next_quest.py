@@ -12,12 +12,12 @@ from benchmarks.measure import SHARED_DATA, timed
 from benchmarks.peers import peers
 from playwise.config.settings import load_settings
 from playwise.quests.data.attempts import in_order
+from playwise.quests.data.training import Training
 from playwise.quests.evaluation.compare import paired_difference
 from playwise.quests.evaluation.estimates import mean_over_players
 from playwise.quests.evaluation.replay import held_out_attempts, ndcg_of, replay
 from playwise.quests.evaluation.splits import split_attempts
-from playwise.quests.models.protocol import Training, prepare
-from playwise.quests.recommender import Recommender
+from playwise.quests.recommender import fit_model
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.plays import read_plays
 
@@ -39,21 +39,21 @@ def setting(name, kind):
     split = split_attempts(
         in_order(read_plays(reduced(name), ReadOptions()).frame), kind, settings.evaluate, 0
     )
-    training = Training(*prepare(split.training, None, settings.input), settings)
+    training = Training.of(split.training, None, settings.input, settings)
     return training, held_out_attempts(split, training)
 
 
 def results(training, asked, models, with_peers):
     """Yield each model's name, its NDCG on every question, and its fit time."""
     for name in models:
-        recommender, seconds = timed(lambda name=name: Recommender.fitted(name, training))
+        recommender, seconds = timed(lambda name=name: fit_model(name, training))
         yield name, ndcg_of(replay(recommender, asked)[0], asked), seconds
-    host = Recommender.fitted("popular", training)
+    host = fit_model("popular", training)
     for name, trials in peers() if with_peers else ():
         tried = []
         for make, arguments in trials:
             scorer, seconds = timed(lambda make=make, arguments=arguments: make(training, *arguments))
-            ndcg = ndcg_of(replay(replace(host, ranker=replace(host.ranker, scorer=scorer)), asked)[0], asked)
+            ndcg = ndcg_of(replay(replace(host, scorer=scorer), asked)[0], asked)
             tried.append((f"{name} {arguments or ''}".strip(), ndcg, seconds))
         yield max(tried, key=lambda trial: mean_over_players(trial[1], asked.player).value)
 

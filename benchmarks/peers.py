@@ -1,4 +1,4 @@
-"""Well-known recommenders to measure against. They score only; Playwise's ranker serves them."""
+"""Well-known recommenders to measure against. They score only; Playwise's policy serves them."""
 
 from collections.abc import Callable, Iterator
 
@@ -6,22 +6,25 @@ import numpy as np
 import scipy.sparse as sp
 from threadpoolctl import threadpool_limits
 
-from playwise.quests.models.protocol import Explanation, ScoredQuests, Scorer
+from playwise.quests.models.protocol import Scores
 from playwise.quests.reasons import Reason
 
-_UNEXPLAINED = Explanation(Reason("random"))
+_UNEXPLAINED = Reason("random")
 
 
-class Peer(Scorer):
+class Peer:
     """Scores every quest from a history. A score of exactly 0 is left to the fallback, `popular`."""
 
     def __init__(self, scores: Callable):
         self.scores = scores
 
-    def score(self, query):
+    def score(self, queries):
+        return [self._score(query) for query in queries]
+
+    def _score(self, query):
         scores = self.scores(query.history.quest) if len(query.history) else np.zeros(0)
         quests = np.flatnonzero(scores)
-        return ScoredQuests(quests, scores[quests], lambda _: _UNEXPLAINED)
+        return Scores(quests, scores[quests], lambda _: _UNEXPLAINED)
 
 
 def _played(training):

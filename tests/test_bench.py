@@ -51,8 +51,8 @@ def test_goes_on_after_a_part_fails(monkeypatch, capsys):
     assert "Parts that failed: yardstick, serving." in output
 
 
-def test_a_peer_is_served_by_the_ranker():
+def test_a_peer_is_served_by_the_policy():
     host = playwise.fit(log_of(me="a", one="a b", two="c", three="c"), model="popular")._recommender
-    peer = replace(host, ranker=replace(host.ranker, scorer=what_follows(host.fit.training)))
+    peer = replace(host, scorer=what_follows(host.fit.training))
     request = Request(player_id="me", history=host.log.history("me"))
     assert [each.recommend(request)[0].quest_id for each in (host, peer)] == ["c", "b"]

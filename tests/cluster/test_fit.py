@@ -4,6 +4,7 @@ import gc
 import time
 
 import numpy as np
+import polars as pl
 import pytest
 from distributed import Future
 from numpy.testing import assert_allclose, assert_array_equal
@@ -111,3 +112,12 @@ def test_flow_has_one_machines_counts_when_a_worker_is_killed_midway(address, tm
     for name in one:
         assert_allclose(two[name], one[name], rtol=1e-5, err_msg=name)
     assert playwise.recommend(together, "7")["quest_id"].equals(playwise.recommend(alone, "7")["quest_id"])
+
+
+def test_attempts_dated_in_the_future_are_left_out_as_on_one_machine(address, tmp_path):
+    # The players that sort last have nothing else, so a block of only them would be empty.
+    ahead = pl.when(pl.col("player_id").cast(pl.String) > "2").then(4_000_000_000).otherwise("time")
+    folder = written(tmp_path, *in_parts(LOG.with_columns(time=ahead), 2))
+    here = playwise.fit(folder, **TENSOR)
+    assert here.to_dict()["skipped"]["dated in the future"] > LOG.height / 2
+    assert_same_data(playwise.fit(folder, scheduler=address, **TENSOR), here)

@@ -17,7 +17,8 @@ from playwise.cluster.file_batches import File, batched
 from playwise.core.blocks import Local
 from playwise.core.errors import PlaywiseError
 from playwise.quests.data.attempts import in_order
-from playwise.quests.models.protocol import prepare
+from playwise.quests.data.training import Training
+from playwise.quests.settings import QuestSettings
 from playwise.sources.options import InputSettings, ReadOptions
 from playwise.sources.tables.plays import read_plays
 from tests.cluster.logs import assert_same_data, game, in_parts, written
@@ -123,10 +124,11 @@ def test_a_sample_tells_the_roles_and_the_catalog_of_the_whole_log(monkeypatch):
     frame = read_plays(log, ReadOptions()).frame
     batches = reading.Batches(Local(frame.with_columns(ROW.alias(reading.ROW))), {}, {})
     blocks = shuffle.shuffle_by_player(batches, workers=3, abandon_after=timedelta()).attempts
-    rows = sample.telling_rows(blocks)
-    (few, quests), (whole, catalog) = (
-        prepare(each, None, InputSettings()) for each in (rows, in_order(frame))
+    rows = sample.representative_rows(blocks)
+    sampled, full = (
+        Training.of(each, None, InputSettings(), QuestSettings()) for each in (rows, in_order(frame))
     )
+    few, quests, whole, catalog = sampled.log, sampled.catalog, full.log, full.catalog
     assert len(blocks) == 3
     assert rows.height < frame.height / 2
     assert few.has_outcomes

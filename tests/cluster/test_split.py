@@ -9,9 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import playwise.cluster.memory_sizes  # noqa: F401
 from playwise.core.blocks import Local
-from playwise.quests.data.training import SplitTraining
 from playwise.quests.models.blend import count_tables, counting, holdout
-from playwise.quests.models.blend.training_examples import training_examples
+from playwise.quests.models.blend.training_examples import make_examples
 from playwise.stats.quantiles import Ordering
 from tests.cluster.logs import game
 from tests.quests.games import recommender
@@ -23,8 +22,7 @@ def trainings(request):
     log = log.drop("time") if request.param == "untimed" else log
     training = recommender(log, "popular", catalog=catalog).fit.training
     blocks = np.split(np.arange(150), [1, 60])
-    whole = SplitTraining.of(training)
-    return whole, replace(whole, logs=Local(*map(training.log.of_players, blocks)))
+    return training, replace(training, logs=Local(*map(training.log.of_players, blocks)))
 
 
 def test_counts(trainings, monkeypatch):
@@ -48,7 +46,7 @@ def test_a_context_is_cut_only_once_it_is_added_up(monkeypatch):
 def test_rehearsal(trainings, monkeypatch):
     monkeypatch.setattr(holdout, "_EXAMPLES_PER_HOLDOUT", 101)
     monkeypatch.setattr(counting, "_NEIGHBOUR_POOL", 40)
-    one, several = (training_examples(replace(each, settings=warm(each.settings))) for each in trainings)
+    one, several = (make_examples(replace(each, settings=warm(each.settings))) for each in trainings)
     assert len(one) > 30
     assert [choice.player for choice in several] == [choice.player for choice in one]
     same = [np.allclose(a.features, b.features, 1e-4, 1e-6, True) for a, b in zip(one, several, strict=True)]

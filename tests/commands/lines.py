@@ -9,7 +9,7 @@ import typer.main
 from playwise.cli.app import build_app
 from playwise.cli.options import parse_map, parse_set
 from playwise.config.settings import load_settings
-from playwise.quests.models import MODELS
+from playwise.quests.models.registry import MODELS
 
 SHELL = {">", ">>", "2>", "|", "&", "&&", ";", "#"}
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import playwise
-from playwise.quests.models import MODELS
+from playwise.quests.models.registry import MODELS
 
 START = datetime(2025, 3, 14, tzinfo=UTC)
 LOG = "user,mission,timestamp,result,damage,platform\n" + "".join(

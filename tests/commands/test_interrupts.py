@@ -140,11 +140,13 @@ def test_a_simulation_leaves_all_its_files_or_none(cli, monkeypatch):
 
 
 def test_a_demo_that_is_stopped_halfway_leaves_nothing(cli, monkeypatch):
-    def small(**options):
-        return playwise.simulate(players=1, models=["random", "random"], **options)
+    def small(settings, *, out, **_):
+        return playwise.simulate(players=1, models=["random", "random"], out=out)
 
-    monkeypatch.setattr("playwise.api.demo.simulate", small)
-    monkeypatch.setattr("playwise.api.demo.fit", lambda log, **_: log.exists() and press())
+    monkeypatch.setattr("playwise.workflows.demo.tour.run_simulation", small)
+    monkeypatch.setattr(
+        "playwise.workflows.demo.tour.fit_files", lambda log, *_, **__: log.exists() and press()
+    )
     before = contents()
     assert interrupted(cli("demo"))
     assert contents() == before
@@ -177,7 +179,7 @@ def test_an_export_is_whole_or_absent(cli):
 
 def test_recommend_prints_no_part_of_its_list(cli, monkeypatch):
     playwise.fit("plays.csv", model="popular", out="model")
-    monkeypatch.setattr("playwise.api.recommend._AT_ONCE", 5)
+    monkeypatch.setattr("playwise.workflows.recommend.BATCH", 5)
     monkeypatch.setattr("playwise.cli.console._occasional_lines", lambda: lambda _, n, __: n == 5 and press())
     assert interrupted(cli("recommend", "model", "--all", "--format", "csv"))
 

@@ -13,17 +13,19 @@ from hypothesis import strategies as st
 
 import playwise
 from playwise import PlaywiseError
+from playwise.core.events import Event
 from playwise.engine.catalog_filters import BadCondition, Condition
-from playwise.engine.events import Event, EventHistory, history_of, plays_frame
 from playwise.engine.fitting import ModelSpec
+from playwise.engine.histories import EventHistory, history_of, plays_frame
 from playwise.engine.live_loop import Engine
 from playwise.engine.memory_storage import MemoryStorage
 from playwise.engine.offers import OfferRequest
 from playwise.experiments.assignment import Experiment
 from playwise.experiments.settings import ReportSettings
-from playwise.quests.data.attempts import Attempts
-from playwise.quests.models import MODELS, tensor
-from playwise.quests.models import protocol as quests_model
+from playwise.quests.data import training as quests_training
+from playwise.quests.data.attempts import Attempts, in_order
+from playwise.quests.models import tensor
+from playwise.quests.models.registry import MODELS
 from playwise.quests.recommender import Recommender
 from playwise.sources.options import InputSettings, ReadOptions
 from playwise.sources.tables.catalog import read_catalog
@@ -226,7 +228,7 @@ def test_an_arms_settings_are_frozen_at_its_start():
     game.engine.default = ModelSpec.of("tensor", {"similarity.neighbours": 7})
     game.start(arms=("random", {"name": "small", "model": "tensor", "settings": {"tensor.ranks": [3, 2]}}))
     replica = Engine(game.storage, ModelSpec.of("popular", {"similarity.neighbours": 9}))
-    settings = replica.specs()[-1].settings
+    settings = list(replica.specs().values())[-1].settings
     assert (settings.similarity.neighbours, settings.tensor.ranks) == (7, (3, 2))
 
 
@@ -291,7 +293,7 @@ EVENTS = st.builds(
 def test_a_live_history_equals_one_read_from_a_log(recommender, events):
     live, read = (
         history_of(EventHistory.of(events), recommender),
-        recommender.histories(plays_frame(events)).history("a"),
+        recommender.histories(in_order(plays_frame(events))).history("a"),
     )
     for field in fields(Attempts):
         np.testing.assert_array_equal(getattr(live, field.name), getattr(read, field.name), strict=True)
@@ -321,8 +323,8 @@ def test_a_report_knows_the_control_the_weights_and_the_end():
 
 @pytest.mark.parametrize("chances", [True, False])
 def test_the_chances_are_learned_once_for_all_arms(chances, monkeypatch):
-    calls, learn = [], quests_model.learn_forecast
-    monkeypatch.setattr(quests_model, "learn_forecast", lambda *given: calls.append(1) or learn(*given))
+    calls, learn = [], quests_training.learn_forecast
+    monkeypatch.setattr(quests_training, "learn_forecast", lambda *given: calls.append(1) or learn(*given))
     game = Game("popular", chances=chances)
     game.crowd()
     game.play("p1", "q0", "fail")
@@ -373,3 +375,26 @@ def test_no_offer_is_given_that_could_not_be_stored(monkeypatch):
         [OfferRequest(player_id="a", preview=each) for each in (False, True)]
     )
     assert (type(lost), len(preview.picks)) == (ZeroDivisionError, 10)
+
+
+def test_a_refit_leaves_out_attempts_dated_in_the_future():
+    game = Game("popular")
+    game.play("a", "q1")
+    game.play("b", "q2", time=game.now + timedelta(hours=23))
+    game.play("c", "q3", time=game.now + timedelta(hours=25))
+    refit = game.engine.refit()
+    assert (refit.future, refit.models[game.engine.default.key].recommender.log.players) == (1, ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("model", "change", "shared"),
+    [
+        ("flow", {"flow.target": 0.5}, True),
+        ("flow", {"tensor.ranks": (2, 2)}, True),
+        ("flow", {"similarity.neighbours": 3}, False),
+        ("tensor", {"similarity.neighbours": 3}, True),
+        ("tensor", {"tensor.ranks": (2, 2)}, False),
+    ],
+)
+def test_specs_share_a_fit_unless_it_reads_a_setting_in_which_they_differ(model, change, shared):
+    assert (ModelSpec.of(model, change).key == ModelSpec.of(model).key) == shared

@@ -7,12 +7,12 @@ import pytest
 import scipy.sparse as sp
 
 import playwise
-from playwise.quests.data.kernels import spread_over
+from playwise.quests.data.kernels import stratified_sample
 from playwise.quests.models.blend import counting
 from playwise.quests.models.blend.kernels import add_rows, top_rows
 from playwise.quests.models.blend.tree_inference import TreeEnsemble
 from playwise.quests.queries import Request
-from playwise.quests.recommender import Recommender
+from playwise.quests.recommender import fit_model
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.catalog import read_catalog
 from tests.quests.games import log_of, offered, planted_game, recommender
@@ -57,7 +57,7 @@ def test_a_refit_keeps_the_trees_until_the_log_has_grown_by_half(walked):
 
     def refit(players):
         training = recommender(walks(players, 250)[0], "popular").fit.training
-        return Recommender.fitted("blend", training, earlier=earlier).fit.learned
+        return fit_model("blend", training, earlier=earlier).fit.learned
 
     slightly = refit(220)
     assert slightly["trees"] is earlier.fit.learned["trees"]
@@ -77,7 +77,7 @@ def test_a_tiny_log_gets_the_rule_of_thumb_and_true_reasons():
 def test_the_signals_by_hand():
     fitted = recommender(log_of(a="x x y z", b="x y", c="x z", d="w x z"), "blend")
     query = fitted.query(Request(player_id="d", history=fitted.log.history("d")[:2]))
-    signal_scores = fitted.ranker.scorer.signals.scores_for(query)
+    signal_scores = fitted.scorer.signals.scores_for(query)
     y, z = fitted.catalog.positions("yz")
     assert [signal_scores.of(y, "next"), signal_scores.of(z, "next")] == pytest.approx([2 / 6, 2 / 6])
     assert [signal_scores.of(y, "after_pair"), signal_scores.of(z, "after_pair")] == pytest.approx([0, 1 / 3])
@@ -92,7 +92,7 @@ def test_the_signals_by_hand():
 def test_ease_covers_only_the_most_played_quests(monkeypatch):
     monkeypatch.setattr(counting, "_EASE_QUESTS", 2)
     fitted = recommender(log_of(a="x y z", b="x y", c="x"), "blend")
-    signal_scores = fitted.ranker.scorer.signals.scores_for(
+    signal_scores = fitted.scorer.signals.scores_for(
         fitted.query(Request(player_id="c", history=fitted.log.history("c")))
     )
     assert [signal_scores.of(quest, "ease") > 0 for quest in fitted.catalog.positions("yz")] == [True, False]
@@ -169,7 +169,7 @@ def test_a_tree_of_one_leaf_adds_its_value():
 
 def test_a_sample_of_the_catalog_is_distinct_and_gives_every_quest_its_chance():
     rng = np.random.default_rng(0)
-    draws = np.array([spread_over(1001, rng.random(400)) for _ in range(300)])
+    draws = np.array([stratified_sample(1001, 400, rng.integers(0, 1001, 3)) for _ in range(300)])
     assert (np.diff(draws) > 0).all()
     shares = np.bincount(draws.ravel()) / 300
     assert (len(shares), shares.min() > 0.2, shares.max() < 0.65) == (1001, True, True)

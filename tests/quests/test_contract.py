@@ -12,10 +12,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import playwise
-from playwise.quests.models import MODELS
 from playwise.quests.models.blend import holdout
+from playwise.quests.models.protocol import Pools
+from playwise.quests.models.registry import MODELS
 from playwise.quests.queries import Request
-from playwise.quests.recommender import Recommender
+from playwise.quests.recommender import fit_model
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.catalog import read_catalog
 from tests.quests.games import PLACES, START, offered, planted_game
@@ -129,7 +130,7 @@ def test_a_quest_added_after_the_fit_can_be_offered_and_played(model):
 
 def test_a_refit_can_start_from_an_earlier_fit(model, name):
     earlier = playwise.fit(LOG[: len(LOG) * 9 // 10], catalog=CATALOG.reverse(), model=name)._recommender
-    refit = Recommender.fitted(name, model._recommender.fit.training, earlier=earlier)
+    refit = fit_model(name, model._recommender.fit.training, earlier=earlier)
     for player in VETERANS[:5]:
         assert len(refit.recommend(Request(player_id=player, history=refit.log.history(player)))) == 10
 
@@ -174,3 +175,46 @@ def test_a_player_gets_the_same_bits_alone_and_among_others(model):
     recommender = model._recommender
     requests = [Request(player_id=each, history=recommender.log.history(each)) for each in ["new", *SOME]]
     assert recommender.recommend_all(requests) == list(map(recommender.recommend, requests))
+
+
+OTHER_SETTINGS = {
+    "preset": "paper",
+    "ranking.cold_start_level": 2,
+    "ranking.repeat_completed": True,
+    "rules.health_mean": 0.1,
+    "rules.random_share": 0.6,
+    "similarity.weights": {"played": 1},
+    "similarity.neighbours": 5,
+    "similarity.fail": 1,
+    "matrix.rank": 3,
+    "tensor.ranks": (3, 3),
+    "blend.new_share": 0.5,
+    "flow.target": 0.4,
+    "flow.variety": 3,
+}
+
+
+def test_a_fit_reads_only_the_settings_that_the_registry_names(model, name):
+    """Else two arms that share a fit would not get what each asked for."""
+    changes = {
+        key: value for key, value in OTHER_SETTINGS.items() if not key.startswith(MODELS[name].fit_settings)
+    }
+    changed = playwise.fit(LOG, catalog=CATALOG, model=name, settings=changes)
+    np.testing.assert_equal(dict(changed._recommender.fit.learned), dict(model._recommender.fit.learned))
+    assert_frame_equal(playwise.recommend(model, SOME, settings=changes), playwise.recommend(changed, SOME))
+
+
+def test_a_scorer_does_not_depend_on_the_seed_or_the_players_id(model):
+    many = read_catalog(pl.DataFrame({"quest_id": range(3000), "difficulty": 4}), ReadOptions())
+    recommender = model._recommender.with_quests(many)  # So large that only a sample is scored.
+    history = recommender.log.history(VETERANS[0])
+    queries = [
+        recommender.query(Request(player_id=f"p{seed}", history=history, seed=seed)) for seed in (1, 2)
+    ]
+
+    def contents(result):
+        if isinstance(result, Pools):
+            return list(result.by_difficulty)
+        return result.quests, result.values, result.new and result.new.quests
+
+    np.testing.assert_equal(*map(contents, recommender.scorer.score(queries)))

@@ -10,7 +10,7 @@ from scipy import stats
 import playwise
 from playwise.quests.evaluation.compare import verdict
 from playwise.quests.evaluation.estimates import coverage, mean_over_players
-from playwise.quests.models import MODELS
+from playwise.quests.models.registry import MODELS
 from playwise.quests.recommender import Recommender
 from tests.quests.games import START, log_of, planted_game
 

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import playwise
+from playwise.quests.models.flow import target_chance
 from playwise.quests.queries import Request
 from tests.quests.games import START, log_of, planted_game, recommender
 
@@ -49,9 +50,9 @@ def test_it_eases_off_after_setbacks_or_a_long_absence(history, days, target):
     request = Request(
         player_id="me", history=fitted.log.history("me"), now=(START + timedelta(days=days)).timestamp()
     )
-    assert fitted.ranker.scorer.target(fitted.query(request)) == pytest.approx(target)
+    assert target_chance(fitted.query(request)) == pytest.approx(target)
     stale_export = replace(request, now=request.now + 10**9, known_until=request.now)
-    assert fitted.ranker.scorer.target(fitted.query(stale_export)) == pytest.approx(target)
+    assert target_chance(fitted.query(stale_export)) == pytest.approx(target)
 
 
 def test_an_absent_player_gets_easier_quests(model):

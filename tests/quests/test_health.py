@@ -28,7 +28,7 @@ def game(hardness, exit_quest=None, seed=0):
 
 def health_of(log, catalog=None):
     fitted = recommender(log, "popular", catalog=catalog)
-    return quest_health(fitted.log, fitted.catalog)
+    return quest_health(fitted.fit.training)
 
 
 def test_planted_faults_are_listed_first_and_nothing_else():

@@ -28,7 +28,7 @@ def model(request):
 
 
 def test_the_index_finds_nine_in_ten_neighbours_and_scores_them_exactly(model):
-    scorer, log = model._recommender.ranker.scorer, model._recommender.log
+    scorer, log = model._recommender.scorer, model._recommender.log
     found = 0
     for point in scorer.search.locate([column_of(log.history(each), scorer.slicing, 96) for each in SOME]):
         exact = scorer.search.space.similarities(point)
@@ -70,7 +70,7 @@ def test_recall_by_hand():
 
 
 def test_a_player_whom_the_factors_cannot_place_has_no_neighbours(model):
-    scorer = model._recommender.ranker.scorer
+    scorer = model._recommender.scorer
     nowhere = np.zeros(1, np.int32), np.zeros((1, len(scorer.slicing.weights)), np.float32)
     [point] = scorer.search.locate([nowhere])
     assert {len(players) for players, _ in scorer.search.nearest(point, 200)} == {0}

@@ -24,7 +24,9 @@ def offset(attempts, reading="adaptive", population=POPULATION):
     table = np.array(attempts, float).reshape(-1, 4)
     aspects = table[:, [2 + ("accuracy", "health_lost").index(name) for name in fitted.log.aspects]]
     zeros = np.zeros(len(table), int)
-    return fitted.ranker.scorer.offset(Attempts(zeros, table[:, 0], zeros, table[:, 1], aspects))
+    return fitted.scorer.offset(
+        Attempts(zeros, table[:, 0], zeros, table[:, 1], aspects), fitted.fit.training.settings.rules
+    )
 
 
 def test_a_strong_player():

@@ -44,7 +44,7 @@ def composite(vectors, own):
 
 
 def similarities(fitted, player):
-    scorer = fitted.ranker.scorer
+    scorer = fitted.scorer
     column = column_of(fitted.log.history(f"p{player:03}"), scorer.slicing, len(CATALOG))
     players, found = next(scorer.search.nearest(scorer.search.locate([column])[0], 60))
     assert (np.diff(found) <= 0).all()

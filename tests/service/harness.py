@@ -12,11 +12,11 @@ import uvicorn
 
 from playwise.config.settings import load_settings
 from playwise.service.app import create_app
-from playwise.service.refit_process import refit
 from playwise.service.replica import Replica
 from playwise.service.server import listening
 from playwise.store import keys, refits
 from playwise.store.database import Database
+from playwise.workflows.refit import refit
 
 QUESTS = [
     {"quest_id": f"q{n}", "difficulty": 1 + n // 4, "features": {"kind": "ab"[n % 2], "tags": [f"t{n % 3}"]}}

@@ -15,6 +15,7 @@ from playwise.api.report import report
 from playwise.quests.models import popular
 from playwise.simulation.league import simulate_league
 from playwise.store import models
+from tests.quests.games import planted_game
 from tests.service.harness import QUICK_COACH, TEST, event, match_rows
 
 POPULAR = {"service.model": "popular"}
@@ -248,3 +249,18 @@ def test_new_weights_send_later_players_elsewhere_and_move_nobody(service):
         assert service.send("POST", f"{route}/reweigh", {"weights": weights}).status_code == 422
     service.call("POST", f"{route}/stop")
     assert service.send("POST", f"{route}/reweigh", {"weights": {first: 1}}).status_code == 409
+
+
+def test_arms_that_differ_only_in_their_target_share_one_fit(start):
+    log, catalog = planted_game(players=40)
+    service = start(settings={"service.model": "flow"})
+    import_data([log, catalog], db=service.db)
+    arms = [
+        {"name": str(target), "model": "flow", "settings": {"flow.target": target}} for target in (0.3, 0.9)
+    ]
+    service.call("POST", "/v1/experiments", {"id": "test", "arms": arms})
+    service.refit()
+    [fit] = service.call("GET", "/v1/models")["models"]
+    hard, easy = (service.ask(player, player_level=4) for player in "ab")
+    assert hard["model_version"] == easy["model_version"] == fit["version"]
+    assert hard["quests"][0]["p_complete"] < 0.5 < 0.7 < easy["quests"][0]["p_complete"]

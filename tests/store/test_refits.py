@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from benchmarks.crash import query
-from playwise.engine.events import Event
+from playwise.core.events import Event
 from playwise.engine.fitting import ModelSpec
 from playwise.engine.live_loop import Engine
 from playwise.engine.memory_storage import MemoryStorage

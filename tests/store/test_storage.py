@@ -2,11 +2,14 @@
 
 import pickle
 import shutil
+import sqlite3
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
 from random import Random
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -17,7 +20,7 @@ from polars.testing import assert_frame_equal
 
 from benchmarks.crash import query
 from playwise import PlaywiseError
-from playwise.engine.events import Event
+from playwise.core.events import Event
 from playwise.engine.fitting import ModelSpec
 from playwise.engine.live_loop import Engine
 from playwise.engine.memory_storage import MemoryStorage
@@ -309,13 +312,35 @@ def test_a_checkpoint_puts_all_that_was_written_in_the_file_itself(tmp_path):
     assert found == [None, 7]
 
 
-def test_a_scrub_outlasts_another_workers_checkpoint(tmp_path):
-    db = tmp_path / "game.db"
-    with Database.open(db) as ours, Database.open(db) as theirs, ThreadPoolExecutor(1) as pool:
-        for turn in range(20):
-            ours.write(state.settle_document, f"big {turn}", "x" * 1_000_000)
-            theirs_done = pool.submit(theirs.checkpoint)
-            time.sleep(0.0002 * turn)
+def test_a_scrub_outlasts_another_workers_checkpoint(tmp_path, monkeypatch):
+    """A reader of an old snapshot holds up their checkpoint, until the scrub has found it in its way."""
+    db, waits = tmp_path / "game.db", []
+
+    def connect(timeout):
+        return closing(sqlite3.connect(db, timeout, isolation_level=None, check_same_thread=False))
+
+    def is_locked_out(connection, mode):
+        return connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()[1] < 0
+
+    def checkpoint(connection):
+        while is_locked_out(connection, "FULL"):
+            assert time.monotonic() < deadline
+
+    def let_them_finish(seconds):
+        waits.append(seconds)
+        reader.execute("COMMIT")
+        theirs_done.result(timeout=60)
+
+    deadline = time.monotonic() + 60
+    with Database.open(db) as ours, connect(60) as theirs, connect(0) as probe, connect(0) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM documents").fetchall()
+        ours.write(state.settle_document, "erased", "x" * 1000)
+        with ThreadPoolExecutor(1) as pool:
+            theirs_done = pool.submit(checkpoint, theirs)
+            while not is_locked_out(probe, "PASSIVE"):
+                assert time.monotonic() < deadline
+            monkeypatch.setattr("playwise.store.database.time", SimpleNamespace(sleep=let_them_finish))
             ours.scrub()
-            assert (tmp_path / "game.db-wal").stat().st_size == 0
-            theirs_done.result()
+        assert len(waits) == 1
+        assert (tmp_path / "game.db-wal").stat().st_size == 0

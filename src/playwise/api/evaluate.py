@@ -1,18 +1,13 @@
+"""`playwise.evaluate`"""
+
 from collections.abc import Mapping, Sequence
 from os import PathLike
 
 from playwise.config.settings import Config, Overrides, load_settings
-from playwise.core.files import write_text
 from playwise.core.progress import Progress
-from playwise.quests.evaluation.compare import compare
 from playwise.quests.evaluation.result import Evaluation
-from playwise.quests.evaluation.splits import split_attempts
-from playwise.quests.health import quest_health
-from playwise.quests.models import MODELS, model_named
-from playwise.quests.models.protocol import prepare
-from playwise.sources.io.csv_writer import write_csv
 from playwise.sources.tables.reader import Source, Sources
-from playwise.workflows.training_data import read_inputs, training_on
+from playwise.workflows.evaluate import evaluate_files
 
 
 def evaluate(
@@ -30,25 +25,24 @@ def evaluate(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Evaluation:
-    """Compare `models` (by default all; `popular` always) on held-out attempts.
+    """Compare quest models on held-out attempts.
 
-    `split` is "time" or "last". `out` is an HTML page to write, and `health` a CSV file with a row
-    per quest. The other options are those of `fit`.
+    Args:
+        log: One or more paths, or Polars or pandas frames.
+        models: The models' names. By default all; "popular" is always among them.
+        catalog: A table of quests, with their features and rules.
+        split: "time" holds out the log's latest part, and "last" each player's last quest.
+        out: An HTML page to write.
+        health: A CSV file to write, with a row per quest.
+        columns: Maps fields to the columns that hold them, as in {"player_id": "user"}.
+        skip_bad_rows: Count and leave out rows that cannot be read, instead of stopping at the first.
+        config: A TOML file of settings.
+        settings: Settings by dotted key, as in {"flow.target": 0.8}, which override the file's.
+        seed: Makes the comparison repeatable.
+        progress: Called with a stage's name, the steps done and the steps in all.
     """
     chosen = load_settings(config, settings)
-    names = [models] if isinstance(models, str) else list(models or MODELS)
-    for name in names:
-        model_named(name)
-    inputs = read_inputs(log, catalog, chosen.reading(columns, skip_bad_rows, progress))
-    parts = split_attempts(inputs.attempts, split, chosen.evaluate, seed)
-    training = training_on(parts.training, inputs.catalog, chosen, seed, progress)
-    # Quest health describes the whole log, and no model sees it.
-    table = quest_health(*prepare(inputs.attempts, inputs.catalog, chosen.input))
-    evaluation = compare(parts, training, names, table)
-    if health is not None:
-        write_csv(table, health)
-    if out is not None:
-        from playwise.reports.evaluation import evaluation_page
-
-        write_text(out, evaluation_page(evaluation))
-    return evaluation
+    options = chosen.reading(columns, skip_bad_rows, progress)
+    return evaluate_files(
+        log, catalog, chosen, options, models=models, split=split, out=out, health=health, seed=seed
+    )

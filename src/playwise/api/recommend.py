@@ -1,29 +1,16 @@
-import json
-import logging
-import time
-from collections.abc import Iterable, Iterator, Mapping
-from datetime import UTC, datetime
-from itertools import islice
+"""`playwise.recommend`"""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
 from os import PathLike
 
 import polars as pl
 
-from playwise.api.model import Model, unwrap, with_settings
 from playwise.config.settings import Config, Overrides
-from playwise.core.errors import PlaywiseError
-from playwise.core.progress import Progress, silent
-from playwise.quests.queries import Request
+from playwise.core.progress import Progress
 from playwise.sources.tables.reader import Sources
-from playwise.workflows.histories import Histories, note_players
-
-logger = logging.getLogger(__name__)
-
-_AT_ONCE = 16
-_SCHEMA = pl.Schema(
-    {"player_id": pl.String, "rank": pl.Int64, "quest_id": pl.String, "score": pl.Float64}
-    | {"p_complete": pl.Float64}
-    | dict.fromkeys(("source", "reason", "reason_code", "reason_args"), pl.String)
-)
+from playwise.workflows.model import Model, open_model
+from playwise.workflows.recommend import recommend_for
 
 
 def recommend(
@@ -41,54 +28,24 @@ def recommend(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> pl.DataFrame:
-    """The `k` best quests for each of `players`, or for everyone, from a model or its folder.
+    """The best quests for each player, a row per pick. The column `reason_args` holds JSON text.
 
-    `history` is a play log with attempts since the fit; its players need not have been in the fit.
-    `at` is the moment for the catalog's dates: by default now, and UTC unless it has a zone.
-    The column `reason_args` holds JSON text.
+    Args:
+        model: A fitted model, or its folder.
+        players: Their ids. By default everyone in the fit and in `history`.
+        k: The quests for each.
+        history: A play log with attempts since the fit. Its players need not have been in the fit.
+        exclude: Quests never to offer.
+        at: The moment for the catalog's dates. By default now, and UTC unless it has a zone.
+        columns: Maps fields to the columns that hold them, as in {"player_id": "user"}.
+        skip_bad_rows: Count and leave out rows that cannot be read, instead of stopping at the first.
+        config: A TOML file of settings.
+        settings: Settings by dotted key, as in {"flow.target": 0.8}, which override the file's.
+        seed: Makes the random picks repeatable.
+        progress: Called with a stage's name, the steps done and the steps in all.
     """
-    if k < 1:
-        raise PlaywiseError(f"k is {k}, which leaves nothing to recommend.", "Ask for 1 or more quests.")
-    fitted = unwrap(model)
-    recommender, chosen = with_settings(fitted, config, settings)
-    histories = Histories.read(fitted, recommender, history, chosen.reading(columns, skip_bad_rows, progress))
-    player_ids = histories.players if players is None else _ids(players)
-    excluded = _ids(exclude)
-    now = time.time() if at is None else at.replace(tzinfo=at.tzinfo or UTC).timestamp()
-    histories.note_strangers(player_ids)
-    if strange := [quest for quest in excluded if not len(recommender.catalog.known([quest]))]:
-        logger.warning("The model does not know these excluded quests: %s.", ", ".join(strange[:5]))
-    short = []
-
-    def request(player_id: str) -> Request:
-        return Request(
-            player_id=player_id,
-            history=histories[player_id],
-            count=k,
-            now=now,
-            known_until=None if at else histories.end,
-            exclude=excluded,
-            seed=seed,
-        )
-
-    def rows() -> Iterator[dict[str, object]]:
-        for done in range(0, len(player_ids), _AT_ONCE):
-            (progress or silent)("Recommending", done, len(player_ids))
-            some = player_ids[done : done + _AT_ONCE]
-            for player_id, picks in zip(
-                some, recommender.recommend_all(list(map(request, some))), strict=True
-            ):
-                if len(picks) < k:
-                    short.append(player_id)
-                for pick in picks:
-                    yield pick.row(player_id) | {"reason_args": json.dumps(pick.reason.args)}
-
-    parts, source = [pl.DataFrame(schema=_SCHEMA)], rows()
-    while batch := list(islice(source, 50_000)):  # A million rows as dicts would take a gigabyte.
-        parts.append(pl.DataFrame(batch, schema=_SCHEMA))
-    note_players(short, f"Fewer than {k} quests are left to offer, the rest being completed or ruled out")
-    return pl.concat(parts)
-
-
-def _ids(ids: str | Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(map(str, [ids] if isinstance(ids, str | int) else ids)))
+    fitted, chosen = open_model(model, config, settings)
+    options = chosen.reading(columns, skip_bad_rows, progress)
+    return recommend_for(
+        fitted, players, chosen, options, k=k, history=history, exclude=exclude, at=at, seed=seed
+    )

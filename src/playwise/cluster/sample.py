@@ -7,19 +7,19 @@ from playwise.core.blocks import Blocks
 from playwise.sources.tables.reader import EXTRA
 
 _FIRST_VALUES = 100_000
-"""As many as `sources.roles` reads to tell a counter of rows from an aspect."""
+"""As many as `column_roles` reads to tell a counter of rows from an aspect."""
 
 
-def telling_rows(attempts: Blocks[pl.DataFrame]) -> pl.DataFrame:
+def representative_rows(attempts: Blocks[pl.DataFrame]) -> pl.DataFrame:
     """In the order of `in_order`. Their number grows with the quests and columns, and not with the log."""
-    return attempts.reduce(_merged, _telling)
+    return attempts.reduce(_merged, _representative)
 
 
 def _merged(one: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
-    return _telling(pl.concat([one, other]).sort("placed", ROW))
+    return _representative(pl.concat([one, other]).sort("placed", ROW))
 
 
-def _telling(ordered: pl.DataFrame) -> pl.DataFrame:
+def _representative(ordered: pl.DataFrame) -> pl.DataFrame:
     """The first row of each quest and outcome, two players, and of each other column: its first values,
     its first for each quest, and one which shows that it varies within a quest."""
     kept = [

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
@@ -11,6 +11,7 @@ from playwise.cluster.reading import BATCH_ROWS, ROW, Batches
 from playwise.core.blocks import Blocks
 from playwise.core.errors import PlaywiseError
 from playwise.quests.data.attempts import in_order
+from playwise.quests.data.future_rows import earliest_attempt, is_future
 from playwise.sources.bad_rows import note_skipped
 from playwise.sources.tables.abandons import from_starts, with_abandons
 from playwise.sources.tables.plays import note_abandons
@@ -26,6 +27,8 @@ class Shuffled:
     skipped: dict[str, int]
     events: dict[str, int]
     """As in `Plays`."""
+    future: int
+    """The attempts that were left out for being dated in the future."""
 
 
 def shuffle_by_player(batches: Batches, workers: int, abandon_after: timedelta) -> Shuffled:
@@ -44,7 +47,9 @@ def shuffle_by_player(batches: Batches, workers: int, abandon_after: timedelta) 
             'Export the rows that end a quest too, with the type "attempt".',
         )
     blocks_per_worker = math.ceil(attempts / (workers * _BLOCK_ATTEMPTS))
-    cuts = _cuts(frames, attempts, blocks=workers * blocks_per_worker)
+    earliest = min(filter(None, frames.collect(earliest_attempt)), default=None)
+    in_time = ~is_future(earliest, datetime.now(UTC))
+    cuts = _cuts(frames, in_time, attempts, blocks=workers * blocks_per_worker)
     blocks = frames.exchange(len(cuts) + 1, _by_player, cuts, bool(starts)).map(pl.concat)
     if starts:
         end = max(filter(None, frames.collect(_last_time)), default=None)
@@ -53,7 +58,15 @@ def shuffle_by_player(batches: Batches, workers: int, abandon_after: timedelta) 
         note_abandons(sum(start_counts, Counter[str]()), None)
         events = sum(start_counts, events)
         blocks = paired.map(_with_columns, max(columns, key=len))
-    return Shuffled(blocks.map(in_order), dict(skipped), dict(events))
+    return Shuffled(blocks.map(_in_order, in_time), dict(skipped), dict(events), blocks.sum(_count, ~in_time))
+
+
+def _in_order(block: pl.DataFrame, kept: pl.Expr) -> pl.DataFrame:
+    return in_order(block.filter(kept))
+
+
+def _count(block: pl.DataFrame, marked: pl.Expr) -> int:
+    return block.filter(marked).height
 
 
 def _repeats(frames: Blocks[pl.DataFrame]) -> Blocks[pl.Series]:
@@ -80,19 +93,19 @@ def _types(frame: pl.DataFrame) -> Counter[str]:
     return Counter(dict(frame["type"].value_counts().iter_rows()))
 
 
-def _cuts(frames: Blocks[pl.DataFrame], attempts: int, blocks: int) -> pl.Series:
+def _cuts(frames: Blocks[pl.DataFrame], kept: pl.Expr, attempts: int, blocks: int) -> pl.Series:
     """The split points, from a sample: the first id of each block but the first.
 
     Each block has a sampled id, so none is empty.
     """
     step = max(attempts // (blocks * _SAMPLES_PER_BLOCK), 1)
-    ids = pl.concat(frames.collect(_sample_players, step)).sort()
+    ids = pl.concat(frames.collect(_sample_players, kept, step)).sort()
     cuts = ids.gather([block * len(ids) // blocks for block in range(blocks)])
     return cuts.unique(maintain_order=True)[1:]
 
 
-def _sample_players(frame: pl.DataFrame, step: int) -> pl.Series:
-    return frame["player_id"].filter(frame["type"] == "attempt").sort().gather_every(step)
+def _sample_players(frame: pl.DataFrame, kept: pl.Expr, step: int) -> pl.Series:
+    return frame.filter(kept, type="attempt")["player_id"].sort().gather_every(step)
 
 
 def _by_player(frame: pl.DataFrame, cuts: pl.Series, has_starts: bool) -> list[pl.DataFrame]:

@@ -8,12 +8,13 @@ from typing import Any, Literal, TypeAlias
 from playwise.coaching.settings import CoachSettings
 from playwise.config.service import ServiceSettings
 from playwise.core.errors import NewerFormat
+from playwise.core.events import Outcome
 from playwise.core.progress import Progress, silent
 from playwise.core.settings import merged, nested, read_toml, respelled, validated
 from playwise.experiments.settings import ReportSettings
 from playwise.quests.settings import QuestSettings
 from playwise.simulation.settings import SimulateSettings
-from playwise.sources.options import InputSettings, Outcome, ReadOptions
+from playwise.sources.options import InputSettings, ReadOptions
 from playwise.sources.telemetry.settings import TelemetrySettings
 
 CONFIG_VERSION = 1

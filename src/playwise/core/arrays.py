@@ -49,3 +49,13 @@ def under(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[
 
 def prefixed(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def top_k(scores: Floats, count: int) -> Ints:
+    """The positions of the `count` highest scores, best first; ties go to the earlier position."""
+    losses = -scores
+    if len(scores) <= 4 * count:
+        return losses.argsort(kind="stable")[:count]
+    losses.partition(count - 1)
+    top = (scores >= -losses[count - 1]).nonzero()[0]
+    return top[(-scores[top]).argsort(kind="stable")[:count]]

@@ -1,23 +1,25 @@
-"""Fitting the models that are in use. It needs no store, so it can run in another process."""
+"""Fitting the models that are in use, from a snapshot of the store."""
 
 import hashlib
 import json
 import logging
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, Self
 
 import polars as pl
+from pydantic_core import to_jsonable_python
 
 from playwise.core.errors import PlaywiseError
 from playwise.core.settings import merged, nested, validated
 from playwise.experiments.assignment import PASSTHROUGH
 from playwise.quests.data.attempts import in_order
-from playwise.quests.models import model_named
-from playwise.quests.models.protocol import CannotFit, Training, prepare
-from playwise.quests.recommender import Recommender, default_model
+from playwise.quests.data.future_rows import without_future
+from playwise.quests.data.training import Training
+from playwise.quests.models.registry import MIXED_OUTCOMES, CannotFit, default_model, model_named
+from playwise.quests.recommender import Recommender, fit_model
 from playwise.quests.settings import QuestSettings
 from playwise.sources.options import InputSettings
 from playwise.sources.tables.fields import find_column
@@ -28,13 +30,15 @@ logger = logging.getLogger(__name__)
 AUTO = "auto"
 """In place of a model's name: the one that `fit` would choose for the log, at each refit."""
 
-_STAND_IN = "popular"
-"""It fits anything, and with nothing to count the ranker draws quests at the player's level."""
+_FROM_CATALOG = "popular"
+"""It fits any log, and with nothing to count the policy draws quests at the player's level."""
+# What each name that is no model is fitted like. The game's own order needs a fit only for its catalog.
+_FITTED_LIKE = {AUTO: "flow", PASSTHROUGH: _FROM_CATALOG}
 
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """A model and its settings. Arms with the same recipe share one fit."""
+    """A model's name and its settings: what an arm, or the default, is served by."""
 
     model: str
     settings: QuestSettings
@@ -44,8 +48,7 @@ class ModelSpec:
         cls, model: str, changes: Mapping[str, Any] | None = None, *, base: QuestSettings | None = None
     ) -> Self:
         """`changes` are laid over `base`, by dotted key or nested."""
-        if model not in (AUTO, PASSTHROUGH):
-            model_named(model)
+        model_named(_FITTED_LIKE.get(model, model))
         values = merged(_plain(base or QuestSettings()), nested(changes or {}))
         return cls(model, validated(QuestSettings, values, origin=f"Settings of {model}"))
 
@@ -55,15 +58,19 @@ class ModelSpec:
 
     @cached_property
     def key(self) -> str:
-        """Safe as a file name."""
-        digest = hashlib.sha256(json.dumps(self.plain_settings, sort_keys=True).encode())
+        """Names its fit, and is safe as a file name. It covers only the settings that the fit reads.
+
+        So specs that differ in the others, such as `flow.target`, share one fit.
+        """
+        values = model_named(_FITTED_LIKE.get(self.model, self.model)).fit_values(self.settings)
+        digest = hashlib.sha256(json.dumps(to_jsonable_python(values), sort_keys=True).encode())
         return f"{self.model}-{digest.hexdigest()[:8]}"
 
 
 @dataclass(frozen=True, slots=True)
 class ServingModel:
     version: str
-    """What offers record: the recipe's key, the time of the fit, and the model where it is another."""
+    """What offers record: the spec's key, the time of the fit, and the model where it is another."""
     recommender: Recommender
     catalog_revision: int
     """The store's, when the catalog was read."""
@@ -85,12 +92,15 @@ class Snapshot:
 
 @dataclass(frozen=True, slots=True)
 class Refit:
-    """Each by recipe key."""
+    """How a refit ended. Each dictionary is by the specs' keys."""
 
-    models: dict[str, ServingModel]
-    waiting: dict[str, str]
+    specs: Mapping[str, ModelSpec]
+    future: int
+    """The attempts that were left out for being dated in the future."""
+    models: dict[str, ServingModel] = field(default_factory=dict)
+    waiting: dict[str, str] = field(default_factory=dict)
     """What the data lacks for a model. Its earlier fit serves on, or else a stand-in."""
-    errors: dict[str, Exception]
+    errors: dict[str, Exception] = field(default_factory=dict)
     """The earlier fit serves on."""
 
     @property
@@ -98,44 +108,57 @@ class Refit:
         return {key: str(error) or type(error).__name__ for key, error in self.errors.items()}
 
 
-def fit_specs(specs: Iterable[ModelSpec], snapshot: Snapshot, earlier: Mapping[str, ServingModel]) -> Refit:
-    """Fit each recipe, starting from its `earlier` fit. One model's fault does not stop the others."""
-    log, catalog = prepare(in_order(snapshot.plays), snapshot.catalog, _roles_so_far(snapshot))
-    shared, result = Training(log, catalog, QuestSettings(), snapshot.seed), Refit({}, {}, {})
-    for key, spec in {spec.key: spec for spec in specs}.items():
-        name = default_model(log) if spec.model == AUTO else spec.model
-        name = _STAND_IN if name == PASSTHROUGH else name  # It needs a fit only for its catalog.
+def fit_specs(
+    specs: Mapping[str, ModelSpec], snapshot: Snapshot, earlier: Mapping[str, ServingModel]
+) -> Refit:
+    """Fit each spec, starting from its `earlier` fit. An error in one does not stop the others."""
+    plays, future = without_future(snapshot.plays, snapshot.time)
+    shared, result = _training(replace(snapshot, plays=plays)), Refit(specs, future)
+    fitted_at = f"{snapshot.time.astimezone(UTC):%Y%m%dT%H%M%S.%f}"[:-3]
+    for key, spec in specs.items():
+        wanted = default_model(shared) if spec.model == AUTO else _FITTED_LIKE.get(spec.model, spec.model)
         before = earlier[key].recommender if key in earlier else None
+        name, lacks = _fittable(wanted, shared)
+        if lacks:
+            result.waiting[key] = lacks
+            if before is not None and before.name == wanted:
+                continue
         try:
-            training = replace(shared, settings=spec.settings)
             # The chances depend on no setting, so they are worked out once.
-            forecast = shared.forecast if snapshot.chances or name == "flow" else {}
-            try:
-                recommender = Recommender.fitted(name, training, earlier=before, forecast=forecast)
-            except CannotFit as error:
-                result.waiting[key] = error.cause
-                if before is not None and before.name == name:
-                    continue
-                stand_in = "blend" if name == "flow" and len(log.attempts) else _STAND_IN
-                recommender = Recommender.fitted(stand_in, training, earlier=before, forecast=forecast)
+            forecast = (
+                shared.forecast if snapshot.chances or MIXED_OUTCOMES in model_named(name).needs else {}
+            )
+            recommender = fit_model(
+                name, replace(shared, settings=spec.settings), earlier=before, forecast=forecast
+            )
         except Exception as error:
             logger.error("Fitting %s failed.", key, exc_info=not isinstance(error, PlaywiseError))
             result.errors[key] = error
             continue
-        version = f"{key}-{snapshot.time.astimezone(UTC):%Y%m%dT%H%M%S.%f}"[:-3]
-        version += "" if recommender.name == spec.model else f"-{recommender.name}"
+        version = f"{key}-{fitted_at}" if name == spec.model else f"{key}-{fitted_at}-{name}"
         result.models[key] = ServingModel(version, recommender, snapshot.catalog_revision)
     return result
 
 
 def from_catalog_alone(spec: ModelSpec, snapshot: Snapshot) -> ServingModel:
-    """What serves a recipe until its first refit. The snapshot has no plays."""
-    training = Training(
-        *prepare(in_order(snapshot.plays), snapshot.catalog, InputSettings()), spec.settings, snapshot.seed
-    )
-    return ServingModel(
-        f"{spec.key}-catalog", Recommender.fitted(_STAND_IN, training), snapshot.catalog_revision
-    )
+    """What serves a spec until its first refit. The snapshot has no plays."""
+    recommender = fit_model(_FROM_CATALOG, _training(snapshot))
+    return ServingModel(f"{spec.key}-catalog", recommender, snapshot.catalog_revision)
+
+
+def _fittable(name: str, training: Training) -> tuple[str, str | None]:
+    """The model, or else the first of its stand-ins that the data can feed, and what the data lacks."""
+    model = model_named(name)
+    try:
+        model.check(training)
+    except CannotFit as error:
+        return _fittable(model.stand_in, training)[0], error.cause
+    return name, None
+
+
+def _training(snapshot: Snapshot) -> Training:
+    attempts, roles = in_order(snapshot.plays), _roles_so_far(snapshot)
+    return Training.of(attempts, snapshot.catalog, roles, QuestSettings(), snapshot.seed)
 
 
 def _roles_so_far(snapshot: Snapshot) -> InputSettings:

@@ -8,10 +8,19 @@ import polars as pl
 
 from playwise.core.clock import to_micros
 from playwise.core.errors import PlaywiseError, suggest
+from playwise.core.events import Event
 from playwise.engine.catalog_filters import passing
-from playwise.engine.events import Event, history_of, plays_frame
 from playwise.engine.fitting import ModelSpec, Refit, ServingModel, Snapshot, fit_specs, from_catalog_alone
-from playwise.engine.offers import Draft, Offer, OfferRequest, fill, in_game_order, level_of, new_offer_id
+from playwise.engine.histories import history_of, plays_frame
+from playwise.engine.offers import (
+    Draft,
+    Offer,
+    OfferRequest,
+    fill_picks,
+    in_game_order,
+    level_of,
+    new_offer_id,
+)
 from playwise.engine.storage import PlayerContext, Storage
 from playwise.experiments.assignment import PASSTHROUGH, Arm, Assignment, Experiment, arm_for, in_traffic
 from playwise.experiments.reporting import report_on_experiment
@@ -38,7 +47,7 @@ class Engine:
         self.default = default
         """Serves the players who are in no experiment. It may be replaced at any time."""
         self.models: dict[str, ServingModel] = {}
-        """By recipe key."""
+        """By the specs' keys."""
         self._roles, self._seed, self._clock, self._new_id = roles or InputSettings(), seed, clock, new_id
         self._chances = chances
         self._arm_specs: dict[tuple[str, str], ModelSpec] = {}
@@ -51,7 +60,7 @@ class Engine:
     def start(self, experiment: Experiment) -> Experiment:
         """Begin to enrol. Each arm's settings are written out whole, so that later defaults cannot move them.
 
-        Refit next: until then, an arm with a new recipe is served from the catalog alone.
+        Refit next: until then, an arm that needs a new fit is served from the catalog alone.
         """
         if any(known.id == experiment.id for known in self.storage.experiments()):
             raise PlaywiseError(f'There is already an experiment "{experiment.id}".', "Choose another id.")
@@ -88,12 +97,11 @@ class Engine:
         return result
 
     def offer_all(self, requests: Sequence[OfferRequest]) -> list[Offer | Exception]:
-        """What `offer` gives or raises for each. They share the reads and one write, and no fault."""
+        """One read and one commit per batch; an error fails only its own request."""
         results: list[Offer | Exception] = []
         waiting: dict[Recommender, dict[int, Draft]] = {}
-        for request, context in zip(
-            requests, self.storage.player_contexts([r.player_id for r in requests]), strict=True
-        ):
+        contexts = self.storage.player_contexts([request.player_id for request in requests])
+        for request, context in zip(requests, contexts, strict=True):
             try:
                 draft = self._draft(request, context)
                 if draft.offer.model_version == PASSTHROUGH:
@@ -104,8 +112,8 @@ class Engine:
             except Exception as error:
                 results.append(error)
         for recommender, drafts in waiting.items():
-            for place, fault in fill(recommender, drafts).items():
-                results[place] = fault
+            for place, failure in fill_picks(recommender, drafts).items():
+                results[place] = failure
         if stored := [each for each in results if isinstance(each, Offer) and each.offer_id is not None]:
             try:
                 self.storage.add_offers(stored)
@@ -136,6 +144,7 @@ class Engine:
             candidates=request.candidates,
             exclude=request.exclude,
             among=passing(recommender.catalog, request.where) if request.where else None,
+            settings=spec.settings,
             seed=self._seed,
         )
         offer = Offer(
@@ -150,25 +159,21 @@ class Engine:
         )
         return Draft(offer, recommender, asked)
 
-    def specs(self) -> list[ModelSpec]:
-        """What is in use: the default, and the arms of the running experiments."""
+    def specs(self) -> dict[str, ModelSpec]:
+        """A spec for each fit that is in use, by key: the default's, and those of the running experiments."""
         running = [experiment for experiment in self.storage.experiments() if experiment.running]
         arms = [self._spec(experiment.id, arm) for experiment in running for arm in experiment.arms]
-        return list({spec.key: spec for spec in (self.default, *arms)}.values())
-
-    def snapshot(self) -> Snapshot:
-        return self._snapshot(self.storage.plays())
+        return {spec.key: spec for spec in (self.default, *arms)}
 
     def refit(self) -> Refit:
-        """Fit what is in use, from the earlier fits, and swap. Offers go on meanwhile and lose no event."""
-        specs = self.specs()
-        refit = fit_specs(specs, self.snapshot(), self.models)
+        """The one refit: fit what is in use, from the earlier fits, and swap. Offers go on meanwhile."""
+        refit = fit_specs(self.specs(), self._snapshot(self.storage.plays()), self.models)
         models = self.models | refit.models
-        self.serve({each.key: models[each.key] for each in specs if each.key in models}, self.default)
+        self.serve({key: models[key] for key in refit.specs if key in models}, self.default)
         return refit
 
     def serve(self, models: Mapping[str, ServingModel], default: ModelSpec) -> None:
-        """Swap in fits, by recipe key. A request in between finds a fit for either default."""
+        """Swap in fits, by key. A request in between finds a fit for either default."""
         self.models = self.models | dict(models)
         self.default = default
         self.models, self._served = dict(models), {}
@@ -216,7 +221,7 @@ class Engine:
         )
 
     def _serving(self, spec: ModelSpec, revision: int) -> ServingModel:
-        """The recipe's fit with today's catalog. It is kept apart from `models`, so as to undo no swap."""
+        """The spec's fit with today's catalog. It is cached outside `models`, so it cannot undo a swap."""
         fitted = self.models.get(spec.key)
         if fitted is not None and fitted.catalog_revision >= revision:
             return fitted

@@ -7,7 +7,8 @@ from datetime import datetime
 
 import polars as pl
 
-from playwise.engine.events import Event, EventHistory, plays_frame
+from playwise.core.events import Event
+from playwise.engine.histories import EventHistory, plays_frame
 from playwise.engine.offers import Offer
 from playwise.engine.storage import PlayerContext
 from playwise.experiments.assignment import Assignment, Experiment, assignments_frame

@@ -11,7 +11,6 @@ import numpy as np
 from playwise.core.errors import PlaywiseError
 from playwise.engine.catalog_filters import Condition
 from playwise.quests.data.attempts import Attempts
-from playwise.quests.models.popular import first_allowed
 from playwise.quests.queries import Request
 from playwise.quests.reasons import Reason
 from playwise.quests.recommender import Pick, Recommender
@@ -69,14 +68,17 @@ class Draft(NamedTuple):
     asked: Request
 
 
-def fill(recommender: Recommender, drafts: dict[int, Draft]) -> dict[int, Exception]:
-    """Give each offer its picks, and return the faults."""
+def fill_picks(recommender: Recommender, drafts: dict[int, Draft]) -> dict[int, Exception]:
+    """Give each offer its picks. If the batch fails, each is tried alone, and the errors are returned."""
     try:
         lists = recommender.recommend_all([draft.asked for draft in drafts.values()])
     except Exception as error:
         if len(drafts) == 1:
             return dict.fromkeys(drafts, error)
-        return {at: fault for at in drafts for fault in fill(recommender, {at: drafts[at]}).values()}
+        errors: dict[int, Exception] = {}
+        for place, draft in drafts.items():
+            errors |= fill_picks(recommender, {place: draft})
+        return errors
     for draft, picks in zip(drafts.values(), lists, strict=True):
         draft.offer.picks = tuple(picks)
     return {}
@@ -99,7 +101,7 @@ def new_offer_id() -> str:
 def in_game_order(recommender: Recommender, request: Request) -> list[Pick]:
     """The request's candidates as they were given; without any, the catalog's open quests from the top."""
     if request.candidates is None:
-        allowed = first_allowed(recommender.catalog.everything, recommender.query(request), request.count)
+        allowed = recommender.query(request).first_allowed(recommender.catalog.everything, request.count)
         quests = [recommender.catalog.ids[quest] for quest in allowed]
     else:
         excluded = set(request.exclude)

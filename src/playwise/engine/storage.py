@@ -7,7 +7,8 @@ from typing import Protocol
 
 import polars as pl
 
-from playwise.engine.events import Event, EventHistory
+from playwise.core.events import Event
+from playwise.engine.histories import EventHistory
 from playwise.engine.offers import Offer
 from playwise.experiments.assignment import Assignment, Experiment
 

@@ -6,27 +6,31 @@ from scipy.special import bdtrc, expit, ndtri
 
 from playwise.core.arrays import Floats, sums
 from playwise.quests.completion.effects import Trials, fit_effects
-from playwise.quests.completion.forecast import has_setbacks
 from playwise.quests.completion.inputs import Standardizer
 from playwise.quests.data.attempts import ABANDON, COMPLETE, UNKNOWN, PlayLog
 from playwise.quests.data.catalog import Catalog
+from playwise.quests.data.training import Training
 from playwise.stats.descriptive import Z_95, divide
 
-_ALPHA = 0.05  # For all quests together, so that a large catalog does not fill the list by chance.
-_LOOSE_SPREAD = 3.0  # Keeps a quest that everyone completes finite, without leaning on its label.
-_WORTH_A_LOOK = 1.0  # In log-odds: the gap between a 75% and a 52% chance.
-_EXCESS = 1.5
+_ALPHA = (
+    0.05  # Bonferroni-corrected over all quests, so that a large catalog does not fill the list by chance.
+)
+_PRIOR_SD = 3.0  # A weak prior that ignores the label. It keeps a quest that everyone completes finite.
+_LEAST_GAP = 1.0  # In log-odds: the gap between a 75% and a 52% chance.
+_EXCESS = 1.5  # How many times the usual share of its players a quest must lose to be flagged.
 _GONE_AFTER = 7 * 86_400
 
 
-def quest_health(log: PlayLog, catalog: Catalog) -> pl.DataFrame:
+def quest_health(training: Training) -> pl.DataFrame:
     """A row per played quest, those with a finding first. docs/quest-health.md explains the columns."""
+    log, catalog = training.log, training.catalog
     quest, outcome, size = log.attempts.quest, log.attempts.outcome, len(catalog)
     decided = np.bincount(quest[outcome != UNKNOWN], minlength=size)
 
     def rate(kind: int) -> Floats:
-        known = log.has_outcomes and (outcome == kind).any()
-        return divide(np.bincount(quest[outcome == kind], minlength=size), decided * known)
+        if not (log.has_outcomes and (outcome == kind).any()):
+            return np.full(size, np.nan)
+        return divide(np.bincount(quest[outcome == kind], minlength=size), decided)
 
     table = pl.DataFrame(
         {
@@ -37,7 +41,7 @@ def quest_health(log: PlayLog, catalog: Catalog) -> pl.DataFrame:
             "completion_rate": rate(COMPLETE),
             "abandon_rate": rate(ABANDON),
             "designer_difficulty": catalog.difficulty,
-            **_difficulty(log, catalog),
+            **_difficulty(log, catalog, training.summary.has_mixed_outcomes),
             **_departures(log, size),
         }
     )
@@ -46,24 +50,24 @@ def quest_health(log: PlayLog, catalog: Catalog) -> pl.DataFrame:
     return played.sort(has_finding, "attempts", descending=True, maintain_order=True)
 
 
-def _difficulty(log: PlayLog, catalog: Catalog) -> dict[str, Floats | pl.Series]:
+def _difficulty(log: PlayLog, catalog: Catalog, measurable: bool) -> dict[str, Floats | pl.Series]:
     nothing = np.full(len(catalog), np.nan)
-    hardness, error = _hardness(log, catalog) if has_setbacks(log) else (nothing, nothing)
+    hardness, error = _hardness(log, catalog) if measurable else (nothing, nothing)
     findings = pl.repeat(None, len(catalog), dtype=pl.String, eager=True)
     scale, origin, unit = "log-odds", 0.0, 1.0
     rated = ~np.isnan(catalog.difficulty + hardness)
     if line := _label_line(catalog.difficulty[rated], hardness[rated], error[rated]):
         scale, (origin, unit, scatter) = "designer", line
         gap = hardness - origin - unit * catalog.difficulty
-        sure = abs(gap) > -ndtri(_ALPHA / 2 / rated.sum()) * error
-        odd = sure & (abs(gap) > max(_WORTH_A_LOOK, 2.5 * scatter))
+        significant = abs(gap) > -ndtri(_ALPHA / 2 / rated.sum()) * error
+        odd = significant & (abs(gap) > max(_LEAST_GAP, 2.5 * scatter))
         findings = findings.scatter(np.flatnonzero(odd & (gap > 0)), "harder")
         findings = findings.scatter(np.flatnonzero(odd & (gap < 0)), "easier")
     return {
         "measured_difficulty": (hardness - origin) / unit,
         "measured_low": (hardness - Z_95 * error - origin) / unit,
         "measured_high": (hardness + Z_95 * error - origin) / unit,
-        "scale": pl.repeat(scale if has_setbacks(log) else None, len(catalog), dtype=pl.String, eager=True),
+        "scale": pl.repeat(scale if measurable else None, len(catalog), dtype=pl.String, eager=True),
         "mislabelled": findings,
     }
 
@@ -73,15 +77,15 @@ def _hardness(log: PlayLog, catalog: Catalog) -> tuple[Floats, Floats]:
     scales, rows = Standardizer.of(log, catalog), log.attempts.outcome != UNKNOWN
     quest, result = log.attempts.quest[rows], log.attempts.outcome[rows] == COMPLETE
     trials = Trials(log.player[rows], quest, scales.past(log.attempts, log.starts)[0][rows], result)
-    described = scales.quests(catalog)
-    effects = fit_effects(trials, described)
+    quest_features = scales.quests(catalog)
+    effects = fit_effects(trials, quest_features)
     rest = effects.skill[trials.player] + trials.moments @ effects.moment_weights
-    ease = effects.ease(described)
+    ease = effects.ease(quest_features)
     centre = ease[quest].mean()
-    for _ in range(12):
+    for _ in range(12):  # Newton's method.
         chance = expit(ease[quest] + rest)
-        information = sums(quest, chance * (1 - chance), len(ease)) + _LOOSE_SPREAD**-2
-        slope = sums(quest, result - chance, len(ease)) - (ease - centre) / _LOOSE_SPREAD**2
+        information = sums(quest, chance * (1 - chance), len(ease)) + _PRIOR_SD**-2
+        slope = sums(quest, result - chance, len(ease)) - (ease - centre) / _PRIOR_SD**2
         ease = ease + (slope / information).clip(-1, 1)
     return np.where(np.bincount(quest, minlength=len(ease)) > 0, -ease, np.nan), information**-0.5
 
@@ -123,10 +127,10 @@ def _departures(log: PlayLog, size: int) -> dict[str, Floats | pl.Series]:
         divide(sums(quest, usual, size), players).clip(max=1),
     )
     p = bdtrc(left - 1, players, np.nan_to_num(expected))
-    sure = p < _ALPHA / max(int(np.count_nonzero(players)), 1)
+    significant = p < _ALPHA / max(int(np.count_nonzero(players)), 1)
     last_rate = divide(left, players)
     return {
         "last_rate": last_rate,
         "expected_last_rate": expected,
-        "drives_away": pl.Series(sure & (last_rate > _EXCESS * expected)),
+        "drives_away": pl.Series(significant & (last_rate > _EXCESS * expected)),
     }

@@ -8,11 +8,13 @@ from typing import Any
 import polars as pl
 
 from playwise.core.arrays import prefixed, under
+from playwise.core.blocks import Local
 from playwise.core.saved_folder import Saved, load_folder, save_folder
 from playwise.quests.data.attempts import Attempts, PlayLog
 from playwise.quests.data.catalog import Catalog
 from playwise.quests.data.item_features import TraitVocabulary
-from playwise.quests.models.protocol import Fit, Training
+from playwise.quests.data.training import Training
+from playwise.quests.models.protocol import Fit
 from playwise.quests.recommender import Recommender
 from playwise.quests.settings import QuestSettings
 
@@ -63,5 +65,5 @@ def _fit(saved: Saved) -> Fit:
         tuple((feature, value) for feature, value in facts["traits"]), facts["bands"]
     )
     catalog = Catalog(saved.tables["catalog"], vocabulary)
-    training = Training(log, catalog, QuestSettings.model_validate(facts["settings"]), facts["seed"])
+    training = Training(Local(log), catalog, QuestSettings.model_validate(facts["settings"]), facts["seed"])
     return Fit(training, under("learned", arrays), under("prepared", arrays))

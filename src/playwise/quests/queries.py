@@ -1,17 +1,18 @@
-"""From what a game asks to what a model is asked."""
+"""From what a game asks (`Request`) to what a scorer is asked (`Query`)."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from playwise.core.arrays import Mask
+from playwise.core.arrays import Ints, Mask
 from playwise.quests.completion.forecast import Forecast, PlayerForecast
 from playwise.quests.data.attempts import Attempts
 from playwise.quests.data.catalog import Catalog
-from playwise.quests.models.protocol import Query, Training
+from playwise.quests.data.training import Training
 from playwise.quests.policy.eligibility import eligibility
+from playwise.quests.settings import QuestSettings
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,7 +31,40 @@ class Request:
     exclude: Sequence[str] = ()
     among: Mask | None = None
     """Marks the quests of the catalog that pass the game's filters."""
+    settings: QuestSettings | None = None
+    """By default those of the fit."""
     seed: int = 0
+
+    def rng(self) -> np.random.Generator:
+        """A player's draws depend on them alone, not on who else was asked about first."""
+        return np.random.default_rng([self.seed, zlib.crc32(self.player_id.encode()), len(self.history)])
+
+
+@dataclass(slots=True, eq=False)
+class Query:
+    history: Attempts
+    catalog: Catalog
+    """Today's catalog: the fit's quests, and then any that were added since."""
+    count: int
+    level: float | None
+    idle: float
+    """Seconds since the player's last attempt, as far as is known."""
+    allows: Callable[[Ints], Mask]
+    """Which quests may be offered. The policy enforces it; a scorer asks so as not to run short."""
+    candidates: Ints | None
+    """The only quests that the game will accept, where it has named them."""
+    player_forecast: PlayerForecast | None
+    """The player's chances, where the log gives any."""
+    settings: QuestSettings
+
+    def first_allowed(self, order: Ints, count: int) -> Ints:
+        """The first `count` allowed quests of `order`, reading no further into it than is needed."""
+        depth = 2 * count + len(self.history)
+        while True:
+            found = order[:depth][self.allows(order[:depth])]
+            if len(found) >= count or depth >= len(order):
+                return found[:count]
+            depth *= 4
 
 
 def current_level(request: Request, training: Training) -> float | None:
@@ -42,6 +76,7 @@ def make_query(
     request: Request, training: Training, catalog: Catalog, forecast: Forecast | None = None
 ) -> Query:
     history, level = request.history, current_level(request, training)
+    settings = request.settings or training.settings
     candidates = None if request.candidates is None else np.unique(catalog.known(request.candidates))
     allows = eligibility(
         catalog,
@@ -51,7 +86,7 @@ def make_query(
         excluded=catalog.known(request.exclude),
         candidates=candidates,
         among=request.among,
-        repeat_completed=training.settings.ranking.repeat_completed,
+        repeat_completed=settings.ranking.repeat_completed,
     )
     until, last = request.known_until or request.now, history.last_time
     return Query(
@@ -63,6 +98,5 @@ def make_query(
         allows=allows,
         candidates=candidates,
         player_forecast=PlayerForecast(forecast, history, level) if forecast else None,
-        # A player's draws depend on them alone, not on who else was asked about first.
-        rng=np.random.default_rng([request.seed, zlib.crc32(request.player_id.encode()), len(history)]),
+        settings=settings,
     )

@@ -1,4 +1,4 @@
-"""A fitted model, ready to answer. The command, the evaluation and the live loop all ask it."""
+"""The one fit, and what it gives: a scorer and the policy, ready to answer requests."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,14 +7,20 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from playwise.quests.completion.forecast import Forecast, PlayerForecast, has_setbacks
-from playwise.quests.data.attempts import PlayLog, in_order
+from playwise.quests.completion.forecast import Forecast, PlayerForecast
+from playwise.quests.data.attempts import PlayLog
 from playwise.quests.data.catalog import Catalog
-from playwise.quests.models import learns_alike, model_named, popular, random
-from playwise.quests.models.protocol import Fit, Learned, Query, Training
-from playwise.quests.policy.policy import Ranked, Ranker
-from playwise.quests.queries import Request, current_level, make_query
+from playwise.quests.data.training import Learned, Training
+from playwise.quests.models import popular, random
+from playwise.quests.models.protocol import Fit, Scorer
+from playwise.quests.models.registry import model_named
+from playwise.quests.policy.policy import Policy, is_cold_start
+from playwise.quests.policy.selection import Selected
+from playwise.quests.queries import Query, Request, current_level, make_query
 from playwise.quests.reasons import Reason
+
+BATCH = 16
+"""How many requests to score at once, where many are waiting."""
 
 
 @dataclass(slots=True)
@@ -49,34 +55,17 @@ class Recommender:
     name: str
     fit: Fit
     catalog: Catalog
-    ranker: Ranker
+    scorer: Scorer
+    policy: Policy
     forecast: Forecast | None
 
     @classmethod
-    def fitted(
-        cls,
-        name: str,
-        training: Training,
-        *,
-        earlier: "Recommender | None" = None,
-        forecast: Learned | None = None,
-    ) -> Self:
-        """Fit the model `name`, starting from `earlier` where that learned the same things.
-
-        `forecast` stands for the training's own, where that is known or not wanted.
-        """
-        start = earlier.fit if earlier and learns_alike(earlier.name, name) else None
-        learned = model_named(name).learn(training, start)
-        return cls.of(
-            name, Fit(training, {**learned, **(training.forecast if forecast is None else forecast)})
-        )
-
-    @classmethod
     def of(cls, name: str, fit: Fit) -> Self:
-        cold_start_level = fit.training.settings.ranking.cold_start_level
-        scorer = model_named(name).scorer(fit)
-        ranker = Ranker(name, scorer, popular.scorer(fit), random.scorer(fit), cold_start_level)
-        return cls(name, fit, fit.training.catalog, ranker, Forecast.of(fit.learned))
+        model = model_named(name)
+        policy = Policy(name, model.selection, popular.scorer(fit), random.scorer(fit))
+        return cls(
+            name, fit, fit.training.catalog, model.module.scorer(fit), policy, Forecast.of(fit.learned)
+        )
 
     @property
     def log(self) -> PlayLog:
@@ -87,27 +76,22 @@ class Recommender:
         catalog = self.catalog.updated(changes)
         return replace(self, catalog=catalog, forecast=self.forecast and self.forecast.extended(catalog))
 
-    def histories(self, plays: pl.DataFrame) -> PlayLog:
-        """A `Plays` frame in this model's terms, for requests."""
-        return PlayLog.of(in_order(plays), self.catalog, self.log.aspects, self.log.has_outcomes)
+    def histories(self, attempts: pl.DataFrame) -> PlayLog:
+        """A frame of attempts in this model's terms, for requests."""
+        return PlayLog.of(attempts, self.catalog, self.log.aspects, self.log.has_outcomes)
 
     def recommend(self, request: Request) -> list[Pick]:
         return self.recommend_all([request])[0]
 
     def recommend_all(self, requests: Sequence[Request]) -> list[list[Pick]]:
-        """What each would get alone, to the last bit, and sooner."""
-        queries = list(map(self.query, requests))
-        return list(map(self._picks, queries, self.ranker.rank_all(queries)))
-
-    def _picks(self, query: Query, ranked: list[Ranked]) -> list[Pick]:
-        quests, ids = np.array([pick.quest for pick in ranked], np.int32), self.catalog.ids
-        chances = (
-            query.player_forecast.complete(quests).tolist() if query.player_forecast else [None] * len(ranked)
-        )
-        return [
-            Pick(rank, ids[pick.quest], pick.score, chance, pick.source, pick.reason, pick.explore_chance)
-            for rank, (pick, chance) in enumerate(zip(ranked, chances, strict=True), 1)
-        ]
+        """Scores the requests as one batch. Each gets exactly what it would get alone."""
+        queries = [self.query(request) for request in requests]
+        scored = iter(self.scorer.score([query for query in queries if not is_cold_start(query)]))
+        lists = []
+        for request, query in zip(requests, queries, strict=True):
+            scores = None if is_cold_start(query) else next(scored)
+            lists.append(self._picks(query, self.policy.choose(query, scores, request.rng())))
+        return lists
 
     def player_forecast(self, request: Request) -> PlayerForecast | None:
         level = current_level(request, self.fit.training)
@@ -116,6 +100,33 @@ class Recommender:
     def query(self, request: Request) -> Query:
         return make_query(request, self.fit.training, self.catalog, self.forecast)
 
+    def _picks(self, query: Query, chosen: list[Selected]) -> list[Pick]:
+        chances, ids = [None] * len(chosen), self.catalog.ids
+        if query.player_forecast:
+            chances = query.player_forecast.complete(
+                np.array([each.quest for each in chosen], np.int32)
+            ).tolist()
+        return [
+            Pick(rank, ids[each.quest], each.score, chance, each.source, each.reason, each.explore_chance)
+            for rank, (each, chance) in enumerate(zip(chosen, chances, strict=True), 1)
+        ]
 
-def default_model(log: PlayLog) -> str:
-    return "flow" if has_setbacks(log) else "blend"
+
+def fit_model(
+    name: str, training: Training, *, earlier: Recommender | None = None, forecast: Learned | None = None
+) -> Recommender:
+    """Fit the model `name`, on one machine or on a cluster. Raises `CannotFit`.
+
+    It starts from `earlier`, a fit on older data, where that has the same learner. `forecast` stands for
+    `training.forecast`, where that is already known or is not wanted.
+    """
+    model = model_named(name)
+    model.check(training)
+    start = earlier.fit if earlier and model_named(earlier.name).learner == model.learner else None
+    learned = model.module.learn(training, start)
+    if not training.logs.is_whole:
+        training.progress("Assembling the model", 0, None)
+        training = training.assembled()
+    if forecast is None:
+        forecast = training.forecast
+    return Recommender.of(name, Fit(training, {**learned, **forecast}))

@@ -9,6 +9,9 @@ from playwise.core.settings import Section
 Share = Annotated[float, Field(ge=0, le=1)]
 OpenShare = Annotated[float, Field(gt=0, lt=1)]
 
+FIT_ONLY = ("preset", "similarity.weights", "matrix.rank", "tensor.ranks")
+"""Only a fit reads these. The others are read with each request, so they can change without a new fit."""
+
 
 class RankingSettings(Section):
     cold_start_level: NonNegativeFloat = 3

@@ -1,4 +1,4 @@
-"""Keeping a replica's models those that the database says are serving."""
+"""Loading the fits that the database says are serving, and swapping them into a replica's engine."""
 
 import logging
 import threading
@@ -30,17 +30,16 @@ class ModelLoader:
             if (revision := self._database.read(state.revisions).models) == self._revision:
                 return
             with self._database.snapshot() as connection:
-                default, wanted = models.default_spec(connection), models.versions(connection, ["serving"])
+                default, wanted = models.default_spec(connection), models.serving(connection)
                 self.simulated = bool(state.document(connection, "simulated"))
                 stand_in = models.stand_in_key(connection)
             loaded, unloadable = {}, {}
-            for fit in wanted:
-                key = fit.spec.key
+            for key, fit in wanted.items():
                 if (current := self._engine.models.get(key)) is not None:
                     loaded[key] = current
                 try:
                     if current is None or current.version != fit.version:
-                        loaded[key] = _warmed((self._shared_cache or models).load(self._database, fit))
+                        loaded[key] = _warmed(self._load(fit))
                         logger.info("Serving %s.", fit.version)
                 except (Unavailable, OSError):
                     raise
@@ -51,8 +50,13 @@ class ModelLoader:
                 loaded.setdefault(default.key, loaded[stand_in])
             self._engine.serve(loaded, default)
             if self._shared_cache:
-                self._shared_cache.keep_only(wanted)
+                self._shared_cache.keep_only(wanted.values())
             self._revision, self.unloadable = revision, unloadable
+
+    def _load(self, fit: models.ModelVersion) -> ServingModel:
+        if self._shared_cache:
+            return self._shared_cache.load(self._database, fit)
+        return models.load(self._database, fit)
 
     def listing(self) -> dict[str, Any]:
         with self._database.snapshot() as connection:

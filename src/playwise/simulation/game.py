@@ -9,8 +9,8 @@ from random import Random
 import polars as pl
 from threadpoolctl import threadpool_limits
 
+from playwise.core.events import Event
 from playwise.core.progress import Progress, silent
-from playwise.engine.events import Event
 from playwise.engine.fitting import ModelSpec
 from playwise.engine.live_loop import Engine
 from playwise.engine.memory_storage import MemoryStorage

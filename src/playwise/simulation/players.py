@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
+from playwise.core.events import Outcome
 from playwise.simulation.quests import FEATURES, MAX_LEVEL, Quest
-from playwise.sources.options import Outcome
 
 HOUR, DAY = 3600, 86_400
 

@@ -7,11 +7,11 @@ from typing import Literal, Self, TypeAlias
 
 from pydantic import field_validator
 
+from playwise.core.events import Outcome
 from playwise.core.progress import Progress, silent
 from playwise.core.settings import Section, as_list, known_zone
 from playwise.sources.telemetry.settings import TelemetrySettings
 
-Outcome: TypeAlias = Literal["complete", "fail", "abandon"]
 DecimalMark: TypeAlias = Literal["point", "comma"]
 
 

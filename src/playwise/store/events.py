@@ -13,7 +13,8 @@ import polars as pl
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from playwise.engine.events import Event, EventHistory, plays_frame
+from playwise.core.events import EVENT_FIELDS, Event
+from playwise.engine.histories import EventHistory, plays_frame
 from playwise.sources.tables import start_pairing
 from playwise.sources.tables.reader import EXTRA
 from playwise.store.frames import read_frame
@@ -24,18 +25,9 @@ MOST_ASPECTS = 64
 """The log has a column for each, so a client that invents names must not be able to fill the memory."""
 
 _JSON_NAME = r'"(?:[^"\\]|\\.)*"'
-_AS_GIVEN = (
-    "event_id",
-    "type",
-    "player_level",
-    "quest_id",
-    "outcome",
-    "attempt_id",
-    "offer_id",
-    "experiment_id",
-    "arm",
-)
-_COLUMNS = (*_AS_GIVEN, "time", "received_at", "aspects", "context")
+_AS_GIVEN = tuple(each.name for each in EVENT_FIELDS if each.name != "player_id" and each.kind != "time")
+_TIMES = tuple(each.name for each in EVENT_FIELDS if each.kind == "time")
+_COLUMNS = (*_AS_GIVEN, *_TIMES, "received_at", "aspects", "context")
 _given = attrgetter("player_id", *_AS_GIVEN)
 _OF_PLAYER = (
     sa.select(*events.c[_COLUMNS]).where(events.c.player == sa.bindparam("player")).order_by(events.c.seq)
@@ -55,8 +47,8 @@ def add(
     rows = [
         (
             *_given(event),
-            time := to_micros(event.time),
-            time if as_if_live and time else arrival,
+            *[to_micros(getattr(event, name)) for name in _TIMES],
+            to_micros(event.time) if as_if_live and event.time else arrival,
             plain_json(dict(event.aspects)) if event.aspects else None,
             to_json(dict(event.context)) if event.context else None,
         )
@@ -115,13 +107,12 @@ def plays(connection: Connection, overdue: datetime) -> pl.DataFrame:
 
 
 def _event(row: sa.Row[*tuple[Any, ...]], player_id: str) -> Event:
-    *given, time, _, aspects, context = row
     return Event(
-        **dict(zip(_AS_GIVEN, given, strict=True)),
+        **dict(zip(_AS_GIVEN, row, strict=False)),
+        **{name: to_time(getattr(row, name)) for name in _TIMES},
         player_id=player_id,
-        time=to_time(time),
-        aspects=msgspec.json.decode(aspects) if aspects else {},
-        context=json.loads(context) if context else {},
+        aspects=msgspec.json.decode(row.aspects) if row.aspects else {},
+        context=json.loads(row.context) if row.context else {},
     )
 
 

@@ -8,6 +8,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 from playwise.core.errors import PlaywiseError
+from playwise.core.events import EVENT_FIELDS
 from playwise.experiments.analysis import likely_control
 from playwise.experiments.assignment import Experiment
 from playwise.quests.data.attempts import in_order
@@ -22,17 +23,7 @@ from playwise.store import experiments, matches, quests, traffic
 from playwise.store.frames import present, read_frame, write_frame
 from playwise.store.schema import ID_LENGTH, ID_PATTERN, events, to_json, to_micros
 
-_IDS = (
-    "player_id",
-    "quest_id",
-    "event_id",
-    "attempt_id",
-    "offer_id",
-    "experiment_id",
-    "arm",
-    "match_id",
-    "team",
-)
+_IDS = (*(each.name for each in EVENT_FIELDS if each.kind == "text"), "match_id", "team")
 _SAME_EVENT = ("player_id", "quest_id", "type", "time", "outcome", "attempt_id")
 _UNNAMED = "imported"
 
@@ -94,8 +85,8 @@ def add_assignments(connection: Connection, assigned: pl.DataFrame, now: datetim
     new, end = [], traffic.last_event(connection, now) or now
     for (experiment_id,), rows in frame.group_by("experiment_id", maintain_order=True):
         arms = rows["arm"].unique(maintain_order=True)
-        if (torn := rows.unique(["player_id", "arm"])["player_id"]).is_duplicated().any():
-            player = shown(torn.filter(torn.is_duplicated()).min())
+        if (players := rows.unique(["player_id", "arm"])["player_id"]).is_duplicated().any():
+            player = shown(players.filter(players.is_duplicated()).min())
             raise PlaywiseError(f"Player {player} is in two arms of one experiment.", "Keep one of the rows.")
         if experiment_id in known:
             for arm in arms:
@@ -108,7 +99,7 @@ def add_assignments(connection: Connection, assigned: pl.DataFrame, now: datetim
 
 
 def _checked(frame: pl.DataFrame) -> pl.DataFrame:
-    """What the service would refuse must not come in by this door."""
+    """An import refuses the same ids as the service does."""
     for ids in frame.select(name for name in _IDS if name in frame).cast(pl.String):
         if len(bad := ids.filter((ids.str.len_chars() > ID_LENGTH) | ~ids.str.contains(ID_PATTERN))):
             raise PlaywiseError(
@@ -138,11 +129,13 @@ def _event_ids(rows: pl.DataFrame) -> pl.Series:
     others = [name for name in others if rows[name].filter(rows["time"].is_null()).count()]
     untimed = (pl.when(pl.col("time").is_null()).then(name) for name in others)
     parts = (pl.col(name).dt.epoch("us") if name == "time" else pl.col(name) for name in _SAME_EVENT)
-    said = rows.select(
-        said=pl.concat_str(
+    content = rows.select(
+        content=pl.concat_str(
             (part.cast(pl.String).fill_null("") for part in (*parts, *untimed)), separator="\x1f"
         ).str.strip_chars_end("\x1f")
     )
-    numbered = said.select(pl.format("{}\x1e{}", "said", pl.int_range(pl.len()).over("said"))).to_series()
+    numbered = content.select(
+        pl.format("{}\x1e{}", "content", pl.int_range(pl.len()).over("content"))
+    ).to_series()
     derived = [f"import-{hashlib.sha256(text.encode()).hexdigest()[:24]}" for text in numbered]
     return rows["event_id"].fill_null(pl.Series(derived))

@@ -25,8 +25,8 @@ from playwise.store.schema import fit_files, fits, to_json, to_micros, to_time
 
 _PART_BYTES = 2**18
 """Each part is a transaction of its own, so that events and offers need not wait for a whole model."""
-_REST = 6
-"""After each, the database is left to them for so many times as long as the part took."""
+_PAUSE_FACTOR = 6
+"""After each part, the upload pauses for so many times as long as the part took."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +42,7 @@ class ModelVersion:
 
 
 def spec_document(spec: ModelSpec) -> dict[str, Any]:
-    """Recipes are stored whole and not by key, since a release that adds a setting changes every key."""
+    """Specs are stored whole and not by key, since a release may change how keys are made."""
     return {"model": spec.model, "settings": spec.plain_settings}
 
 
@@ -56,16 +56,15 @@ def default_spec(connection: Connection) -> ModelSpec:
 
 
 def set_default(connection: Connection, name: state.Document, document: object, now: datetime) -> None:
-    """Put the `configured` or the `promoted` recipe. A change to one without a fit queues a refit."""
+    """Put the `configured` or the `promoted` spec. A change to one without a fit queues a refit."""
     state.lock(connection)
     if (before := state.document(connection, name)) == document:
         return
     state.put_document(connection, name, document)
     state.bump(connection, "models")
     is_first_start = name == "configured" and before is None
-    if not is_first_start and default_spec(connection).key not in {
-        fit.spec.key for fit in versions(connection)
-    }:
+    has_fit = default_spec(connection).key in {fit.spec.key for fit in versions(connection)}
+    if not is_first_start and not has_fit:
         refits.request(connection, "new default", now)
 
 
@@ -90,6 +89,14 @@ def versions(
     ]
 
 
+def serving(connection: Connection) -> dict[str, ModelVersion]:
+    """By key. A database from before arms shared fits may have several for one key: the newest counts."""
+    found: dict[str, ModelVersion] = {}
+    for fit in versions(connection, ["serving"]):
+        found.setdefault(fit.spec.key, fit)
+    return found
+
+
 def stage(
     database: Database, refit: int, spec: ModelSpec, fitted: ServingModel, erasures: int, now: datetime
 ) -> None:
@@ -111,7 +118,7 @@ def stage(
     }
 
     def begin(connection: Connection) -> None:
-        _require_turn(connection, refit)
+        _require_lease(connection, refit)
         connection.execute(fits.insert().values(row))
 
     database.write(begin)
@@ -125,24 +132,24 @@ def stage(
 
 
 def stand_in_key(connection: Connection) -> str | None:
-    """The recipe that was the default at the last swap. It serves until a new default has a fit."""
+    """The spec that was the default at the last swap. It serves until a new default has a fit."""
     document = state.document(connection, "last_default")
     return document and spec_from(document).key
 
 
 def publish(
-    connection: Connection, refit: int, in_use: Collection[str], failed: Collection[str], erasures: int
+    connection: Connection, refit: int, in_use: Collection[str | None], failed: Collection[str], erasures: int
 ) -> None:
-    """Swap the staged fits in. `in_use` and `failed` are recipe keys.
+    """Swap the staged fits in. `in_use` and `failed` are specs' keys.
 
     An older fit that may hold an erased player is retired, unless its successor failed and it must serve on.
     """
-    _require_turn(connection, refit)
+    _require_lease(connection, refit)
     staged = {fit.spec.key: fit for fit in versions(connection, ["staged"])}
     for fit in versions(connection):
-        key, serving = fit.spec.key, fit.status == "serving"
-        tainted = fit.erasures < erasures and not (serving and key in failed)
-        if tainted or key not in in_use or (key in staged and not serving):
+        key, is_serving = fit.spec.key, fit.status == "serving"
+        tainted = fit.erasures < erasures and not (is_serving and key in failed)
+        if tainted or key not in in_use or (key in staged and not is_serving):
             _mark(connection, fit, "retired")
         elif key in staged:
             _mark(connection, fit, "previous")
@@ -193,10 +200,10 @@ def download(database: Database, fit: ModelVersion, folder: Path) -> None:
 def _write_and_pause(database: Database, statement: sa.Executable) -> None:
     start = time.monotonic()
     database.write(lambda connection: connection.execute(statement))
-    time.sleep(min(_REST * (time.monotonic() - start), 0.1))
+    time.sleep(min(_PAUSE_FACTOR * (time.monotonic() - start), 0.1))
 
 
-def _require_turn(connection: Connection, refit: int) -> None:
+def _require_lease(connection: Connection, refit: int) -> None:
     state.lock(connection)
     if refits.read(connection, refit)["status"] != "running":
         raise Conflict(f"Refit {refit} was given up for lost.", "A later one takes its place.")

@@ -24,6 +24,7 @@ from sqlalchemy import (
 
 from playwise.core.clock import to_micros as to_micros
 from playwise.core.clock import to_time as to_time
+from playwise.core.events import EVENT_FIELDS
 
 ID_LENGTH = 200
 ID_PATTERN = r"^[^\x00-\x1f\x7f]*$"
@@ -87,19 +88,22 @@ players = Table(
 """The only place for a player's id. An erased player has a digest alone."""
 
 HISTORY_COLUMNS = ("type", "quest_id", "time", "outcome", "player_level", "aspects")
+"""What a request reads of a player's events, in the order of `EventHistory`."""
+_EVENT_TYPES: dict[str, Any] = {"text": Text, "choice": Text, "number": Double, "time": BigInteger}
 
 events = Table(
     "events",
     metadata,
     _serial(),
-    Column("event_id", Text, nullable=False, unique=True),
     _player(),
-    Column("type", Text, nullable=False),
-    Column("time", BigInteger),
+    *(
+        Column(each.name, _EVENT_TYPES[each.kind], nullable=each.nullable, unique=each.name == "event_id")
+        for each in EVENT_FIELDS
+        if each.name != "player_id"
+    ),
     Column("received_at", BigInteger, nullable=False),
-    Column("player_level", Double),
-    *_texts("quest_id", "outcome", "attempt_id", "offer_id", "experiment_id", "arm", "aspects", "context"),
-    # In SQLite it holds all that a request reads, on one page in place of one for each event.
+    *_texts("aspects", "context"),
+    # On SQLite it is a covering index, so a request reads one page and not one for each event.
     # PostgreSQL limits the size of an index's row.
     Index("events_by_player", "player", "seq").ddl_if("postgresql"),
     Index("events_as_trails", "player", "seq", *HISTORY_COLUMNS).ddl_if("sqlite"),

@@ -9,7 +9,8 @@ import polars as pl
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from playwise.engine.events import Event, EventHistory
+from playwise.core.events import Event
+from playwise.engine.histories import EventHistory
 from playwise.engine.offers import Offer
 from playwise.engine.storage import PlayerContext
 from playwise.experiments.assignment import Assignment, Experiment

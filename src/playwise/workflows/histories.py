@@ -4,17 +4,19 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Self
 
 import numpy as np
 
-from playwise.api.model import Model, read_like_the_fit
-from playwise.quests.data.attempts import Attempts, PlayLog
-from playwise.quests.recommender import Recommender
+from playwise.quests.data.attempts import Attempts, PlayLog, in_order
+from playwise.quests.data.future_rows import without_future
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.plays import read_plays
 from playwise.sources.tables.reader import Sources
 from playwise.sources.telemetry.detection import is_export
+from playwise.workflows.model import Model, read_like_the_fit, recommender_of
+from playwise.workflows.training_data import note_future
 
 logger = logging.getLogger(__name__)
 
@@ -25,16 +27,17 @@ class Histories:
     newer: PlayLog | None
 
     @classmethod
-    def read(
-        cls, model: Model, recommender: Recommender, newer: Sources | None, options: ReadOptions
-    ) -> Self:
+    def read(cls, model: Model, newer: Sources | None, options: ReadOptions) -> Self:
+        recommender = recommender_of(model)
         if newer is None:
             return cls(recommender.log, None)
         if not is_export(newer, options):
             options = read_like_the_fit(model, newer, options)
-        plays = read_plays(newer, options).frame
-        log = recommender.histories(plays)
-        if left_out := (plays["type"] == "attempt").sum() - len(log.attempts):
+        plays, future = without_future(read_plays(newer, options).frame, datetime.now(UTC))
+        note_future(future)
+        attempts = in_order(plays)
+        log = recommender.histories(attempts)
+        if left_out := attempts.height - len(log.attempts):
             logger.warning(
                 "%d attempts are at quests that the model does not know; fit again to use them.", left_out
             )
@@ -60,13 +63,12 @@ class Histories:
         for key in _keys(newer):
             seen[key] -= 1
             fresh.append(seen[key] < 0)
-        both = known + newer[np.array(fresh)]
-        return both if np.isnan(both.time).any() else both[np.argsort(both.time, kind="stable")]
+        return (known + newer[np.array(fresh)]).as_history()
 
-    def note_strangers(self, player_ids: Iterable[str]) -> None:
+    def note_new_players(self, player_ids: Iterable[str]) -> None:
         known = self.fitted.positions.keys() | (self.newer.positions if self.newer else ())
-        strangers = [player_id for player_id in dict.fromkeys(player_ids) if player_id not in known]
-        note_players(strangers, "Not in the log, so treated as new")
+        new = [player_id for player_id in dict.fromkeys(player_ids) if player_id not in known]
+        note_players(new, "Not in the log, so treated as new")
 
 
 def note_players(player_ids: Sequence[str], what: str) -> None:

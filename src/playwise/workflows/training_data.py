@@ -1,21 +1,23 @@
-"""Reading a play log and its catalog for the functions that train on them."""
+"""Reading a play log and its catalog for a fit or an evaluation, and telling the user what was found."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import polars as pl
 
 from playwise.config.settings import Settings
 from playwise.core.errors import PlaywiseError
-from playwise.core.progress import Progress, silent
-from playwise.quests.data.attempts import PlayLog, in_order
-from playwise.quests.data.catalog import Catalog
-from playwise.quests.models.protocol import Training, prepare
+from playwise.core.progress import Progress
+from playwise.quests.data.attempts import in_order
+from playwise.quests.data.future_rows import FUTURE, without_future
+from playwise.quests.data.training import Training
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.abandons import ABANDONED, ENDED
 from playwise.sources.tables.catalog import read_catalog
 from playwise.sources.tables.plays import read_plays
-from playwise.sources.tables.reader import Source, Sources
+from playwise.sources.tables.reader import EXTRA, Source, Sources
 
 logger = logging.getLogger(__name__)
 
@@ -28,48 +30,78 @@ class Inputs:
     """As `in_order` gives them."""
     catalog: pl.DataFrame | None
     mapping: dict[str, str]
+    """The column taken for each field."""
     skipped: dict[str, int]
+    """The rows left out, by reason."""
+
+
+@dataclass(frozen=True, slots=True)
+class TrainingData:
+    """As `Inputs`, without the frame of rows, which is several times the size of the log's arrays."""
+
+    training: Training
+    mapping: dict[str, str]
+    skipped: dict[str, int]
+
+
+def read_training_data(
+    log: Sources, catalog: Source | None, settings: Settings, options: ReadOptions, seed: int
+) -> TrainingData:
+    inputs = read_inputs(log, catalog, options)
+    training = training_on(inputs.attempts, inputs.catalog, settings, seed, options.progress)
+    return TrainingData(training, inputs.mapping, inputs.skipped)
 
 
 def read_inputs(log: Sources, catalog: Source | None, options: ReadOptions) -> Inputs:
     plays = read_plays(log, options)
-    attempts = in_order(plays.frame)
     if "attempt" not in plays.events:
         raise PlaywiseError(
             "The play log has no attempts, only starts or plain activity.",
             'Export the rows that end a quest too, with the type "attempt".',
         )
-    unused = {fate: count for fate, count in plays.events.items() if fate not in ("attempt", ABANDONED)}
-    skipped = plays.skipped | {_NO_ATTEMPT.get(fate, fate): count for fate, count in unused.items()}
+    rows, future = without_future(plays.frame, datetime.now(UTC))
+    attempts = in_order(rows)
     quests = None if catalog is None else read_catalog(catalog, options)
-    if quests is not None and (lacking := set(attempts["quest_id"].unique()) - set(quests["quest_id"])):
+    note_uncatalogued(attempts, quests)
+    return Inputs(attempts, quests, dict(plays.mapping), rows_left_out(plays.skipped, plays.events, future))
+
+
+def rows_left_out(skipped: Mapping[str, int], events: Mapping[str, int], future: int) -> dict[str, int]:
+    """By reason: the reader's bad rows, the events that are no attempts, and the attempts dated ahead."""
+    unused = {fate: count for fate, count in events.items() if fate not in ("attempt", ABANDONED)}
+    left_out = {**skipped, **{_NO_ATTEMPT.get(fate, fate): count for fate, count in unused.items()}}
+    note_future(future)
+    return left_out | {FUTURE: future} if future else left_out
+
+
+def note_future(count: int) -> None:
+    if count:
+        logger.warning("Left out %s attempts that are dated more than a day ahead of now.", f"{count:,}")
+
+
+def note_uncatalogued(attempts: pl.DataFrame, catalog: pl.DataFrame | None) -> None:
+    if catalog is not None and (lacking := set(attempts["quest_id"].unique()) - set(catalog["quest_id"])):
         logger.warning(
             'The catalog lacks %d of the log\'s quests, such as "%s". They can be offered, without rules.',
             len(lacking),
             min(lacking),
         )
-    return Inputs(attempts, quests, dict(plays.mapping), skipped)
 
 
 def training_on(
-    attempts: pl.DataFrame,
-    catalog: pl.DataFrame | None,
-    settings: Settings,
-    seed: int,
-    progress: Progress | None,
+    attempts: pl.DataFrame, catalog: pl.DataFrame | None, settings: Settings, seed: int, progress: Progress
 ) -> Training:
     """Prepare a fit, and tell the user what it will learn from."""
-    log, quests = prepare(attempts, catalog, settings.input)
-    extras = attempts.select(pl.selectors.starts_with("extra:"))
-    if constant := [
-        column.name.removeprefix("extra:") for column in extras if column.drop_nulls().n_unique() < 2
-    ]:
+    training = Training.of(attempts, catalog, settings.input, settings, seed, progress)
+    extras = attempts.select(pl.selectors.starts_with(EXTRA))
+    if constant := [each.name.removeprefix(EXTRA) for each in extras if each.drop_nulls().n_unique() < 2]:
         logger.info("Left out, since they never vary: %s.", ", ".join(constant))
-    _note_what_is_used(log, quests)
-    return Training(log, quests, settings, seed, progress or silent)
+    _note_what_is_used(training)
+    return training
 
 
-def _note_what_is_used(log: PlayLog, catalog: Catalog) -> None:
+def _note_what_is_used(training: Training) -> None:
+    log, catalog = training.log, training.catalog
     features = dict.fromkeys(feature for feature, _ in catalog.vocabulary.traits)
     logger.info("Aspects: %s. Features: %s.", ", ".join(log.aspects) or "none", ", ".join(features) or "none")
     if not log.has_outcomes:

@@ -20,8 +20,8 @@ _SHOWN = ("player_id", "rank", "quest_id", "p_complete", "reason")
 # The notes on how each file was read would bury the demo's own few lines.
 _LEVELS = {
     "playwise": logging.WARNING,
-    "playwise.api.demo": logging.INFO,
-    "playwise.api.serve_demo": logging.INFO,
+    "playwise.workflows.demo.tour": logging.INFO,
+    "playwise.service.demo": logging.INFO,
 }
 
 
@@ -63,7 +63,7 @@ def demo(
 
 
 def _serve(out: Path, port: int, seed: int) -> None:
-    from playwise.api.serve_demo import serve_demo
+    from playwise.service.demo import serve_demo
 
     with ExitStack() as preparing:
 

@@ -1,4 +1,4 @@
-"""The two chances together: learning them from a log, and asking them about one player."""
+"""The chances of completing and of abandoning: learning them from a log, and asking them about a player."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -16,29 +16,20 @@ from playwise.quests.data.catalog import Catalog
 
 NO_SETBACKS = "the log does not have both completions and failures or abandons"
 
-# What each outcome says to a question: yes, no, or nothing.
+# Each outcome's label for each of the two models: 1 for yes, -1 for no, and 0 where it does not apply.
 _COMPLETED, _ABANDONED = np.zeros((2, UNKNOWN + 1), np.int8)
 _COMPLETED[[COMPLETE, FAIL, ABANDON]] = 1, -1, -1
 _ABANDONED[[FAIL, ABANDON]] = -1, 1
 
 
-def has_setbacks(log: PlayLog) -> bool:
-    return _varies(_COMPLETED[log.attempts.outcome])
-
-
-def _varies(labels: Ints) -> bool:
-    return bool((labels > 0).any() and (labels < 0).any())
-
-
 def learn_forecast(log: PlayLog, catalog: Catalog, seed: int) -> dict[str, NDArray[Any]]:
-    """Nothing, where the outcomes are all alike."""
-    if not has_setbacks(log):
-        return {}
+    """The log must have both completions and setbacks."""
     scales = Standardizer.of(log, catalog)
     quest_features, moments = scales.quests(catalog), scales.past(log.attempts, log.starts)[0]
     learned = {"forecast.centres": scales.centres, "forecast.spreads": scales.spreads}
-    for name, question in (("complete", _COMPLETED), ("abandon", _ABANDONED)):
-        if _varies(labels := question[log.attempts.outcome]):
+    for name, label_of in (("complete", _COMPLETED), ("abandon", _ABANDONED)):
+        labels = label_of[log.attempts.outcome]
+        if (labels > 0).any() and (labels < 0).any():
             rows = labels != 0
             trials = Trials(log.player[rows], log.attempts.quest[rows], moments[rows], labels[rows] > 0)
             chance = BinaryModel.fit(trials, quest_features, is_timed=log.is_timed, seed=seed)
@@ -80,16 +71,16 @@ class PlayerForecast:
 
     def complete(self, quests: Ints) -> Floats:
         if self._complete is None:
-            self._complete = self._judge(self.forecast.complete, _COMPLETED)
+            self._complete = self._predictor(self.forecast.complete, _COMPLETED)
         return self._complete(quests)
 
     def abandon(self, quests: Ints) -> Floats | None:
         if (chance := self.forecast.abandon) is None:
             return None
-        return (1 - self.complete(quests)) * self._judge(chance, _ABANDONED)(quests)
+        return (1 - self.complete(quests)) * self._predictor(chance, _ABANDONED)(quests)
 
-    def _judge(self, chance: BinaryModel, question: Ints) -> Callable[[Ints], Floats]:
+    def _predictor(self, chance: BinaryModel, label_of: Ints) -> Callable[[Ints], Floats]:
         history, scales = self.history, self.forecast.scales
         moments, seen = scales.past(history, np.array([0, len(history)]))
         now = scales.now(len(history), self.level)
-        return chance.of_player(history.quest, moments, question.take(history.outcome), seen, now)
+        return chance.of_player(history.quest, moments, label_of.take(history.outcome), seen, now)

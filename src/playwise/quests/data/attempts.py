@@ -1,18 +1,23 @@
-"""Attempts as arrays: one player's history, and a whole log grouped by player."""
+"""Attempts as arrays, and the one way to order them: a player's history, or a whole log grouped by player."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from playwise.core.arrays import Floats, Ints, Mask, pair_keys, spans
 from playwise.quests.data.catalog import Catalog, seconds
+from playwise.quests.data.kernels import placed_times
+from playwise.sources.tables.reader import EXTRA
 
-COMPLETE, FAIL, ABANDON, UNKNOWN = range(4)  # The first three in the order of `sources.plays.OUTCOMES`.
+COMPLETE, FAIL, ABANDON, UNKNOWN = range(4)  # The first three in the order of `core.events.OUTCOMES`.
+
+_LARGEST_ASPECT = 1e30  # Within float32.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -25,6 +30,26 @@ class Attempts:
     level: Floats
     aspects: Floats
     """(attempts, the log's aspects), in the log's own units."""
+
+    @classmethod
+    def of(
+        cls, quest: Ints, outcome: ArrayLike, time: Floats, level: Any, aspects: Floats, has_outcomes: bool
+    ) -> Self:
+        """From columns in any order. In a log without outcomes, every attempt is a completion."""
+        outcomes = np.array(outcome, np.int8)
+        if not has_outcomes:
+            outcomes[outcomes == UNKNOWN] = COMPLETE
+        clipped = np.minimum(np.maximum(aspects, -_LARGEST_ASPECT), _LARGEST_ASPECT)
+        return cls(quest, outcomes, time, np.array(level, np.float32), clipped.astype(np.float32))
+
+    def order(self, player: Ints) -> Ints:
+        """The rows by `player` and then oldest first, without those at an unknown quest (-1)."""
+        rows = np.lexsort((_placed(player, self.time), player))
+        return rows[self.quest.take(rows) >= 0]
+
+    def as_history(self) -> "Attempts":
+        """One player's attempts, in `order`."""
+        return self[self.order(np.zeros(len(self), np.int32))]
 
     def __len__(self) -> int:
         return len(self.quest)
@@ -55,17 +80,24 @@ class Attempts:
         return None if math.isnan(latest) else latest
 
 
-def in_order(plays: pl.DataFrame) -> pl.DataFrame:
-    """The attempts of a `Plays` frame, oldest first, with the time that places each as `placed`.
+def _placed(player: Ints, time: Floats) -> Floats:
+    """The times to sort by. Rows of one moment keep their order.
 
-    A row without a time is placed right after the player's latest timed row above it in the file,
-    or else with their first timed row. Rows of one moment keep the file's order.
+    A row without a time is placed right after the player's latest timed row above it, or else with their
+    first timed row.
     """
-    time = pl.col("time")
-    placed = pl.coalesce(time, time.cum_max().forward_fill().over("player_id"), time.min().over("player_id"))
+    return placed_times(player, time.copy()) if np.isnan(time).any() else time
+
+
+def in_order(plays: pl.DataFrame) -> pl.DataFrame:
+    """The attempts of a `Plays` frame, oldest first, with the time that places each as `placed`."""
     attempts = plays.filter(pl.col("type") == "attempt")
-    all_or_none = attempts["time"].null_count() in (0, attempts.height)
-    return attempts.with_columns(placed=time if all_or_none else placed).sort("placed", maintain_order=True)
+    placed = attempts["time"]
+    if 0 < placed.null_count() < len(placed):
+        player = _codes(attempts["player_id"], attempts["player_id"].unique())
+        micros = _placed(player, placed.dt.epoch("us").cast(pl.Float64).to_numpy())
+        placed = pl.Series(micros, nan_to_null=True).cast(pl.Int64).cast(placed.dtype)
+    return attempts.with_columns(placed=placed).sort("placed", maintain_order=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,27 +112,21 @@ class PlayLog:
     """Without outcomes, a log is taken to list completions."""
 
     @classmethod
-    def of(cls, ordered: pl.DataFrame, catalog: Catalog, aspects: Sequence[str], has_outcomes: bool) -> Self:
-        """From a frame that `in_order` has sorted. Attempts at quests outside `catalog` are left out."""
-        rows = ordered.filter(pl.col("quest_id").is_in(catalog.frame["quest_id"].implode()))
-        players = rows["player_id"].unique().sort()
+    def of(cls, rows: pl.DataFrame, catalog: Catalog, aspects: Sequence[str], has_outcomes: bool) -> Self:
+        """From a frame of attempts. Those at quests outside `catalog` are left out."""
+        quest = _codes(rows["quest_id"], catalog.frame["quest_id"])
+        players = rows["player_id"].filter(quest >= 0).unique().sort()
         player = _codes(rows["player_id"], players)
-        values = np.full((rows.height, len(aspects)), np.nan, np.float32)
+        values = np.full((rows.height, len(aspects)), np.nan)
         for place, name in enumerate(aspects):
-            if f"extra:{name}" in rows:
-                numbers = rows[f"extra:{name}"].cast(pl.Float64, strict=False)
-                values[:, place] = numbers.clip(-1e30, 1e30).to_numpy()
-        outcome = rows["outcome"].to_physical().fill_null(UNKNOWN if has_outcomes else COMPLETE)
-        attempts = Attempts(
-            quest=_codes(rows["quest_id"], catalog.frame["quest_id"]),
-            outcome=outcome.to_numpy().astype(np.int8),
-            time=seconds(rows["time"]),
-            level=rows["player_level"].to_numpy().astype(np.float32),
-            aspects=values,
-        )
-        starts = np.r_[0, np.bincount(player, minlength=len(players)).cumsum()]
-        by_player = attempts[np.argsort(player, kind="stable")]
-        return cls(players.to_list(), starts, by_player, tuple(aspects), has_outcomes)
+            if EXTRA + name in rows:
+                values[:, place] = rows[EXTRA + name].cast(pl.Float64, strict=False).to_numpy()
+        outcome = rows["outcome"].to_physical().fill_null(UNKNOWN).to_numpy()
+        level = rows["player_level"].to_numpy()
+        attempts = Attempts.of(quest, outcome, seconds(rows["time"]), level, values, has_outcomes)
+        order = attempts.order(player + 1)  # A player with no known quest has the code -1.
+        starts = np.r_[0, np.bincount(player[order], minlength=len(players)).cumsum()]
+        return cls(players.to_list(), starts, attempts[order], tuple(aspects), has_outcomes)
 
     def keeping(self, rows: Mask) -> "PlayLog":
         """The same players with only the attempts in `rows`."""
@@ -159,6 +185,7 @@ class PlayLog:
 
 
 def _codes(values: pl.Series, names: pl.Series) -> Ints:
+    """The position of each value among `names`, or -1."""
     table = names.to_frame("name").with_row_index("code")
     codes = values.to_frame("name").join(table, on="name", how="left", maintain_order="left")["code"]
-    return codes.to_numpy().astype(np.int32)
+    return codes.cast(pl.Int32).fill_null(-1).to_numpy(writable=True)

@@ -24,7 +24,7 @@ class Catalog:
     """Inside `quests`, a quest is its row in `frame`. Rows are only ever added, never moved."""
 
     frame: pl.DataFrame
-    """As `sources.catalog` reads it."""
+    """As `sources.tables.catalog` reads it."""
     vocabulary: TraitVocabulary
 
     @classmethod
@@ -69,7 +69,7 @@ class Catalog:
 
     @cached_property
     def traits(self) -> Traits:
-        return self.vocabulary.describe(self.frame)
+        return self.vocabulary.encode(self.frame)
 
     @cached_property
     def difficulty(self) -> Floats:
@@ -81,13 +81,19 @@ class Catalog:
         return float(rated.std() or 1) if len(rated) else 1.0
 
     @cached_property
-    def difficulty_buckets(self) -> tuple[Floats, list[Ints]]:
+    def _difficulty_buckets(self) -> tuple[Floats, list[Ints]]:
         """The whole-number difficulties in rising order, and the quests that have each."""
         rated = np.flatnonzero(~np.isnan(self.difficulty)).astype(np.int32)
         rounded = np.floor(self.difficulty[rated] + 0.5)
         order = np.argsort(rounded, kind="stable")
         values, starts = np.unique(rounded[order], return_index=True)
         return values, np.split(rated[order], starts[1:]) if len(rated) else []
+
+    def nearest_difficulties(self, wanted: float) -> list[tuple[int, Ints]]:
+        """Each whole difficulty with its quests: the nearest to `wanted` first, the easier on a tie."""
+        difficulties, buckets = self._difficulty_buckets
+        order = abs(difficulties - wanted).argsort(kind="stable").tolist()
+        return [(int(difficulties[place]), buckets[place]) for place in order]
 
     @cached_property
     def unrated(self) -> Ints:
@@ -100,6 +106,7 @@ class Catalog:
     @cached_property
     def id_order(self) -> tuple[Ints, Ints]:
         """The quests sorted by id, with level-9 before level-10, and each quest's place in that order."""
+        # Pad each run of digits to 20, so that the order of text is that of the numbers.
         padded = self.frame["quest_id"].str.replace_all(r"[0-9]+", "0" * 20 + "${0}")
         keys = padded.str.replace_all(r"0*([0-9]{20,})", "${1}").to_frame().with_row_index()
         order = keys.sort("quest_id", maintain_order=True)["index"].to_numpy().astype(np.int32)

@@ -1,4 +1,4 @@
-"""Catalog features as traits: (feature, value) pairs that a quest has or lacks."""
+"""Item features: the catalog's columns as traits, the (feature, value) pairs that a quest has or lacks."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,8 +8,8 @@ import polars as pl
 
 from playwise.core.arrays import Floats, Ints
 from playwise.quests.data import kernels
+from playwise.sources.tables.catalog import FEATURE
 
-FEATURE = "feature:"
 _MOST_VALUES = 200  # Per feature, the commonest. Rarer values say little about taste.
 _MOST_PER_QUEST = 12  # Of a list feature, such as tags.
 _BANDS = 8  # A number with more values than this is cut into bands of equal size.
@@ -33,12 +33,12 @@ class TraitVocabulary:
                 bands[feature] = np.unique(cuts).tolist()
             counts = _values(column, bands.get(feature)).group_by("value").len()
             # A value that every quest has, or only one, cannot tell one taste from another.
-            telling = counts.filter(pl.col("len").is_between(2, catalog.height - 1))
-            commonest = telling.sort("len", "value", descending=[True, False]).head(_MOST_VALUES)
+            informative = counts.filter(pl.col("len").is_between(2, catalog.height - 1))
+            commonest = informative.sort("len", "value", descending=[True, False]).head(_MOST_VALUES)
             traits += [(feature, value) for value in commonest["value"]]
         return cls(tuple(traits), bands)
 
-    def describe(self, catalog: pl.DataFrame) -> "Traits":
+    def encode(self, catalog: pl.DataFrame) -> "Traits":
         blocks = [np.empty((catalog.height, 0), np.int32)]
         for feature in dict.fromkeys(feature for feature, _ in self.traits):
             if FEATURE + feature not in catalog:
@@ -70,7 +70,7 @@ class Traits:
         return len(self.vocabulary.traits)
 
     def taste(self, quests: Ints, keep: float = 1.0) -> Floats:
-        """Per trait, the share of `quests` that have it, each weighing `keep` times the next.
+        """Per trait, the share of `quests` that have it, with exponential decay `keep` from the last back.
 
         A last 0 stands for the padding.
         """

@@ -1,4 +1,4 @@
-"""The loops over the catalog's rules and traits that run for every request, compiled."""
+"""The loops over the catalog's rules and traits and a player's history, compiled."""
 
 from typing import TypeAlias
 
@@ -11,7 +11,7 @@ FREE, WITHDRAWN, CONDITIONAL = range(3)
 _COMPLETED, _BLOCKED = 1, 2
 
 Rules: TypeAlias = tuple[Ints, Floats, Floats, Floats, Ints, Ints]
-"""Per quest: its standing, when it opens and closes, its least level; then what each requires, compressed."""
+"""Per quest: its status, when it opens and closes, its least level; then its prerequisites in CSR form."""
 Marks: TypeAlias = tuple[Ints, Ints]
 """A hash table of quests, and what is known of the quest in each slot."""
 
@@ -21,7 +21,7 @@ def mark_quests(
     quest: Ints, completed: Mask, time: Floats, waits: Floats, excluded: Ints, now: float, repeat: bool
 ) -> Marks:
     """The quests that a player has completed, and those that they are not to be offered."""
-    table = hash_table(4 * (len(quest) + len(excluded)))  # Roomy, since most look-ups miss.
+    table = hash_table(4 * (len(quest) + len(excluded)))  # A low load factor, since most look-ups miss.
     marks = np.zeros(len(table), np.int32)
     for at in range(len(quest)):
         if completed[at]:
@@ -39,6 +39,7 @@ def mark_quests(
 
 @compiled_with_gil
 def allowed(quests: Ints, rules: Rules, known: Marks, now: float, level: float) -> Mask:
+    """Marks the quests that may be offered. A comparison with NaN, an unknown time or level, passes."""
     (status, opens, closes, min_level, starts, required), (table, marks) = rules, known
     result = np.empty(len(quests), np.bool_)
     for at in range(len(quests)):
@@ -54,18 +55,43 @@ def allowed(quests: Ints, rules: Rules, known: Marks, now: float, level: float) 
 
 
 @compiled_with_gil
-def spread_over(size: int, draws: Floats) -> Ints:
-    """A position in each of `len(draws)` equal stretches of `size`, where a draw from 0 to 1 puts it."""
-    places = np.empty(len(draws), np.int32)
-    for at in range(len(draws)):
-        start, end = at * size // len(draws), (at + 1) * size // len(draws)
-        places[at] = start + int(draws[at] * (end - start))
+def stratified_sample(size: int, count: int, key: Ints) -> Ints:
+    """One position from each of `count` equal strata of `size`, chosen by a hash of `key`."""
+    state = np.uint64(len(key))
+    for value in key:
+        state = _splitmix64(state + np.uint64(value))
+    places = np.empty(count, np.int32)
+    for at in range(count):
+        start, end = at * size // count, (at + 1) * size // count
+        fraction = (_splitmix64(state + np.uint64(at)) >> np.uint64(40)) / 2**24
+        places[at] = start + int(fraction * (end - start))
     return places
 
 
 @compiled_with_gil
+def _splitmix64(value: np.uint64) -> np.uint64:
+    value += np.uint64(0x9E3779B97F4A7C15)
+    value = (value ^ value >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    value = (value ^ value >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return value ^ value >> np.uint64(31)
+
+
+@compiled_with_gil
+def placed_times(player: Ints, time: Floats) -> Floats:
+    """`time` with each NaN replaced by its player's latest time above it, or else by their earliest."""
+    latest = np.full(player.max() + 1, np.nan)
+    for at in range(len(time)):
+        latest[player[at]] = np.fmin(latest[player[at]], time[at])
+    placed = np.empty(len(time), np.float64)
+    for at in range(len(time)):
+        latest[player[at]] = np.fmax(latest[player[at]], time[at])
+        placed[at] = latest[player[at]] if np.isnan(time[at]) else time[at]
+    return placed
+
+
+@compiled_with_gil
 def taste(codes: Ints, size: int, quests: Ints, keep: float) -> Floats:
-    """Per trait, the share of `quests` that have it, each weighing `keep` times the next; then a 0."""
+    """Per trait, the share of `quests` that have it, with exponential decay `keep`; then a 0 for padding."""
     shares, weight, total = np.zeros(size + 1, np.float64), 1.0, 0.0
     for at in range(len(quests) - 1, -1, -1):
         for place in range(codes.shape[1]):

@@ -13,14 +13,13 @@ from playwise.core.blocks import Blocks
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.quests import paper_preset
 from playwise.quests.data.attempts import COMPLETE, Attempts, PlayLog
-from playwise.quests.data.training import SplitTraining
-from playwise.quests.models.protocol import Learned, Training
+from playwise.quests.data.training import Learned, Training
 from playwise.stats.quantiles import Ordering
 
 logger = logging.getLogger(__name__)
 
 _BUILT_IN = ("played", "completed", "player_level")
-_DRIFT = 0.05
+_DRIFT = 0.05  # A range whose ends have moved by less than this share of it counts as unchanged.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -35,12 +34,11 @@ class Slicing:
 
     @classmethod
     def of(cls, training: Training) -> Self:
-        return cls.of_split(SplitTraining.of(training))
-
-    @classmethod
-    def of_split(cls, training: SplitTraining) -> Self:
         names = (*_BUILT_IN, *training.summary.aspects)
-        measured = (_range(training.logs.map(_raw_column, place)) for place in range(2, len(names)))
+        measured = (
+            _range(training.logs.map(_raw_column, place))
+            for place in range(_BUILT_IN.index("player_level"), len(names))
+        )
         ranges = [(0.0, 1.0), (0.0, 1.0), *measured]
         # A slice without variety would only repeat `played`.
         usable = {
@@ -82,7 +80,7 @@ class Slicing:
         shape = (quests, len(log.players))
         return [sp.csc_array((column.copy(), pattern.quest, pattern.starts), shape) for column in values.T]
 
-    def tensors(self, training: SplitTraining) -> Blocks[Any]:
+    def tensors(self, training: Training) -> Blocks[Any]:
         """The `tensor` of each block of players."""
         return training.logs.map(partial(Slicing.tensor, self), len(training.catalog))
 
@@ -121,8 +119,8 @@ def _range(values: Blocks[Floats]) -> tuple[float, float] | None:
     lowest, first, third, highest = ordering.quantiles([0, 0.25, 0.75, 1]).tolist()
     if lowest == highest and not values.sum(_zeros):
         return None
-    reach = 3 * max(third - first, abs(third))
-    return min(0.0, max(lowest, first - reach)), max(0.0, min(highest, third + reach))
+    fence = 3 * max(third - first, abs(third))
+    return min(0.0, max(lowest, first - fence)), max(0.0, min(highest, third + fence))
 
 
 def _not_zero(values: Floats) -> Floats:
@@ -133,7 +131,7 @@ def _zeros(values: Floats) -> int:
     return int(np.count_nonzero(values == 0))
 
 
-def _weights(training: SplitTraining, usable: list[str]) -> dict[str, float]:
+def _weights(training: Training, usable: list[str]) -> dict[str, float]:
     settings, summary = training.settings, training.summary
     if settings.similarity.weights is not None:
         names = (*_BUILT_IN, *summary.aspects)

@@ -1,105 +1,149 @@
-"""A fit's data with the log in blocks of players: one block on one machine, and several on a cluster."""
+"""What a fit learns from. The log is in blocks of players: one on one machine, and several on a cluster."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 from playwise.core.arrays import Ints
 from playwise.core.blocks import Blocks, Local
-from playwise.core.progress import Progress
-from playwise.quests.data.attempts import COMPLETE, Attempts, PlayLog
+from playwise.core.progress import Progress, silent
+from playwise.quests.completion.forecast import learn_forecast
+from playwise.quests.data.attempts import ABANDON, COMPLETE, FAIL, Attempts, PlayLog
 from playwise.quests.data.catalog import Catalog
-from playwise.quests.models.protocol import Training, require_attempts
 from playwise.quests.settings import QuestSettings
+from playwise.sources.options import InputSettings
+from playwise.sources.tables.catalog import complete_catalog
+from playwise.sources.tables.column_roles import assign_roles
+
+Learned: TypeAlias = Mapping[str, NDArray[Any]]
+"""Arrays by name: all that a model keeps of a fit, besides the log and the catalog. It is saved as it is."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class LogSummary:
-    """What a model must know of the whole log."""
+    """Counts over the whole log, which can be added up from its blocks."""
 
     aspects: tuple[str, ...]
-    sizes: tuple[int, ...]
+    block_sizes: tuple[int, ...]
     """The players in each block."""
     tries: Ints
     """The attempts at each quest."""
     completions: int
+    setbacks: int
+    """Failures and abandons."""
     first_level: float | None
 
     @classmethod
     def of(cls, log: PlayLog, quests: int) -> Self:
-        tries = np.bincount(log.attempts.quest, minlength=quests)
-        completions = int(np.count_nonzero(log.attempts.outcome == COMPLETE))
-        return cls(log.aspects, (len(log.players),), tries, completions, log.first_level)
+        outcomes = np.bincount(log.attempts.outcome, minlength=ABANDON + 1).tolist()
+        return cls(
+            aspects=log.aspects,
+            block_sizes=(len(log.players),),
+            tries=np.bincount(log.attempts.quest, minlength=quests),
+            completions=outcomes[COMPLETE],
+            setbacks=outcomes[FAIL] + outcomes[ABANDON],
+            first_level=log.first_level,
+        )
 
     def __add__(self, later: Self) -> Self:
         levels = [level for level in (self.first_level, later.first_level) if level is not None]
         return type(self)(
             self.aspects,
-            self.sizes + later.sizes,
+            self.block_sizes + later.block_sizes,
             self.tries + later.tries,
             self.completions + later.completions,
+            self.setbacks + later.setbacks,
             min(levels, default=None),
         )
 
     @property
     def players(self) -> int:
-        return sum(self.sizes)
+        return sum(self.block_sizes)
 
     @property
     def attempts(self) -> int:
         return int(self.tries.sum())
 
+    @property
+    def has_mixed_outcomes(self) -> bool:
+        """Whether there are both completions and setbacks, without which no chance can be learned."""
+        return self.completions > 0 and self.setbacks > 0
+
 
 @dataclass(frozen=True, eq=False)
-class SplitTraining:
-    """As `Training`. A player's position counts through all blocks, and no block is without players."""
-
+class Training:
     logs: Blocks[PlayLog]
+    """A player's position counts through all blocks. On a cluster, no block is without players."""
     catalog: Catalog
     settings: QuestSettings
-    seed: int
-    progress: Progress
+    seed: int = 0
+    progress: Progress = silent
 
     @classmethod
-    def of(cls, training: Training) -> Self:
-        require_attempts(training)
-        return cls(Local(training.log), training.catalog, training.settings, training.seed, training.progress)
+    def of(
+        cls,
+        attempts: pl.DataFrame,
+        catalog: pl.DataFrame | None,
+        roles: InputSettings,
+        settings: QuestSettings,
+        seed: int = 0,
+        progress: Progress = silent,
+    ) -> Self:
+        """From a frame that `in_order` gave. Nothing but these rows decides columns' roles or features."""
+        columns = assign_roles(attempts, roles)
+        quests = Catalog.of(complete_catalog(catalog, attempts, columns))
+        has_outcomes = attempts["outcome"].null_count() < attempts.height
+        log = PlayLog.of(attempts, quests, columns.aspects, has_outcomes)
+        return cls(Local(log), quests, settings, seed, progress)
+
+    @property
+    def log(self) -> PlayLog:
+        """The whole log. A fit on a cluster has it only once it is `assembled`."""
+        return self.logs.only()
 
     @cached_property
     def summary(self) -> LogSummary:
         return self.logs.sum(LogSummary.of, len(self.catalog))
 
     @cached_property
+    def forecast(self) -> Learned:
+        """The chances of completion, which every model fitted on this data shares. Empty without any."""
+        if not self.summary.has_mixed_outcomes:
+            return {}
+        self.progress("Rating quests and players", 0, None)
+        return learn_forecast(self.log, self.catalog, self.seed)
+
+    @cached_property
     def first_players(self) -> Blocks[int]:
         """The position of each block's first player."""
-        return self.logs.spread(np.cumsum([0, *self.summary.sizes[:-1]]).tolist())
+        return self.logs.spread(np.cumsum([0, *self.summary.block_sizes[:-1]]).tolist())
 
     @property
     def default_rank(self) -> int:
         """Twice the root of the smaller side: 18 for 78 quests, and 583 at the paper's size."""
-        return max(2, round(2 * min(int(np.count_nonzero(self.summary.tries)), self.summary.players) ** 0.5))
+        played = int(np.count_nonzero(self.summary.tries))
+        return max(2, round(2 * min(played, self.summary.players) ** 0.5))
 
-    def of_players(self, players: Ints) -> Training:
+    def of_players(self, players: Ints) -> Self:
         """Bring the log of a few players to this process. Their positions must be in rising order."""
-        return self._on(self.logs.map(_of_players, self.first_players, players))
+        return replace(self, logs=self.logs.map(_of_players, self.first_players, players)).assembled()
 
-    def assembled(self) -> Training:
-        """Bring the whole log to this process."""
-        return self._on(self.logs)
-
-    def _on(self, logs: Blocks[PlayLog]) -> Training:
-        log = logs.only() if logs.is_whole else _joined(logs)
-        return Training(log, self.catalog, self.settings, self.seed, self.progress)
+    def assembled(self) -> Self:
+        """Bring the whole log to this process, as one block."""
+        return self if self.logs.is_whole else replace(self, logs=Local(_concatenated(self.logs)))
 
 
 def _of_players(log: PlayLog, first: int, players: Ints) -> PlayLog:
-    return log.of_players(players[(players >= first) & (players < first + len(log.players))] - first)
+    in_block = (players >= first) & (players < first + len(log.players))
+    return log.of_players(players[in_block] - first)
 
 
-def _joined(blocks: Iterable[PlayLog]) -> PlayLog:
+def _concatenated(blocks: Iterable[PlayLog]) -> PlayLog:
     logs = list(blocks)
     columns = ([getattr(log.attempts, field.name) for log in logs] for field in fields(Attempts))
     return PlayLog(

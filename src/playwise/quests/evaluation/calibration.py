@@ -7,9 +7,9 @@ import numpy as np
 from playwise.core.arrays import Floats, Ints, Mask, sums
 from playwise.quests.completion.forecast import NO_SETBACKS, Forecast, PlayerForecast
 from playwise.quests.data.attempts import COMPLETE, UNKNOWN
+from playwise.quests.data.training import Training
 from playwise.quests.evaluation.estimates import Estimate, mean_over_attempts
 from playwise.quests.evaluation.replay import HeldOut
-from playwise.quests.models.protocol import Training
 from playwise.quests.queries import current_level
 
 _BINS = 10

@@ -10,18 +10,18 @@ import polars as pl
 from playwise.core.arrays import Floats, Ints
 from playwise.core.errors import PlaywiseError
 from playwise.quests.completion.forecast import NO_SETBACKS
+from playwise.quests.data.training import Training
 from playwise.quests.evaluation.calibration import calibrate
 from playwise.quests.evaluation.estimates import Estimate, coverage, mean_over_players
 from playwise.quests.evaluation.replay import HeldOut, held_out_attempts, ndcg_of, replay
 from playwise.quests.evaluation.result import Evaluation, Example, ModelChoice, ModelResult
 from playwise.quests.evaluation.splits import Split
-from playwise.quests.models import learns_alike
-from playwise.quests.models.protocol import CannotFit, Training
-from playwise.quests.recommender import Recommender
+from playwise.quests.models.registry import CannotFit, model_named
+from playwise.quests.recommender import Recommender, fit_model
 from playwise.sources.tables.simulated import is_simulated
 
 BASELINE = "popular"
-_FEWEST_PLAYERS = 20  # With fewer, an interval on so lumpy a measure is not to be trusted.
+_FEWEST_PLAYERS = 20  # With fewer, an interval on so skewed a metric is not to be trusted.
 _EXAMPLES = 4
 _ABOUT_FLOW = "To steer blend's picks by skill, use flow; only a bucket test can tell which keeps players."
 SHORT_HISTORY = 10  # Fewer attempts than this.
@@ -88,13 +88,15 @@ def _fits(training: Training, names: Iterable[str]) -> Iterator[tuple[str, Recom
     for name in names:
         started = time.perf_counter()
         try:
-            if last and learns_alike(last.name, name):
+            model = model_named(name)
+            if last and model_named(last.name).learner == model.learner:
+                model.check(training)
                 last = Recommender.of(name, last.fit)
             else:
-                last = Recommender.fitted(name, training)
+                last = fit_model(name, training)
                 seconds = time.perf_counter() - started
-        except CannotFit as refusal:
-            yield name, refusal, 0.0
+        except CannotFit as error:
+            yield name, error, 0.0
         else:
             yield name, last, seconds
 

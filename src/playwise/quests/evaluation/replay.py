@@ -1,4 +1,4 @@
-"""Putting held-out attempts to a model, each with the history that the player had by then."""
+"""Replaying held-out attempts to a model, each with the history that the player had by then."""
 
 import logging
 from dataclasses import dataclass
@@ -8,10 +8,10 @@ import numpy as np
 from playwise.core.arrays import Floats, Ints
 from playwise.quests.data.attempts import COMPLETE, PlayLog
 from playwise.quests.data.catalog import Catalog
+from playwise.quests.data.training import Training
 from playwise.quests.evaluation.splits import Split
-from playwise.quests.models.protocol import Training
 from playwise.quests.queries import Request
-from playwise.quests.recommender import Recommender
+from playwise.quests.recommender import BATCH, Recommender
 
 logger = logging.getLogger(__name__)
 
@@ -84,20 +84,19 @@ def _within_budget(asked: Ints, log: PlayLog, most: int, seed: int) -> Ints:
 
 
 def replay(recommender: Recommender, asked: HeldOut) -> tuple[Ints, Floats]:
-    """The quests offered, (questions, k) padded with -1; and their mean chance of completion, or NaN."""
+    """The quests offered, (attempts, k) padded with -1; and their mean chance of completion, or NaN."""
     training = recommender.fit.training
     offered, chances = np.full((len(asked), training.settings.evaluate.k), -1), np.full(len(asked), np.nan)
-    for number, request in enumerate(asked.requests):
-        if number % 100 == 0:
-            training.progress(f"Replaying {recommender.name}", number, len(asked))
-        query = recommender.query(request)
-        quests = np.array([pick.quest for pick in recommender.ranker.rank(query)], int)
-        offered[number, : len(quests)] = quests
-        if query.player_forecast and len(quests):
-            chances[number] = query.player_forecast.complete(quests).mean()
+    for start in range(0, len(asked), BATCH):
+        training.progress(f"Replaying {recommender.name}", start, len(asked))
+        lists = recommender.recommend_all(asked.requests[start : start + BATCH])
+        for number, picks in enumerate(lists, start):
+            offered[number, : len(picks)] = recommender.catalog.positions(pick.quest_id for pick in picks)
+            if known := [pick.p_complete for pick in picks if pick.p_complete is not None]:
+                chances[number] = np.mean(known)
     return offered, chances
 
 
 def ndcg_of(offered: Ints, asked: HeldOut) -> Floats:
-    """Each question's NDCG: with one right answer, 1 / log2(1 + its rank), or 0 if it was not offered."""
+    """Each attempt's NDCG: with one right answer, 1 / log2(1 + its rank), or 0 if it was not offered."""
     return (offered == asked.quest[:, None]) @ (1 / np.log2(np.arange(offered.shape[1]) + 2))

@@ -7,21 +7,18 @@ import numpy as np
 from playwise.core.arrays import Floats
 from playwise.quests import paper_preset
 from playwise.quests.data.tensor_slices import Slicing
-from playwise.quests.data.training import SplitTraining
-from playwise.quests.models.protocol import Fit, Learned, Training
+from playwise.quests.data.training import Learned, Training
+from playwise.quests.models.protocol import Fit
 from playwise.quests.neighbours.scorer import clamped, inverse_lengths
 from playwise.quests.neighbours.svd import scorer as scorer
 
 
 def learn(training: Training, earlier: Fit | None) -> Learned:
-    return learn_split(SplitTraining.of(training))
-
-
-def learn_split(training: SplitTraining) -> Learned:
+    """Per slice: `fold_in_N`, (quests, rank), is U / sqrt(S); `players_N` has the unit rows of V sqrt(S)."""
     from playwise.factorize.basis import gather_rows
     from playwise.factorize.svd import svd_in_blocks
 
-    slicing = Slicing.of_split(training)
+    slicing = Slicing.of(training)
     slices, count = slicing.tensors(training), len(slicing.columns)
     asked = training.settings.matrix.rank or (paper_preset.MATRIX_RANK if training.settings.preset else None)
     most = min(len(training.catalog), training.summary.players)

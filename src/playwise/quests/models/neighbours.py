@@ -6,7 +6,8 @@ import numpy as np
 
 from playwise.core.arrays import sums
 from playwise.quests.data.tensor_slices import Pattern, Slicing
-from playwise.quests.models.protocol import Fit, Learned, Training
+from playwise.quests.data.training import Learned, Training
+from playwise.quests.models.protocol import Fit
 from playwise.quests.neighbours import kernels
 from playwise.quests.neighbours.scorer import Column, Neighbours, SimilarPlayers, inverse_lengths, widening
 

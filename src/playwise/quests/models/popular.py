@@ -1,11 +1,14 @@
 """The quests that most players have played."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints
-from playwise.quests.models.protocol import Explanation, Fit, Learned, Query, ScoredQuests, Scorer, Training
+from playwise.quests.data.training import Learned, Training
+from playwise.quests.models.protocol import Fit, Scores
+from playwise.quests.queries import Query
 from playwise.quests.reasons import Reason
 
 
@@ -29,28 +32,15 @@ def in_falling_order(counts: Floats | Ints) -> Ints:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class PopularScorer(Scorer):
+class PopularScorer:
     players: Ints
+    """Of each quest."""
     order: Ints
     everyone: int
 
-    def score(self, query: Query) -> ScoredQuests:
-        quests = first_allowed(self.order, query, query.count)
-        return ScoredQuests(
-            quests,
-            self.players[quests] / self.everyone,
-            lambda place: Explanation(self.reason(quests[place])),
-        )
+    def score(self, queries: Sequence[Query]) -> list[Scores]:
+        tops = [query.first_allowed(self.order, query.count) for query in queries]
+        return [Scores(quests, self.players[quests] / self.everyone, self.reason) for quests in tops]
 
     def reason(self, quest: int) -> Reason:
         return Reason("popular", {"players": int(self.players[quest]), "of": self.everyone})
-
-
-def first_allowed(order: Ints, query: Query, count: int) -> Ints:
-    """The first `count` allowed quests of `order`, reading no further into it than is needed."""
-    reach = 2 * count + len(query.history)
-    while True:
-        found = order[:reach][query.allows(order[:reach])]
-        if len(found) >= count or reach >= len(order):
-            return found[:count]
-        reach *= 4

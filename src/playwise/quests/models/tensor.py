@@ -6,8 +6,8 @@ import numpy as np
 
 from playwise.quests import paper_preset
 from playwise.quests.data.tensor_slices import Slicing
-from playwise.quests.data.training import SplitTraining
-from playwise.quests.models.protocol import Fit, Learned, Training
+from playwise.quests.data.training import Learned, Training
+from playwise.quests.models.protocol import Fit
 from playwise.quests.neighbours.scorer import clamped
 from playwise.quests.neighbours.tucker import scorer as scorer
 
@@ -16,40 +16,37 @@ if TYPE_CHECKING:
 
 
 def learn(training: Training, earlier: Fit | None) -> Learned:
-    split = SplitTraining.of(training)
-    slicing = Slicing.of_split(split)
-    if earlier is None:
-        return _factorized(split, slicing)
-    # Ranges that followed the data at every refit would change every cell, and leave nothing to reuse.
-    held = Slicing.restore(earlier.learned)
-    if unchanged := earlier.training.log.aspects == training.log.aspects and held.is_near(slicing):
-        slicing = held
-    return _factorized(split, slicing, _carried_over(earlier, training, held if unchanged else None))
-
-
-def learn_split(training: SplitTraining) -> Learned:
-    return _factorized(training, Slicing.of_split(training))
-
-
-def _factorized(training: SplitTraining, slicing: Slicing, start: "Factors | None" = None) -> Learned:
     from playwise.factorize.tucker import Resumable, tucker2
 
-    asked = training.settings.tensor.ranks or (
-        paper_preset.TENSOR_RANKS if training.settings.preset else None
-    )
-    p, q = asked or (training.default_rank,) * 2
-    ranks = (
-        clamped(p, len(training.catalog), asked=bool(asked), what="The quests' rank"),
-        clamped(q, training.summary.players, asked=bool(asked), what="The players' rank"),
-    )
+    slicing, start = Slicing.of(training), None
+    if earlier is not None:
+        # Ranges that followed the data at every refit would change every cell, and leave nothing to reuse.
+        previous = Slicing.restore(earlier.learned)
+        if earlier.training.log.aspects == training.log.aspects and previous.is_near(slicing):
+            slicing = previous
+        start = _warm_start(earlier, training, previous if slicing is previous else None)
     factors = tucker2(
-        slicing.tensors(training), ranks, seed=training.seed, start=start, progress=training.progress
+        slicing.tensors(training),
+        _ranks(training),
+        seed=training.seed,
+        start=start,
+        progress=training.progress,
     )
     gain = np.array(factors.gain if isinstance(factors, Resumable) else 0.0)
     return slicing.learned() | {"A": factors.A, "W": factors.W, "B": factors.B, "gain": gain}
 
 
-def _carried_over(earlier: Fit, training: Training, slicing: Slicing | None) -> "Factors":
+def _ranks(training: Training) -> tuple[int, int]:
+    settings = training.settings
+    asked = settings.tensor.ranks or (paper_preset.TENSOR_RANKS if settings.preset else None)
+    p, q = asked or (training.default_rank, training.default_rank)
+    return (
+        clamped(p, len(training.catalog), asked=bool(asked), what="The quests' rank"),
+        clamped(q, training.summary.players, asked=bool(asked), what="The players' rank"),
+    )
+
+
+def _warm_start(earlier: Fit, training: Training, slicing: Slicing | None) -> "Factors":
     """The earlier factors with their rows where today's quests and players are; zeros for new ones.
 
     Given the `slicing` of both fits, they come with the earlier tensor, in the same places.

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from playwise.core.arrays import Floats, Ints
+from playwise.core.arrays import Floats, Ints, top_k
 from playwise.quests.data.tensor_slices import Slicing
-from playwise.quests.models.protocol import Fit, Learned, best
+from playwise.quests.data.training import Learned
+from playwise.quests.models.protocol import Fit
 from playwise.quests.neighbours.kernels import NOISE
 from playwise.quests.neighbours.scorer import Column, Neighbours, Search, column_of, nearest_first, widening
 
@@ -127,7 +128,7 @@ class IndexedSearch(ExactSearch):
         log, slicing, quests = fit.training.log, Slicing.restore(fit.learned), len(fit.training.catalog)
         trials = rng.choice(len(log.players), _TRIALS)
         points = self.locate([column_of(log.attempts[log.rows(each)], slicing, quests) for each in trials])
-        nearest = [truth[best(truth, _NEIGHBOURS)] for truth in map(self.space.similarities, points)]
+        nearest = [truth[top_k(truth, _NEIGHBOURS)] for truth in map(self.space.similarities, points)]
         for effort in _EFFORTS:
             self._effort = effort
             found = [next(self.nearest(point, 2 * _NEIGHBOURS))[1] for point in points]

@@ -8,22 +8,15 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from playwise.core.arrays import Floats, Ints
+from playwise.core.arrays import Floats, Ints, top_k
 from playwise.quests.data.attempts import ABANDON, COMPLETE, Attempts, PlayLog
 from playwise.quests.data.tensor_slices import Pattern, Slicing
-from playwise.quests.models.protocol import (
-    NO_OPINION,
-    Explanation,
-    Fit,
-    Learned,
-    Query,
-    ScoredQuests,
-    Scorer,
-    Training,
-    best,
-)
+from playwise.quests.data.training import Learned
+from playwise.quests.models.protocol import NO_SCORES, Fit, Scores
 from playwise.quests.neighbours import kernels
+from playwise.quests.queries import Query
 from playwise.quests.reasons import Reason
+from playwise.quests.settings import SimilaritySettings
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +28,7 @@ Neighbours: TypeAlias = tuple[Ints, Floats]
 
 class Search(Protocol):
     def locate(self, columns: Sequence[Column]) -> Sequence[Any]:
-        """Fold players in."""
+        """Fold players in: a point in the model's space for each one's history."""
 
     def nearest(self, point: Any, depth: int) -> Iterator[Neighbours]:
         """The `depth` nearest players to a folded-in one; then, for as long as it is asked, more of them."""
@@ -47,12 +40,6 @@ def inverse_lengths(squares: Floats) -> Floats:
     return np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > kernels.NOISE)
 
 
-def default_rank(training: Training) -> int:
-    """Twice the root of the smaller side: 18 for 78 quests, and 583 at the paper's size."""
-    played = len(np.unique(training.log.attempts.quest))
-    return max(2, round(2 * min(played, len(training.log.players)) ** 0.5))
-
-
 def clamped(rank: int, most: int, *, asked: bool, what: str) -> int:
     if rank > most and asked:
         logger.info("%s %d is more than the data allows, so it is %d.", what, rank, most)
@@ -61,7 +48,7 @@ def clamped(rank: int, most: int, *, asked: bool, what: str) -> int:
 
 def nearest_first(players: Ints | None, similarity: Floats, depth: int) -> Neighbours:
     """`players` are in rising order, so that ties go to the earlier; None stands for everyone."""
-    places = best(similarity, depth)
+    places = top_k(similarity, depth)
     if len(places) and similarity[places[-1]] <= kernels.NOISE:
         places = places[similarity[places] > kernels.NOISE]
     return places if players is None else players[places], similarity[places]
@@ -93,57 +80,57 @@ class Votes:
     completed: Ints
     voters: int
 
-    def reason(self, place: int) -> Reason:
+    def reason(self, quest: int) -> Reason:
+        place = int(self.quests.searchsorted(np.int32(quest)))
         if completed := self.completed.item(place):
             return Reason("similar_players", {"players": completed, "of": self.voters})
         return Reason("similar_players_tried", {"players": self.tried.item(place), "of": self.voters})
 
-    def scored(self) -> ScoredQuests:
-        liked = (self.scores > 0).nonzero()[0]
-        return ScoredQuests(
-            self.quests[liked], self.scores[liked], lambda place: Explanation(self.reason(liked.item(place)))
-        )
+    def tried_by(self, quest: int) -> int:
+        place = int(self.quests.searchsorted(np.int32(quest)))
+        return self.tried.item(place) if place < len(self.quests) and self.quests.item(place) == quest else 0
+
+    def scored(self) -> Scores:
+        liked = self.scores > 0
+        return Scores(self.quests[liked], self.scores[liked], self.reason)
 
 
-class SimilarPlayers(Scorer):
+class SimilarPlayers:
+    """User-based collaborative filtering: a quest scores its neighbours' similarity times their outcome."""
+
     def __init__(self, fit: Fit, search: Search) -> None:
-        settings = fit.training.settings.similarity
         self.search = search
         self.slicing = Slicing.restore(fit.learned)
         self.quests = len(fit.training.catalog)
-        self.count = settings.neighbours
-        self.outcome_weights = float(settings.complete), float(settings.fail), float(settings.abandon)
         cells = fit.prepare("cells", partial(_cells, fit.training.log))
         self.starts, self.quest, self.shares = cells["starts"], cells["quest"], cells["shares"]
 
-    def score(self, query: Query) -> ScoredQuests:
-        return self.score_all([query])[0]
+    def score(self, queries: Sequence[Query]) -> list[Scores]:
+        return [NO_SCORES if votes is None else votes.scored() for votes in self.votes(queries)]
 
-    def score_all(self, queries: Sequence[Query]) -> list[ScoredQuests]:
-        found = self.votes([query.history for query in queries])
-        return [NO_OPINION if votes is None else votes.scored() for votes in found]
-
-    def votes(self, histories: Sequence[Attempts]) -> list[Votes | None]:
-        """None for a player who has played nothing that the fit knows."""
-        columns = [column_of(history, self.slicing, self.quests) for history in histories]
+    def votes(self, queries: Sequence[Query]) -> list[Votes | None]:
+        """None for a player who has played nothing that the fit knows. The batch is folded in at once."""
+        columns = [column_of(query.history, self.slicing, self.quests) for query in queries]
         points = iter(self.search.locate([column for column in columns if len(column[0])]))
-        return [self._votes(played, next(points)) if len(played) else None for played, _ in columns]
+        return [
+            self._votes(played, next(points), query.settings.similarity) if len(played) else None
+            for query, (played, _) in zip(queries, columns, strict=True)
+        ]
 
-    def _votes(self, played: Ints, point: Any) -> Votes:
+    def _votes(self, played: Ints, point: Any, settings: SimilaritySettings) -> Votes:
         """Of the most similar players among those who have played something that this one has not."""
-        for near in self.search.nearest(point, 2 * self.count):
-            voters, keys, sources = kernels.collect_votes(
-                self.starts, self.quest, played, near[0], self.count
-            )
-            if len(voters) == self.count:
+        count = settings.neighbours
+        for players, similarity in self.search.nearest(point, 2 * count):  # noqa: B007
+            voters, keys, sources = kernels.collect_votes(self.starts, self.quest, played, players, count)
+            if len(voters) == count:
                 break
         keys.sort()
-        return Votes(
-            *kernels.sum_votes(keys, sources, near[1], self.shares, self.outcome_weights), len(voters)
-        )
+        weights = float(settings.complete), float(settings.fail), float(settings.abandon)
+        return Votes(*kernels.sum_votes(keys, sources, similarity, self.shares, weights), len(voters))
 
 
 def _cells(log: PlayLog) -> Learned:
+    """Each player's quests in CSR form, with the shares of their tries that were completed and abandoned."""
     pattern = Pattern.of(log)
     ended = [np.bincount(pattern.cell, log.attempts.outcome == ending) for ending in (COMPLETE, ABANDON)]
     shares = np.stack(ended, axis=1) / np.bincount(pattern.cell)[:, None]

@@ -7,7 +7,8 @@ import numpy as np
 
 from playwise.core.arrays import Floats, Ints
 from playwise.quests.data.tensor_slices import Slicing
-from playwise.quests.models.protocol import Fit, Learned
+from playwise.quests.data.training import Learned
+from playwise.quests.models.protocol import Fit
 from playwise.quests.neighbours import index, kernels
 from playwise.quests.neighbours.index import Point
 from playwise.quests.neighbours.scorer import Column, SimilarPlayers, inverse_lengths

@@ -1,5 +1,6 @@
 """The dashboard's overview, player and quest health pages."""
 
+from dataclasses import replace
 from datetime import timedelta
 from typing import Annotated, Any
 
@@ -107,5 +108,7 @@ def quests(request: Request) -> Response:
     fitted, section = replica.engine.models.get(replica.engine.default.key), None
     if fitted is not None and len(fitted.recommender.log.attempts):
         with replica.analysing:
-            section = health_section(quest_health(fitted.recommender.log, fitted.recommender.catalog))
+            section = health_section(
+                quest_health(replace(fitted.recommender.fit.training, catalog=fitted.recommender.catalog))
+            )
     return render_page(request, "quests.html", section=section, fitted=fitted)

@@ -1,5 +1,6 @@
 """What requests may hold."""
 
+from dataclasses import MISSING
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -11,14 +12,15 @@ from pydantic import (
     Field,
     StrictBool,
     ValidationInfo,
+    create_model,
     field_validator,
     model_validator,
 )
 
+from playwise.core.events import EVENT_FIELDS, EventField
 from playwise.engine.catalog_filters import Operator
 from playwise.service import limits
 from playwise.sources.matches.fields import MATCH_FIELDS
-from playwise.sources.options import Outcome
 from playwise.store.events import MOST_ASPECTS
 from playwise.store.schema import ID_LENGTH, ID_PATTERN, to_json
 
@@ -60,20 +62,20 @@ def _example(**values: Any) -> ConfigDict:
     return ConfigDict(json_schema_extra={"examples": [values]})
 
 
-class EventRow(Body):
-    event_id: Id = Field(description="Unique in the game. Sending it again changes nothing.")
-    player_id: Id
-    type: Literal["attempt", "start", "activity"] = "attempt"
-    quest_id: Id | None = Field(None, validate_default=True, description="Required, except for activity.")
-    time: Time | None = Field(
-        None, description="When it happened. Without one it cannot count for retention."
-    )
-    outcome: Outcome | None = None
-    player_level: Count | None = None
-    attempt_id: Id | None = Field(None, description="Pairs a start with the attempt that ends it.")
-    offer_id: Id | None = None
-    experiment_id: Id | None = None
-    arm: Id | None = None
+def _event_field(field: EventField) -> tuple[Any, Any]:
+    kind: Any = {"text": Id, "number": Count, "time": Time}.get(field.kind) or Literal[field.choices]
+    default = ... if field.default is MISSING else field.default
+    info = Field(default, description=field.description, validate_default=field.name == "quest_id")
+    return kind | None if field.nullable else kind, info
+
+
+# Those that cannot be null come first, so that `type` is known when `quest_id` is validated.
+_EVENT_FIELDS: dict[str, Any] = {
+    each.name: _event_field(each) for each in sorted(EVENT_FIELDS, key=lambda each: each.nullable)
+}
+
+
+class EventRow(create_model("EventFields", __base__=Body, **_EVENT_FIELDS)):  # type: ignore[misc]
     aspects: Annotated[dict[Id, Number], _AT_MOST] = Field(default_factory=dict, description="Trained on.")
     context: Document = Field(default_factory=dict, description="Kept, and never trained on.")
 

@@ -6,10 +6,11 @@ from dataclasses import replace
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
+from playwise.core.events import OUTCOMES
 from playwise.sources.options import ReadOptions
 from playwise.sources.parse.cells import FALSE, TRUE
 from playwise.sources.tables.fields import Field, find_column, key, match_columns
-from playwise.sources.tables.plays import OUTCOMES, PLAYER_ID, QUEST_ID, TIME, read_plays
+from playwise.sources.tables.plays import PLAYER_ID, QUEST_ID, TIME, read_plays
 from playwise.sources.tables.reader import Part, Sources, column_names, read_table
 from playwise.sources.telemetry.detection import is_export
 

@@ -2,12 +2,9 @@
 
 from collections.abc import Mapping
 
-from playwise.sources.options import Outcome
+from playwise.core.events import EVENT_FIELDS, TYPES, Outcome
 from playwise.sources.parse.cells import FALSE, TRUE
 from playwise.sources.tables.fields import Field
-
-OUTCOMES = ("complete", "fail", "abandon")
-TYPES = ("attempt", "start", "activity")
 
 
 def _spelled(text: str) -> tuple[str, ...]:
@@ -68,8 +65,9 @@ _TYPE_WORDS |= {"level_start": "start", "level_end": "attempt"}
 
 
 def play_fields(outcomes: Mapping[str, Outcome]) -> list[Field]:
+    """Every field of `Event`, and then those that only a file can have."""
     words = {word: outcome for outcome, known in _OUTCOME_WORDS.items() for word in (outcome, *known)}
-    return [
+    with_spellings = [
         PLAYER_ID,
         QUEST_ID,
         TIME,
@@ -90,14 +88,20 @@ def play_fields(outcomes: Mapping[str, Outcome]) -> list[Field]:
         Field("type", "choice", weak_spellings=("type", "event_type", "event_name"), choices=_TYPE_WORDS),
         # Read as text, where NULL means none: as an id it would make all such rows repeats of one event.
         Field("event_id", "text", ("event_uuid",)),
-        Field("attempt_id", "text"),
-        Field("offer_id", "text"),
         Field("experiment_id", "text", weak_spellings=("experiment",)),
         Field(
             "arm",
             "id",
             weak_spellings=_spelled("variant ab_variant ab_group test_group bucket"),
             any_case=True,
+        ),
+    ]
+    by_name = {field.name: field for field in with_spellings}
+    return [
+        *(
+            by_name.get(each.name)
+            or Field(each.name, each.kind, choices={word: word for word in each.choices})
+            for each in EVENT_FIELDS
         ),
         Field("abandoned", "flag", weak_spellings=_spelled("abandoned is_abandoned given_up gave_up quit")),
         Field(

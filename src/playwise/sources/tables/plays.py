@@ -8,18 +8,19 @@ from datetime import UTC, datetime
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
+from playwise.core.events import OUTCOMES
 from playwise.core.notes import each_note_once, warn
 from playwise.sources.bad_rows import note_skipped
 from playwise.sources.io import limits
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.abandons import ABANDONED, ENDED, from_starts, with_abandons
 from playwise.sources.tables.fields import Field, missing_column
-from playwise.sources.tables.play_fields import OUTCOMES, PLAYER_ID, QUEST_ID, TIME, TYPES, play_fields
+from playwise.sources.tables.play_fields import PLAYER_ID, QUEST_ID, TIME, play_fields
 from playwise.sources.tables.reader import Part, Sources, read_table
 from playwise.sources.telemetry.detection import split_exports
 from playwise.sources.telemetry.reader import read_exports
 
-__all__ = ["CATALOG_PREFIX", "OUTCOMES", "PLAYER_ID", "QUEST_ID", "TIME", "TYPES", "Plays", "read_plays"]
+__all__ = ["CATALOG_PREFIX", "PLAYER_ID", "QUEST_ID", "TIME", "Plays", "read_plays"]
 
 log = logging.getLogger(__name__)
 

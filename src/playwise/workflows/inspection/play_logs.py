@@ -7,13 +7,14 @@ import polars as pl
 
 from playwise.core.errors import PlaywiseError
 from playwise.experiments.reporting import report_on_log
-from playwise.quests.completion.forecast import NO_SETBACKS, has_setbacks
+from playwise.quests.completion.forecast import NO_SETBACKS
 from playwise.quests.data.attempts import in_order
+from playwise.quests.data.future_rows import without_future
+from playwise.quests.data.tensor_slices import Slicing
+from playwise.quests.data.training import Training
 from playwise.quests.evaluation.replay import held_out_attempts
 from playwise.quests.evaluation.splits import split_attempts
-from playwise.quests.models import MODELS, model_named
-from playwise.quests.models.protocol import Training, prepare
-from playwise.quests.recommender import default_model
+from playwise.quests.models.registry import MODELS, default_model
 from playwise.sources.bad_rows import shown
 from playwise.sources.tables.catalog import FEATURE, catalog_alone, read_catalog
 from playwise.sources.tables.column_roles import assign_roles
@@ -21,9 +22,7 @@ from playwise.sources.tables.experiments import read_log
 from playwise.sources.tables.plays import read_plays
 from playwise.workflows.inspection.inputs import Inputs, unused_name
 from playwise.workflows.inspection.result import Inspection, Problem, Use, count_rows, refused
-
-_CHECKED_BY = {"matrix": "neighbours", "tensor": "neighbours", "blend": "popular", "flow": "popular"}
-"""For each model that is slow to fit, a quick one that refuses the same logs. flow needs setbacks too."""
+from playwise.workflows.training_data import note_future
 
 
 def examine_log(inputs: Inputs, inspection: Inspection) -> None:
@@ -41,7 +40,9 @@ def examine_log(inputs: Inputs, inspection: Inspection) -> None:
     if plays.format or (frame["type"] != "attempt").any():
         inspection.counts |= {f"events: {label}": count for label, count in plays.events.items()}
 
-    if (attempts := in_order(frame)).is_empty():
+    rows, future = without_future(frame, datetime.now(UTC))
+    note_future(future)
+    if (attempts := in_order(rows)).is_empty():
         no_attempts = "The log has no attempts, only starts or plain activity."
         inspection.uses += [Use("fit", False, no_attempts), Use("evaluate", False, no_attempts)]
     else:
@@ -96,25 +97,22 @@ def _catalog(inputs: Inputs, attempts: pl.DataFrame, inspection: Inspection) -> 
 
 
 def _training(inputs: Inputs, attempts: pl.DataFrame, catalog: pl.DataFrame | None) -> Training:
-    return Training(*prepare(attempts, catalog, inputs.settings.input), inputs.settings)
+    return Training.of(attempts, catalog, inputs.settings.input, inputs.settings)
 
 
 def _models(training: Training) -> Iterator[Use]:
-    for name in MODELS:
+    for name, model in MODELS.items():
         try:
-            model_named(_CHECKED_BY.get(name, name)).learn(training, None)
+            model.check(training)
+            if "similarity.weights" in model.fit_settings:
+                Slicing.of(training)  # It refuses weights that name no aspect of this log.
         except PlaywiseError as error:
             yield refused(f"fit --model {name}", error)
-            continue
-        if name == "flow" and not has_setbacks(training.log):
-            yield Use(
-                "fit --model flow", False, f"flow needs to know what players fail at, and {NO_SETBACKS}."
-            )
         else:
             yield Use(
-                f"fit --model {name}", True, "The default." if name == default_model(training.log) else None
+                f"fit --model {name}", True, "The default." if name == default_model(training) else None
             )
-    chances = has_setbacks(training.log)
+    chances = training.summary.has_mixed_outcomes
     yield Use("predict", chances, None if chances else f"The chances are null, because {NO_SETBACKS}.")
 
 

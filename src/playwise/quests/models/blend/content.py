@@ -1,4 +1,4 @@
-"""What the catalog alone says about a player's next quest. It needs no plays of that quest."""
+"""Content-based signals: what the catalog alone says about a player's next quest, even an unplayed one."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 from playwise.core.arrays import Floats, Ints
 from playwise.quests.data.catalog import Catalog
 from playwise.quests.models.blend import kernels
-from playwise.quests.models.protocol import Query
+from playwise.quests.queries import Query
 
 _BEFORE, _AFTER = 4, 6
 
@@ -50,8 +50,8 @@ class ContentProfile:
         place = places.item(self.recent[-1])
         return order[max(place - _BEFORE, 0) : place + _AFTER + 1]
 
-    def describe(self, quests: Ints, out: Floats) -> None:
-        """Fill eight rows of features."""
+    def fill_features(self, quests: Ints, out: Floats) -> None:
+        """Fill the rows from `taste` to `catalog_gap_to_last` of `candidates.FEATURES`."""
         catalog, traits = self.catalog, self.catalog.traits
         out[0, : len(quests)] = traits.match(self.taste, quests)
         out[1, : len(quests)] = traits.match(traits.taste(self.recent, 0.5), quests)

@@ -14,11 +14,11 @@ from playwise.core.blocks import Blocks
 
 _LONGEST_ROW = 400
 SMOOTHING = 2.0
-"""Added to every total, so that one play in a rare context is not a certainty."""
+"""Additive smoothing: added to every total, so that one play in a rare context is not a certainty."""
 
 
 class ContextKind(IntEnum):
-    """A context's key is its kind plus its number, such as a quest's position."""
+    """A context's key has its kind in the top bits, and below them its number, such as a quest's position."""
 
     NEXT, NEXT_LATELY, AFTER_PAIR, SOON, BEFORE, STAGE, LEVEL, PERIOD, EASE = (n << 58 for n in range(1, 10))
 
@@ -61,14 +61,14 @@ class Counts:
         )
 
     def partitioned(self, partitions: int) -> list[Self]:
-        """A context goes to the same hand whoever counted it."""
+        """A context goes to the same partition, whichever block counted it."""
         rows = (np.flatnonzero(self.contexts % partitions == partition) for partition in range(partitions))
         return [type(self)(self.contexts[some], self.plays[some]) for some in rows]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class CountTable:
-    """Contexts x quests, cut to the strongest quests of each context."""
+    """Contexts x quests in CSR form, cut to the strongest quests of each context."""
 
     keys: Ints
     """In rising order."""

@@ -1,4 +1,4 @@
-"""The counting passes over a log, each block of players apart. `signals` reads what they give."""
+"""The counts behind `blend`'s signals, taken in each block of players and added up for `retrieval`."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,10 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import lapack
 
-from playwise.core.arrays import Floats, Ints, Mask, prefixed, sums
+from playwise.core.arrays import Floats, Ints, Mask, prefixed, sums, top_k
 from playwise.core.blocks import Blocks
 from playwise.quests.data.attempts import PlayLog
-from playwise.quests.data.training import SplitTraining
+from playwise.quests.data.training import Learned, Training
 from playwise.quests.models import tensor
 from playwise.quests.models.blend.count_tables import (
     ContextKind,
@@ -20,7 +20,6 @@ from playwise.quests.models.blend.count_tables import (
     pair,
     stage,
 )
-from playwise.quests.models.protocol import Learned, Training, best
 from playwise.quests.settings import TensorSettings
 from playwise.stats.quantiles import Ordering
 
@@ -32,7 +31,7 @@ _NEIGHBOUR_POOL, _NEIGHBOUR_RANK = 8000, 32
 _HALF_LIVES, _LATELY = (0.01, 0.1), 0.15  # Half-lives, as shares of the log.
 
 
-def count_signals(training: SplitTraining) -> Learned:
+def count_signals(training: Training) -> Learned:
     logs, size = training.logs, len(training.catalog)
     ages, paths = _ages(logs), logs.map(_path)
     periods = _periods(paths)
@@ -40,24 +39,19 @@ def count_signals(training: SplitTraining) -> Learned:
     for done, (kind, counts) in enumerate(_counts(logs, paths, ages, periods, size)):
         training.progress(_STAGE, done, len(ContextKind))
         tables.append(CountTable.counting(kind, counts))
-    totals, oldest = logs.reduce(_both_added, _quest_totals, ages, size)
+    totals, oldest = logs.reduce(_merge_totals, _quest_totals, ages, size)
     tables.append(_ease(logs, players=totals[0]))
-    learned = {"periods": periods, "quests": _about_quests(totals, oldest, training.summary.tries)}
+    learned = {"periods": periods, "quests": _quest_statistics(totals, oldest, training.summary.tries)}
     learned |= prefixed("table", CountTable.stacked(tables).arrays())
     pool = _recent_players(training, ages)
-    pooled = _with_small_ranks(training.of_players(pool))
+    pooled = pool_training(training, pool)
     return learned | {"pool": pool} | prefixed("tensor", tensor.learn(pooled, None))
 
 
 def pool_training(training: Training, pool: Ints) -> Training:
-    """A small tensor over the most recent players is enough for one signal among many."""
-    return _with_small_ranks(replace(training, log=training.log.of_players(pool)))
-
-
-def _with_small_ranks(pooled: Training) -> Training:
-    rank = min(
-        SplitTraining.of(pooled).default_rank, _NEIGHBOUR_RANK, len(pooled.log.players), len(pooled.catalog)
-    )
+    """For a low-rank `tensor` of the players in `pool`, which is enough for one signal among many."""
+    pooled = training.of_players(pool)
+    rank = min(pooled.default_rank, _NEIGHBOUR_RANK, len(pooled.log.players), len(pooled.catalog))
     ranks = TensorSettings(ranks=(rank, rank))
     return replace(pooled, settings=pooled.settings.model_copy(update={"tensor": ranks}))
 
@@ -82,11 +76,12 @@ def _periods(paths: Blocks[PlayLog]) -> Floats:
 
 
 def _moved(log: PlayLog) -> Mask:
-    """A retry says nothing about what leads to what."""
+    """Marks the attempts that are no retry of the one before. A retry says nothing about transitions."""
     return (log.step == 0) | (log.attempts.quest != np.roll(log.attempts.quest, 1))
 
 
 def _path(log: PlayLog) -> PlayLog:
+    """Each player's sequence of quests, without retries."""
     return log.keeping(_moved(log))
 
 
@@ -94,7 +89,7 @@ def _counts(
     logs: Blocks[PlayLog], paths: Blocks[PlayLog], ages: Blocks[Floats], periods: Floats, size: int
 ) -> Iterator[tuple[ContextKind, Blocks[Counts]]]:
     yield ContextKind.NEXT, paths.map(_next, size)
-    yield ContextKind.NEXT_LATELY, paths.map(_next, size, logs.map(_lateness, ages))
+    yield ContextKind.NEXT_LATELY, paths.map(_next, size, logs.map(_recency_weights, ages))
     yield ContextKind.AFTER_PAIR, paths.map(_after_pair, size)
     soon = paths.map(_played_soon_after, size)
     yield ContextKind.SOON, soon
@@ -104,7 +99,7 @@ def _counts(
     yield ContextKind.PERIOD, paths.map(_by_period, periods, size)
 
 
-def _lateness(log: PlayLog, age: Floats) -> Floats:
+def _recency_weights(log: PlayLog, age: Floats) -> Floats:
     return 0.5 ** (age[_moved(log)] / _LATELY)
 
 
@@ -157,11 +152,11 @@ def _quest_totals(log: PlayLog, age: Floats, size: int) -> tuple[Floats, Floats]
     return np.array([sums(quest, weight, size) for weight in weights]), oldest
 
 
-def _both_added(one: tuple[Floats, Floats], other: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+def _merge_totals(one: tuple[Floats, Floats], other: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
     return one[0] + other[0], np.maximum(one[1], other[1])
 
 
-def _about_quests(totals: Floats, oldest: Floats, tries: Ints) -> Floats:
+def _quest_statistics(totals: Floats, oldest: Floats, tries: Ints) -> Floats:
     """Per quest: its share of first tries, two trends, its age, its usual stage, and tries per player."""
     players, *trends, stages = totals
     some = np.maximum(players, 1)
@@ -170,9 +165,9 @@ def _about_quests(totals: Floats, oldest: Floats, tries: Ints) -> Floats:
 
 
 def _ease(logs: Blocks[PlayLog], players: Floats) -> CountTable:
-    """EASE (Steck 2019). Its matrix is dense, so it covers only the most played quests."""
+    """EASE (Steck 2019): item-to-item ridge regression. It is dense, so it has only the top quests."""
     size = len(players)
-    chosen = np.sort(best(players, min(_EASE_QUESTS, int(np.count_nonzero(players)))))
+    chosen = np.sort(top_k(players, min(_EASE_QUESTS, int(np.count_nonzero(players)))))
     gram = logs.sum(_played_together, chosen, size) + _EASE_RIDGE * np.eye(len(chosen), dtype=np.float32)
     upper = lapack.spotri(lapack.spotrf(gram)[0])[0]
     weights = (upper + upper.T) / -np.diag(upper)
@@ -189,15 +184,15 @@ def _played_together(log: PlayLog, chosen: Ints, size: int) -> Floats:
     return (played.T @ played).toarray()
 
 
-def _recent_players(training: SplitTraining, ages: Blocks[Floats]) -> Ints:
+def _recent_players(training: Training, ages: Blocks[Floats]) -> Ints:
     found = training.logs.collect(_recent_in_block, ages, training.first_players)
     players, newest = map(np.concatenate, zip(*found, strict=True))
-    return np.sort(players[best(-newest, _NEIGHBOUR_POOL)])
+    return np.sort(players[top_k(-newest, _NEIGHBOUR_POOL)])
 
 
 def _recent_in_block(log: PlayLog, age: Floats, first: int) -> tuple[Ints, Floats]:
     newest = np.full(len(log.players), np.inf)
     np.minimum.at(newest, log.player, age)
     active = np.flatnonzero(np.isfinite(newest))
-    players = active[np.sort(best(-newest[active], _NEIGHBOUR_POOL))]
+    players = active[np.sort(top_k(-newest[active], _NEIGHBOUR_POOL))]
     return first + players, newest[players]

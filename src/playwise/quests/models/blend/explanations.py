@@ -1,16 +1,14 @@
-"""The plainest true thing to say for one of `blend`'s picks. The trees weigh more than it mentions."""
-
-import numpy as np
+"""The reason shown for one of `blend`'s picks: the plainest true fact. The trees weigh more than it says."""
 
 from playwise.quests.data.attempts import COMPLETE
 from playwise.quests.models.blend.candidates import Candidates
 from playwise.quests.models.blend.count_tables import SMOOTHING
-from playwise.quests.models.blend.retrieval import Signals
+from playwise.quests.models.blend.retrieval import SLOW_TREND, Signals
 from playwise.quests.models.popular import PopularScorer
-from playwise.quests.models.protocol import Query
+from playwise.quests.queries import Query
 from playwise.quests.reasons import Reason
 
-_TELLING_SHARE = 0.05
+_NOTABLE_SHARE = 0.05
 _TRENDING = 2.0  # Times its usual share of plays.
 _FAVOURED = 0.5
 
@@ -36,24 +34,21 @@ class Explainer:
 
         total = round(signal_scores.followed)
         times = round(signal_scores.of(quest, "next") * (total + SMOOTHING))
-        if times >= max(2, _TELLING_SHARE * total):
+        if times >= max(2, _NOTABLE_SHARE * total):
             last = {"quest": catalog.names[signal_scores.last], "quest_id": catalog.ids[signal_scores.last]}
             return Reason("follows", {"times": times, "of": total, **last})
         if reason := self._by_votes(quest) or self._by_taste(quest, "suits_taste"):
             return reason
         if signal_scores.of(quest, "soon_of_many") > share:
             return Reason("goes_with")
-        is_trending = self._signals.share(quest, 2) >= _TRENDING * share
+        is_trending = self._signals.share(quest, SLOW_TREND) >= _TRENDING * share
         return Reason("trending") if is_trending else self._popular.reason(quest)
 
     def _by_votes(self, quest: int) -> Reason | None:
-        if (votes := self._candidates.signal_scores.votes) is None:
+        votes = self._candidates.signal_scores.votes
+        if votes is None or votes.tried_by(quest) < max(2, _NOTABLE_SHARE * votes.voters):
             return None
-        place = int(votes.quests.searchsorted(np.int32(quest)))
-        if place == len(votes.quests) or votes.quests.item(place) != quest:
-            return None
-        is_telling = votes.tried.item(place) >= max(2, _TELLING_SHARE * votes.voters)
-        return votes.reason(place) if is_telling else None
+        return votes.reason(quest)
 
     def _by_taste(self, quest: int, code: str) -> Reason | None:
         favourite = self._query.catalog.traits.favourite(self._candidates.profile.taste, quest, _FAVOURED)

@@ -6,12 +6,12 @@ import numpy as np
 
 from playwise.core.arrays import Floats, Ints, Mask
 from playwise.core.jit import compiled_with_gil, hash_table, slot_of
-from playwise.quests.data.kernels import match, taste
+from playwise.quests.data.kernels import match
 
 LANES = 32
-"""Features come in whole multiples of so many candidates, which the processor compares at once."""
+"""Candidates are padded to a multiple of this, so that the loops over them use whole SIMD vectors."""
 DE_BRUIJN = 0x077CB531
-"""Times a lone bit of 32, it has another number in its top five bits for each."""
+"""De Bruijn multiplier: the top five bits of its product with a single set bit identify that bit."""
 
 Shares: TypeAlias = tuple[Ints, Floats]
 """Each quest's row, and (rows, sources). Row 0 is all zero, and stands for every quest that is not listed."""
@@ -52,7 +52,7 @@ def add_rows(
 
 @compiled_with_gil
 def _number(quests: Ints, place: Ints, found: Ints, count: int) -> int:
-    """Give the next numbers to those without one. It has no branch, since half of them would be missed."""
+    """Give the next row numbers to the quests without one. Branch-free: a branch here is unpredictable."""
     for at in range(len(quests)):
         quest = np.uint32(quests[at])
         is_new = place[quest] == 0
@@ -67,19 +67,21 @@ def top_rows(scores: Floats, allowed: Mask, count: int) -> Mask:
     """Marks the allowed rows that are among the `count` highest positive ones of any column."""
     width = scores.shape[1]
     top, rows = np.zeros((width, count), np.float32), np.zeros((width, count), np.int32)
-    bars = np.zeros(width, np.float32)
+    thresholds = np.zeros(width, np.float32)
     for row in range(len(scores)):
         beats = False
         for column in range(width):
-            beats |= scores[row, column] > bars[column]
-        for column in range(width if beats and allowed[row] else 0):
+            beats |= scores[row, column] > thresholds[column]
+        if not (beats and allowed[row]):
+            continue
+        for column in range(width):
             score, at = scores[row, column], count - 1
-            if score > bars[column]:
+            if score > thresholds[column]:
                 while at > 0 and score > top[column, at - 1]:
                     top[column, at], rows[column, at] = top[column, at - 1], rows[column, at - 1]
                     at -= 1
                 top[column, at], rows[column, at] = score, row
-                bars[column] = top[column, count - 1]
+                thresholds[column] = top[column, count - 1]
     marked = np.zeros(len(scores), np.bool_)
     for column in range(width):
         for at in range(count):
@@ -96,38 +98,42 @@ def affinity(
     result = match(codes, liking, quests)
     for at in range(len(quests)):
         gap = abs(difficulty[quests[at]] - usual) / spread
-        result[at] = 3 * result[at] - (0.0 if np.isnan(usual) else gap if gap < 2 else 2.0)
+        penalty = gap if gap < 2 else 2.0  # An unrated quest's gap is NaN, and gets the full penalty.
+        result[at] = 3 * result[at] - (0.0 if np.isnan(usual) else penalty)
     return result
 
 
 @compiled_with_gil
 def signal_features(
-    quests: Ints, shares: Shares, about: Floats, trust: Floats, out: Floats
+    quests: Ints, shares: Shares, statistics: Floats, weights: Floats, out: Floats
 ) -> tuple[Floats, float]:
-    """Fill the first rows of `out`: each source's share, its share among `quests`, and what `about` has.
+    """Fill the rows of `out`: each source's share, its share among `quests`, and the quests' `statistics`.
 
-    The first three of `about` count as sources too. Gives the log of the sources' mixture by `trust`,
-    and the first source's total.
+    The first statistics, popularity and trends, count as sources too: `weights` has one for each. Gives the
+    log of the sources' mixture by `weights`, and the first source's total.
     """
     (place, sums), size = shares, len(quests)
     sources = sums.shape[1]
+    first_statistic = sources + len(weights)
     for at in range(size):
         row = place[quests[at]]
         for source in range(sources):
             out[source, at] = sums[row, source]
-        for fact in range(about.shape[1] if quests[at] < len(about) else 0):
-            out[2 * sources + 3 + fact, at] = about[quests[at], fact]
+        if quests[at] < len(statistics):
+            for column in range(statistics.shape[1]):
+                out[first_statistic + column, at] = statistics[quests[at], column]
     mixture, first = np.zeros(size, np.float64), 0.0
-    for source in range(sources + 3):
-        raw, relative = out[source if source < sources else source + sources + 3], out[sources + source]
-        total = 0.0
+    for source in range(len(weights)):
+        raw = out[source if source < sources else first_statistic + source - sources]
+        relative, total = out[sources + source], 0.0
         for at in range(size):
             total += raw[at] if raw[at] > 0 else 0
         scale = np.float32(1 / max(total, 1e-9))
         for at in range(size):
             relative[at] = raw[at] * scale if raw[at] > 0 else 0
-            mixture[at] += trust[source] * relative[at]
-        first = total if source == 0 else first
+            mixture[at] += weights[source] * relative[at]
+        if source == 0:
+            first = total
     for at in range(size):
         mixture[at] = np.log(mixture[at] + 0.05 / size)
     return mixture, first
@@ -137,7 +143,7 @@ def signal_features(
 def position_features(
     quests: Ints, recent: Ints, difficulty: Floats, by_id: Ints, usual: float, level: float, out: Floats
 ) -> None:
-    """Fill six rows: the difficulty, less the usual, less the level; three distances from `recent`."""
+    """Fill the rows from `difficulty` to `catalog_gap_to_last` of `candidates.FEATURES`."""
     for at in range(len(quests)):
         quest, rating = quests[at], difficulty[quests[at]]
         out[0, at], out[1, at], out[2, at] = rating, rating - usual, rating - level
@@ -169,64 +175,23 @@ def history_features(quests: Ints, played: Ints, outcome: Ints, out: Floats) -> 
 def sum_trees(features: Floats, starts: Ints, splits: Ints, thresholds: Floats, leaves: Floats) -> Floats:
     """The trees' sum for each column of `features`, by QuickScorer (Lucchese et al. 2015).
 
-    A split is (feature, whether NaN goes right, a bit for each leaf that going right leaves open).
-    The leftmost leaf that every split of a tree leaves open is the one that a walk would reach.
+    A split is (feature, whether NaN goes right, a bitmask of the leaves still reachable if it goes right).
+    The lowest bit that survives all of a tree's splits is the leaf that a walk from the root would reach.
     """
     size = features.shape[1]
-    total, still_open = np.zeros(size, np.float64), np.empty(size, np.int32)
+    total, reachable = np.zeros(size, np.float64), np.empty(size, np.int32)
     for tree in range(len(leaves)):
         for at in range(size):
-            still_open[at] = -1
+            reachable[at] = -1
         for split in range(starts[tree], starts[tree + 1]):
             feature, threshold, bits = np.uint64(splits[split, 0]), thresholds[split], splits[split, 2]
             if splits[split, 1]:
                 for at in range(size):
-                    still_open[at] &= np.int32(-1) if features[feature, at] <= threshold else bits
+                    reachable[at] &= np.int32(-1) if features[feature, at] <= threshold else bits
             else:
                 for at in range(size):
-                    still_open[at] &= bits if features[feature, at] > threshold else np.int32(-1)
+                    reachable[at] &= bits if features[feature, at] > threshold else np.int32(-1)
         for at in range(size):
-            lowest = still_open[at] & -still_open[at]
+            lowest = reachable[at] & -reachable[at]
             total[at] += leaves[tree, np.uint64(lowest * DE_BRUIJN >> 27 & 31)]
     return total
-
-
-@compiled_with_gil
-def fill(
-    quests: Ints,
-    worth: Floats,
-    misfit: Floats,
-    traits: tuple[Ints, int],
-    variety: float,
-    share: float,
-    draws: Floats,
-) -> tuple[Ints, Floats, Mask, Floats]:
-    """Place by place: the best quest unlike those above it or, for a `share` of places, any that fits.
-
-    `draws` has two from 0 to 1 for each place. Gives each place's position in `quests`, its score,
-    whether it was explored, and the chance that exploring would put that quest there.
-    """
-    (codes, size), count = traits, len(draws)
-    places, scores = np.empty(count, np.int64), np.empty(count, np.float64)
-    explored, chances = np.empty(count, np.bool_), np.empty(count, np.float64)
-    taken, likeness = np.zeros(len(quests), np.bool_), np.zeros(len(quests), np.float64)
-    for turn in range(count):
-        place, highest, closest, fitting = -1, -np.inf, np.inf, 0
-        for at in range(len(quests)):
-            if not taken[at]:
-                if place < 0 or worth[at] - variety * likeness[at] > highest:
-                    place, highest = at, worth[at] - variety * likeness[at]
-                closest = min(closest, misfit[at])
-        for at in range(len(quests)):
-            fitting += not taken[at] and misfit[at] <= closest + 2
-        explored[turn], skipped = draws[turn, 0] < share, int(draws[turn, 1] * fitting)
-        for at in range(len(quests) if explored[turn] else 0):
-            if not taken[at] and misfit[at] <= closest + 2 and skipped >= 0:
-                place, skipped = at, skipped - 1
-        # An explored pick takes the score of its place.
-        places[turn], scores[turn], taken[place] = place, highest, True
-        chances[turn] = share / fitting if misfit[place] <= closest + 2 else 0.0
-        alike = match(codes, taste(codes, size, quests[place : place + 1], 1.0), quests)
-        for at in range(len(quests)):
-            likeness[at] += alike[at] / (turn + 1)
-    return places, scores, explored, chances

@@ -1,4 +1,4 @@
-"""Boosted trees that correct the rule of thumb, trained so that a softmax gives the chance of each choice."""
+"""Training the ranker: LightGBM trees that correct the prior, under a softmax cross-entropy loss."""
 
 from collections.abc import Sequence
 from itertools import compress
@@ -16,7 +16,7 @@ _FEWEST_EXAMPLES = 200
 _MOST_TREES, _PATIENCE = 150, 12
 _PARAMETERS = {
     "learning_rate": 0.12,
-    "num_leaves": 31,  # `trees` has 32 bits for them.
+    "num_leaves": 31,  # `tree_inference` has a 32-bit mask for them.
     "min_data_in_leaf": 50,
     "min_sum_hessian_in_leaf": 2,
     "lambda_l2": 20,
@@ -32,11 +32,11 @@ _PARAMETERS = {
 
 
 class _SoftmaxLoss:
-    def __init__(self, choices: Sequence[Example]) -> None:
-        self.sizes = np.array([len(choice.offset) for choice in choices])
+    def __init__(self, examples: Sequence[Example]) -> None:
+        self.sizes = np.array([len(example.offset) for example in examples])
         self.starts = self.sizes.cumsum() - self.sizes
-        self.features = np.concatenate([choice.features for choice in choices])
-        self.offset = np.concatenate([choice.offset for choice in choices])
+        self.features = np.concatenate([example.features for example in examples])
+        self.offset = np.concatenate([example.offset for example in examples])
 
     def chances(self, corrections: Floats) -> Floats:
         scores = self.offset + corrections
@@ -45,31 +45,35 @@ class _SoftmaxLoss:
 
     def gradients(self, corrections: Floats, _: object) -> tuple[Floats, Floats]:
         gradient = self.chances(corrections)
-        curvature = gradient * (1 - gradient)
+        hessian = gradient * (1 - gradient)
         gradient[self.starts] -= 1
-        return gradient, curvature
+        return gradient, hessian
 
     def loss(self, corrections: Floats, _: object) -> tuple[str, float, bool]:
         return "loss", float(-np.log(self.chances(corrections)[self.starts] + 1e-12).mean()), False
 
 
-def train_ranker(choices: Sequence[Example], seed: int, progress: Progress) -> NDArray[np.uint8]:
+def train_ranker(examples: Sequence[Example], seed: int, progress: Progress) -> NDArray[np.uint8]:
     """The trees in LightGBM's text format, as bytes; none where there is too little to learn from."""
-    players = np.array([choice.player for choice in choices], int)
-    checking = np.random.default_rng(seed).permutation(np.unique(players))[::6]
-    checked = np.isin(players, checking)
-    if len(choices) < _FEWEST_EXAMPLES or checked.all():
+    players = np.array([example.player for example in examples], int)
+    validation_players = np.random.default_rng(seed).permutation(np.unique(players))[::6]
+    is_validation = np.isin(players, validation_players)
+    if len(examples) < _FEWEST_EXAMPLES or is_validation.all():
         return np.empty(0, np.uint8)
 
     lightgbm = _lightgbm()
-    learning, check = (_SoftmaxLoss(list(compress(choices, part))) for part in (~checked, checked))
-    data = lightgbm.Dataset(learning.features, np.zeros(len(learning.offset)), params=_PARAMETERS)
+    train, validation = (
+        _SoftmaxLoss(list(compress(examples, part))) for part in (~is_validation, is_validation)
+    )
+    data = lightgbm.Dataset(train.features, np.zeros(len(train.offset)), params=_PARAMETERS)
     booster = lightgbm.train(
-        _PARAMETERS | {"objective": learning.gradients, "seed": seed},
+        _PARAMETERS | {"objective": train.gradients, "seed": seed},
         data,
         _MOST_TREES,
-        valid_sets=[data.create_valid(check.features, np.zeros(len(check.offset)), params=_PARAMETERS)],
-        feval=check.loss,
+        valid_sets=[
+            data.create_valid(validation.features, np.zeros(len(validation.offset)), params=_PARAMETERS)
+        ],
+        feval=validation.loss,
         callbacks=[
             lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=1e-3),
             lambda state: progress("Learning the ranking", state.iteration, None),

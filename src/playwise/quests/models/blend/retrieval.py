@@ -1,4 +1,4 @@
-"""What each cheap source thinks that a player will choose next."""
+"""Candidate retrieval: each cheap source's scores for one query, read from the fit's counts."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -7,13 +7,15 @@ from itertools import groupby
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints, fading, under
+from playwise.quests.data.training import Learned, Training
 from playwise.quests.models.blend.count_tables import ContextKind, CountTable, level_number, pair, stage
 from playwise.quests.models.blend.counting import pool_training
 from playwise.quests.models.blend.kernels import Shares, add_rows
 from playwise.quests.models.popular import in_falling_order
-from playwise.quests.models.protocol import Fit, Learned, Query, Training
+from playwise.quests.models.protocol import Fit
 from playwise.quests.neighbours import tucker
 from playwise.quests.neighbours.scorer import Votes
+from playwise.quests.queries import Query
 
 SOURCES = (
     "next",
@@ -33,6 +35,8 @@ SOURCES = (
     "same_season",
     "neighbours",
 )
+POPULARITY, TREND, SLOW_TREND = range(3)
+"""The first columns of `Signals.quests`."""
 _EASE_HISTORY = 300  # The latest quests that count as played, which bounds a request's work.
 _MANY = 25
 _NEAR, _WIDE = np.arange(-1, 2), np.arange(-8, 9)
@@ -43,7 +47,7 @@ _stage, _level_number = lru_cache(1024)(stage), lru_cache(1024)(level_number)
 @dataclass(slots=True, eq=False)
 class SignalScores:
     quests: Ints
-    """Of each row of the shares. The first stands for every quest that is not listed."""
+    """The quest of each row of `shares`. The first row stands for every quest that no source lists."""
     shares: Shares
     votes: Votes | None
     last: int
@@ -63,16 +67,21 @@ class Signals:
         self.table = CountTable(**under("table", learned))
         self.periods = learned["periods"]
         self.quests = learned["quests"]
-        """The counts of `counting._about_quests`."""
+        """(quests, 6), from `counting._quest_statistics`."""
         pooled = pool_training(training, learned["pool"])
         self.neighbours = tucker.scorer(Fit(pooled, under("tensor", learned)))
-        self.rankings = [in_falling_order(column) for column in self.quests.T[:3]]
+        self.rankings = [
+            in_falling_order(column) for column in self.quests.T[[POPULARITY, TREND, SLOW_TREND]]
+        ]
         """The played quests by popularity, and by each trend."""
-        self.unplayed = np.flatnonzero(self.quests[:, 0] == 0).astype(np.int32)
+        self.unplayed = np.flatnonzero(self.quests[:, POPULARITY] == 0).astype(np.int32)
 
-    def share(self, quest: int, column: int = 0) -> float:
+    def share(self, quest: int, column: int = POPULARITY) -> float:
         """The quest's popularity or one of its trends; 0 for a quest added since the fit."""
         return self.quests.item(quest, column) if quest < len(self.quests) else 0.0
+
+    def is_unplayed(self, quest: int) -> bool:
+        return not self.share(quest)
 
     def scores_for(self, query: Query) -> SignalScores:
         history, table, time = query.history, self.table, query.history.last_time
@@ -84,10 +93,11 @@ class Signals:
         contexts = np.array([pairing, _stage(len(history)), level, period, *many, *played])
         places, offsets, columns, weights = _lookups(len(many), len(played), query.level is not None)
         rows = table.find(contexts[places] + offsets)
-        [votes] = self.neighbours.votes([history])
+        [votes] = self.neighbours.votes([query])
         voted = _NO_VOTES if votes is None else (votes.quests, votes.scores / max(votes.voters, 1))
         matrix = table.starts, table.quests, table.shares
-        # Only the listed quests' places are ever touched. A hash table takes three times as long.
+        # It is as long as the catalog, but only the listed quests' entries are touched. A hash table
+        # takes three times as long.
         place = np.zeros(len(query.catalog), np.int32)
         quests, sums = add_rows(matrix, (rows, columns, weights), voted, place, len(SOURCES))
         return SignalScores(
@@ -104,7 +114,7 @@ class Signals:
 def _lookups(latest: int, distinct: int, has_level: bool) -> tuple[Ints, Ints, Ints, Floats]:
     """Which rows of the table each source but the last mixes, for any history of these sizes.
 
-    Per row: a place among the contexts that `signal_scores` lists, what to add to get its key, its source
+    Per row: a place among the contexts that `scores_for` lists, what to add to get its key, its source
     and its weight.
     """
     pairing, step, level, period = np.arange(4)[:, None]

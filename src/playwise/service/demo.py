@@ -1,3 +1,5 @@
+"""`playwise demo --serve`: the service on a database of simulated play."""
+
 import logging
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -6,11 +8,12 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from playwise.api.serve import serve
+from playwise.config.settings import load_settings
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress, silent
 from playwise.engine.memory_storage import MemoryStorage
 from playwise.quests.settings import QuestSettings
+from playwise.service.server import run_server
 from playwise.simulation import league
 from playwise.simulation.game import Game
 from playwise.simulation.presets import preset_named
@@ -66,7 +69,15 @@ def serve_demo(
             teams = demo_league(seed)
             database.write(_fill, game, storage, MatchTables(teams.matches, weapons=teams.weapons), now)
         key = database.write(keys.create, "admin", "Demo", now)["secret"]
-    serve(db=file, port=port, settings=_SETTINGS, seed=seed, on_ready=lambda url, _: on_ready(url, key))
+    run_server(
+        load_settings(None, _SETTINGS),
+        db=file,
+        host="127.0.0.1",
+        port=port,
+        workers=1,
+        seed=seed,
+        on_ready=lambda url, _: on_ready(url, key),
+    )
 
 
 def _fill(

@@ -1,9 +1,14 @@
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 
 import playwise
+from playwise.quests.models.protocol import NewQuests, Scores
+from playwise.quests.policy.selection import Selection, select
+from playwise.quests.queries import Request
+from playwise.quests.reasons import Reason
 from tests.quests.games import START, log_of, offered
 
 LOG = log_of(ann="a b c", bob="a b", cat="a", dan="a! a! d?")
@@ -93,7 +98,7 @@ def test_a_row_without_a_time_follows_the_row_above_it():
     assert [fitted.catalog.ids[quest] for quest in fitted.log.history("ann").quest] == ["a", "b", "c", "x"]
 
 
-def test_a_draw_from_a_long_shelf_is_even_and_finds_the_last_open_quests():
+def test_a_draw_from_a_large_pool_is_even_and_finds_the_last_open_quests():
     catalog = pl.DataFrame({"quest_id": [f"q{n}" for n in range(2000)]})
     model = playwise.fit(log_of(ann="q0"), model="random", catalog=catalog)
     drawn = playwise.recommend(model, map(str, range(400)))["quest_id"].str.slice(1).cast(int)
@@ -115,3 +120,62 @@ def test_a_setting_that_only_a_fit_can_change_is_not_ignored_silently(caplog):
     assert "new fit" not in caplog.text
     playwise.recommend(model, "ann", k=1, settings={"tensor.ranks": (3, 2)})
     assert "Only a new fit can change tensor.ranks" in caplog.text
+
+
+def selected(values, selection, count=4, new=(), seed=0):
+    """The policy's picks from quests 0, 1, 2 and so on with these scores. Later `new` ones suit better."""
+    catalog = pl.DataFrame({"quest_id": range(len(values)), "kind": ["x", "x", "y"] * (len(values) // 3)})
+    fitted = playwise.fit(log_of(ann="0"), model="random", catalog=catalog)._recommender
+    query = fitted.query(Request(player_id="new", history=fitted.log.history("new"), count=count))
+    new_quests = NewQuests(np.array(new, np.int32), lambda quests: quests * 1.0, new.__contains__)
+    scores = Scores(
+        fitted.catalog.everything, np.array(values, float), lambda _: Reason("new"), new=new_quests
+    )
+    return select(scores, query, selection, "model", np.random.default_rng(seed))
+
+
+def test_any_models_scores_can_be_diversified():
+    assert [pick.quest for pick in selected([6, 5, 4, 3, 2, 1], Selection(), 3)] == [0, 1, 2]
+    # Quest 1 is of quest 0's kind, so it falls from 5 to 3; and then quest 2 has taken nothing from it.
+    picks = selected([6, 5, 4, 3, 2, 1], Selection(variety=2), 3)
+    assert [(pick.quest, pick.score) for pick in picks] == [(0, 6), (2, 4), (1, 3)]
+
+
+def test_any_models_scores_can_be_explored():
+    firsts = [selected([3, 2, 1], Selection(explore_share=0.6), 1, seed=seed)[0] for seed in range(40)]
+    assert {(pick.quest, pick.source) for pick in firsts} == {
+        (0, "model"),
+        *((n, "explore") for n in range(3)),
+    }
+    assert [pick.explore_chance for pick in firsts] == pytest.approx([0.6 / 3] * 40)
+
+
+@pytest.mark.parametrize(
+    ("new", "expected"),
+    [
+        ((4, 5), [0, 1, 2, 5]),
+        ((1, 5), [0, 1, 2, 3]),  # A new quest has earned its place.
+        ((3, 5), [0, 1, 2, 5]),  # One that only scrapes into the kept place must not block the best suited.
+    ],
+)
+def test_the_last_place_is_kept_for_the_new_quest_that_suits_best(new, expected):
+    assert [
+        pick.quest for pick in selected([6, 5, 4, 3, 2, 1], Selection(new_share=0.25), new=new)
+    ] == expected
+
+
+def test_attempts_dated_in_the_future_are_left_out_and_counted(caplog):
+    ahead = log_of(eve="d d").with_columns(time=datetime.now(UTC) + timedelta(days=2))
+    with_ahead = playwise.fit(pl.concat([LOG, ahead]), model="flow")
+    assert with_ahead.to_dict() == playwise.fit(LOG, model="flow").to_dict() | {
+        "skipped": {"dated in the future": 2}
+    }
+    assert "Left out 2 attempts" in caplog.text
+    assert playwise.recommend(with_ahead, history=pl.concat([LOG, ahead])).equals(
+        playwise.recommend(playwise.fit(LOG, model="flow"))
+    )
+
+
+def test_a_log_that_is_all_in_the_future_has_its_own_calendar():
+    later = LOG.with_columns(pl.col("time").dt.offset_by("100y"))
+    assert playwise.fit(later, model="popular").to_dict()["rows"] == LOG.height

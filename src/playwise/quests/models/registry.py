@@ -1,0 +1,132 @@
+"""The quest models by name, with what each needs. `fit`, `inspect`, `evaluate` and the service read it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from playwise.core.errors import PlaywiseError, suggest
+from playwise.quests.completion.forecast import NO_SETBACKS
+from playwise.quests.data.training import Training
+from playwise.quests.models.protocol import ModelModule
+from playwise.quests.policy.selection import Selection
+from playwise.quests.settings import QuestSettings
+
+
+class CannotFit(PlaywiseError):
+    """The data lacks something that this model needs."""
+
+
+class Need(NamedTuple):
+    is_met: Callable[[Training], bool]
+    cause: str
+    """`{model}` stands for the model's name."""
+    remedy: str
+
+
+ATTEMPTS = Need(
+    lambda training: training.summary.attempts > 0,
+    "There are no attempts to learn from.",
+    "Use random or popular until there are.",
+)
+MIXED_OUTCOMES = Need(
+    lambda training: training.summary.has_mixed_outcomes,
+    "{model} needs to know what players fail at, and " + NO_SETBACKS + ".",
+    "Name the outcome with --map outcome=COLUMN, or use blend.",
+)
+LEVELS = Need(
+    lambda training: training.summary.first_level is not None or not training.summary.attempts,
+    "{model} needs the player's level, and the log has no player_level column.",
+    "Name it with --map player_level=COLUMN, or choose another model.",
+)
+DIFFICULTIES = Need(
+    lambda training: not np.isnan(training.catalog.difficulty).all(),
+    "{model} needs each quest's difficulty, and there is no difficulty column.",
+    "Give a --catalog that has one, or choose another model.",
+)
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    """Also the name of its module in this folder, which is imported when the model is first used."""
+    needs: tuple[Need, ...] = ()
+    fit_settings: tuple[str, ...] = ()
+    """The settings or whole sections that `learn` reads. Any other can change without a new fit."""
+    selection: Callable[[QuestSettings], Selection] = lambda _: Selection()
+    """How the policy picks from its scores."""
+    learned_from: str | None = None
+    """Another model whose fit it uses as it is."""
+    stand_in: str = "popular"
+    """What the service fits instead, while the data lacks what this model needs."""
+    uses_cluster: bool = False
+    """Whether `learn` has heavy work for a cluster's workers."""
+
+    @property
+    def module(self) -> ModelModule:
+        return import_module(f"{__package__}.{self.name}")
+
+    @property
+    def learner(self) -> str:
+        return self.learned_from or self.name
+
+    def check(self, training: Training) -> None:
+        for need in self.needs:
+            if not need.is_met(training):
+                raise CannotFit(need.cause.format(model=self.name), need.remedy)
+
+    def fit_values(self, settings: QuestSettings) -> list[Any]:
+        """Two fits on one log are the same if they have the same `learner` and these are equal."""
+        return [attrgetter(key)(settings) for key in self.fit_settings]
+
+
+_SLICES = ("preset", "similarity.weights")
+# The ranker is trained on replayed requests, so it also depends on the settings that those are served with.
+_BLEND = ("preset", "similarity", "ranking")
+
+_ALL = (
+    ModelInfo("random"),
+    ModelInfo("popular"),
+    ModelInfo(
+        "rules",
+        (LEVELS, DIFFICULTIES),
+        selection=lambda settings: Selection(explore_share=settings.rules.random_share),
+    ),
+    ModelInfo("neighbours", (ATTEMPTS,), _SLICES),
+    ModelInfo("matrix", (ATTEMPTS,), (*_SLICES, "matrix.rank"), uses_cluster=True),
+    ModelInfo("tensor", (ATTEMPTS,), (*_SLICES, "tensor.ranks"), uses_cluster=True),
+    ModelInfo(
+        "blend",
+        (ATTEMPTS,),
+        _BLEND,
+        selection=lambda settings: Selection(new_share=settings.blend.new_share),
+        uses_cluster=True,
+    ),
+    ModelInfo(
+        "flow",
+        (MIXED_OUTCOMES,),
+        _BLEND,
+        selection=lambda settings: Selection(
+            variety=settings.flow.variety,
+            explore_share=settings.flow.explore_share,
+            new_share=settings.blend.new_share,
+        ),
+        learned_from="blend",
+        stand_in="blend",
+        uses_cluster=True,
+    ),
+)
+MODELS = {model.name: model for model in _ALL}
+
+
+def model_named(name: str) -> ModelInfo:
+    if name not in MODELS:
+        raise PlaywiseError(f'There is no model "{name}".', suggest(name, MODELS))
+    return MODELS[name]
+
+
+def default_model(training: Training) -> str:
+    return "flow" if MIXED_OUTCOMES.is_met(training) else "blend"

@@ -1,0 +1,73 @@
+"""The demo: a simulated game and league, put through fitting, evaluation, a bucket test and the coach."""
+
+import logging
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from playwise.config.settings import load_settings
+from playwise.core.errors import PlaywiseError
+from playwise.core.files import write_text, written_together
+from playwise.core.progress import Progress
+from playwise.reports.evaluation import evaluation_page
+from playwise.workflows.demo.league import coach_demo
+from playwise.workflows.evaluate import evaluate_files
+from playwise.workflows.fit import fit_files
+from playwise.workflows.recommend import recommend_for
+from playwise.workflows.simulation import FILES, run_simulation, spare_real_files
+
+logger = logging.getLogger(__name__)
+
+_PAGES = {"quests": "quests.html", "report": FILES["page"], "team": "team.html"}
+_MATCHES = "matches.csv"
+
+
+@dataclass(frozen=True, slots=True)
+class Demo:
+    """The result of `playwise.demo`. Programs should read it through `to_dict`."""
+
+    picks: pl.DataFrame
+    verdict: str
+    pages: dict[str, Path]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "simulated": True,
+            "recommendations": self.picks.drop("reason_args").to_dicts(),
+            "verdict": self.verdict,
+            "pages": {name: str(path) for name, path in self.pages.items()},
+        }
+
+
+def run_demo(out: str | PathLike[str], seed: int, progress: Progress) -> Demo:
+    settings = load_settings(None, {"evaluate.max_attempts": 600})
+    options = settings.reading(None, False, progress)
+    folder = Path(out)
+    spare_real_files(folder / name for name in (*FILES.values(), *_PAGES.values(), _MATCHES))
+    if (folder / "model").exists() and not (folder / _PAGES["quests"]).exists():
+        raise PlaywiseError(f"{folder / 'model'} is not a demo's, so it stays.", "Choose another --out.")
+
+    with written_together(folder) as scratch:
+        logger.info("1 of 4: Simulating a bucket test in a small game.")
+        files = run_simulation(
+            settings, out=scratch, preset="quick", players=None, models=None, seed=seed, progress=progress
+        ).files
+
+        logger.info("2 of 4: Fitting a model on its log.")
+        log, catalog = files["log"], files["catalog"]
+        model = fit_files(log, catalog, settings, options, seed=seed)
+        players = pl.read_csv(log, columns=["player_id"], infer_schema=False)["player_id"]
+        active_player = players.value_counts().sort("count", "player_id")["player_id"][-20]
+        picks = recommend_for(model, active_player, settings, settings.reading(None, False), k=5, seed=seed)
+
+        logger.info("3 of 4: Comparing the models.")
+        evaluation = evaluate_files(log, catalog, settings, options, seed=seed)
+        write_text(scratch / _PAGES["quests"], evaluation_page(evaluation))
+
+        logger.info("4 of 4: Coaching the teams of a simulated league.")
+        coach_demo(scratch / _PAGES["team"], matches=scratch / _MATCHES, seed=seed, progress=progress)
+    model.save(folder / "model")
+    return Demo(picks, evaluation.verdict.text, {name: folder / file for name, file in _PAGES.items()})

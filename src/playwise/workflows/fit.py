@@ -1,0 +1,70 @@
+"""`fit`: from a play log's files to a model, on one machine or on a cluster."""
+
+import logging
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from playwise.config.settings import Settings
+from playwise.core.events import OUTCOMES
+from playwise.core.saved_folder import check_destination
+from playwise.quests.models.registry import default_model, model_named
+from playwise.quests.recommender import Recommender, fit_model
+from playwise.sources.options import ReadOptions
+from playwise.sources.tables.reader import Source, Sources
+from playwise.workflows.model import Model, wrap
+from playwise.workflows.training_data import TrainingData, read_training_data
+
+logger = logging.getLogger(__name__)
+
+
+def fit_files(
+    log: Sources,
+    catalog: Source | None,
+    settings: Settings,
+    options: ReadOptions,
+    *,
+    model: str | None = None,
+    out: str | PathLike[str] | None = None,
+    seed: int = 0,
+    scheduler: str | None = None,
+) -> Model:
+    # A slip in the model's name or the folder's should show before the work.
+    if model is not None:
+        model_named(model)
+    if out is not None:
+        check_destination(out)
+    if scheduler is None:
+        fitted = _fit(read_training_data(log, catalog, settings, options, seed), model, settings)
+    else:
+        from playwise.workflows.cluster_training import training_data_on_cluster
+
+        if model is not None and not model_named(model).uses_cluster:
+            logger.info("The workers only read the log: %s has no heavy work to give them.", model)
+        with training_data_on_cluster(scheduler, log, catalog, settings, options, seed) as data:
+            fitted = _fit(data, model, settings)
+    if out is not None:
+        fitted.save(out)
+    return fitted
+
+
+def _fit(data: TrainingData, model: str | None, settings: Settings) -> Model:
+    recommender = fit_model(model or default_model(data.training), data.training)
+    reading = settings.model_dump(
+        mode="json", include={"outcomes": True, "input": {"timezone", "date_order", "decimal"}}
+    )
+    summary = _summary(recommender) | {"skipped": data.skipped}
+    return wrap(recommender, {"summary": summary, "columns": data.mapping, "reading": reading})
+
+
+def _summary(recommender: Recommender) -> dict[str, Any]:
+    log = recommender.log
+    *known, unknown = np.bincount(log.attempts.outcome, minlength=len(OUTCOMES) + 1).tolist()
+    return {
+        "model": recommender.name,
+        "rows": len(log.attempts),
+        "players": len(log.players),
+        "quests": len(recommender.catalog),
+        "outcomes": dict(zip(OUTCOMES, known, strict=True)) | ({"unknown": unknown} if unknown else {}),
+    }
