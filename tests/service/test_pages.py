@@ -12,7 +12,6 @@ from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.crash import query
 from benchmarks.replicas_rig import free_port
-from playwise.api import serve_demo
 from playwise.simulation.league import simulate_league
 from playwise.simulation.presets import PRESETS, arms_of
 from tests.service.harness import QUICK_COACH, event, match_rows
@@ -189,7 +188,8 @@ def test_the_demo_fills_a_database_that_says_it_is_simulated(cli, start, tmp_pat
     served, small = [], replace(PRESETS["quick"], arms=arms_of(["random", "popular"]), players_per_arm=15)
     monkeypatch.setitem(PRESETS, "quick", small)
     monkeypatch.setattr(
-        serve_demo, "serve", lambda **options: served.append(options["on_ready"]("URL", None))
+        "playwise.service.demo.run_server",
+        lambda _, **options: served.append(options["on_ready"]("URL", None)),
     )
     key = cli("demo", "--serve", "--out", tmp_path / "demo").out.split()[-1]
     service = start(str(tmp_path / "demo" / "playwise.db"))

@@ -9,10 +9,12 @@ import polars as pl
 
 from playwise.config.settings import Settings
 from playwise.core.errors import PlaywiseError
+from playwise.core.notes import warn
 from playwise.core.progress import Progress
 from playwise.quests.data.attempts import in_order
 from playwise.quests.data.future_rows import FUTURE, without_future
 from playwise.quests.data.training import Training
+from playwise.sources.bad_rows import shown
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.abandons import ABANDONED, ENDED
 from playwise.sources.tables.catalog import read_catalog
@@ -76,16 +78,13 @@ def rows_left_out(skipped: Mapping[str, int], events: Mapping[str, int], future:
 
 def note_future(count: int) -> None:
     if count:
-        logger.warning("Left out %s attempts that are dated more than a day ahead of now.", f"{count:,}")
+        warn(f"Left out {count:,} attempts that are dated more than a day ahead of now.")
 
 
 def note_uncatalogued(attempts: pl.DataFrame, catalog: pl.DataFrame | None) -> None:
     if catalog is not None and (lacking := set(attempts["quest_id"].unique()) - set(catalog["quest_id"])):
-        logger.warning(
-            'The catalog lacks %d of the log\'s quests, such as "%s". They can be offered, without rules.',
-            len(lacking),
-            min(lacking),
-        )
+        which = f"{len(lacking):,} of the log's quests, such as {shown(min(lacking))}"
+        warn(f"The catalog lacks {which}. They can be offered, without rules.")
 
 
 def training_on(

@@ -15,14 +15,13 @@ from playwise.quests.data.training import Training
 from playwise.quests.evaluation.replay import held_out_attempts
 from playwise.quests.evaluation.splits import split_attempts
 from playwise.quests.models.registry import MODELS, default_model
-from playwise.sources.bad_rows import shown
 from playwise.sources.tables.catalog import FEATURE, catalog_alone, read_catalog
 from playwise.sources.tables.column_roles import assign_roles
 from playwise.sources.tables.experiments import read_log
 from playwise.sources.tables.plays import read_plays
 from playwise.workflows.inspection.inputs import Inputs, unused_name
-from playwise.workflows.inspection.result import Inspection, Problem, Use, count_rows, refused
-from playwise.workflows.training_data import note_future
+from playwise.workflows.inspection.result import Inspection, Use, count_rows, refused
+from playwise.workflows.training_data import note_future, note_uncatalogued
 
 
 def examine_log(inputs: Inputs, inspection: Inspection) -> None:
@@ -90,9 +89,7 @@ def _catalog(inputs: Inputs, attempts: pl.DataFrame, inspection: Inspection) -> 
         return None
     catalog = read_catalog(inputs.catalog, inputs.options)
     inspection.counts["quests in the catalog"] = catalog.height
-    if lacking := set(attempts["quest_id"].unique()) - set(catalog["quest_id"]):
-        text = f"The catalog lacks {len(lacking):,} of the log's quests, such as {shown(min(lacking))}."
-        inspection.problems.append(Problem("warning", f"{text} They can be offered, without rules."))
+    note_uncatalogued(attempts, catalog)
     return catalog
 
 
