@@ -1,3 +1,5 @@
+"""Leagues for the coach's tests."""
+
 import polars as pl
 import pytest
 

@@ -1,3 +1,5 @@
+"""The player mapping, marks, clusters and regression, against brute force, planted data and SciPy."""
+
 from itertools import combinations, permutations
 
 import numpy as np

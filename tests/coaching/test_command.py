@@ -1,3 +1,5 @@
+"""`playwise coach`: its formats, its page and its demo."""
+
 import io
 import re
 

@@ -1,3 +1,5 @@
+"""Both methods on a real season of the Call of Duty World League."""
+
 import polars as pl
 import pytest
 

@@ -1,3 +1,5 @@
+"""The evidence method and the backtest, on leagues where the truth is planted."""
+
 from collections import Counter
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""Match tables, game files and options, good and bad."""
+
 import logging
 from datetime import date
 

@@ -1,3 +1,5 @@
+"""What the ratings know, and when."""
+
 import numpy as np
 import pytest
 

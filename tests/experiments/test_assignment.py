@@ -1,3 +1,5 @@
+"""Experiments, and who joins which arm."""
+
 import json
 from collections import Counter
 from datetime import UTC, datetime, timedelta

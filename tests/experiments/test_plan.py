@@ -1,3 +1,5 @@
+"""`playwise plan`"""
+
 import math
 
 import pytest

@@ -1,3 +1,5 @@
+"""The bucket test's statistics, against hand calculations and SciPy."""
+
 import math
 
 import numpy as np
