@@ -40,25 +40,27 @@ def read_matches(
     weapons: Source | None = None,
 ) -> tuple[MatchTables, GameSpec]:
     """The tables, and the game that describes them: the one given, or else one inferred."""
-    rules = game or GameSpec()
+    spec = game or GameSpec()
     given = each_of(sources)
     paths = [Path(source) for source in given if isinstance(source, str | PathLike)]
-    folders = [path if path.is_dir() else path.parent for path in paths] + (
-        [game_folder] if game_folder else []
-    )
-    weapon_kills = _find(rules.weapon_kills, folders) if weapon_kills is None else weapon_kills
-    weapons = _find(rules.weapons, folders) if weapons is None else weapons
-    aside = {Path(side).resolve() for side in (weapon_kills, weapons) if isinstance(side, str | PathLike)}
+    folders = [path if path.is_dir() else path.parent for path in paths]
+    if game_folder:
+        folders.append(game_folder)
+    weapon_kills = _find_side_table(spec.weapon_kills, folders) if weapon_kills is None else weapon_kills
+    weapons = _find_side_table(spec.weapons, folders) if weapons is None else weapons
+    side_files = {
+        Path(side).resolve() for side in (weapon_kills, weapons) if isinstance(side, str | PathLike)
+    }
     files = [
         file
-        for file in listed([_match_folder(source, rules) for source in given])
-        if not (isinstance(file, Path) and file.resolve() in aside)
+        for file in listed([_match_folder(source, spec) for source in given])
+        if not (isinstance(file, Path) and file.resolve() in side_files)
     ]
 
-    columns = {name: column for name, column in rules.columns.items() if isinstance(column, str)}
-    if rules.win and not rules.win.rival:
-        columns["win"] = rules.win.column
-    fields, parts = match_fields(rules), list[Part]()
+    columns = {name: column for name, column in spec.columns.items() if isinstance(column, str)}
+    if spec.win and not spec.win.rival:
+        columns["win"] = spec.win.column
+    fields, parts = match_fields(spec), list[Part]()
     columns = {field.name: columns[field.name] for field in fields if field.name in columns}
     options = replace(options, columns=columns | dict(options.columns))
     if game is not None and "simulated" not in named_columns(game):  # Without a game, every column is read.
@@ -70,19 +72,19 @@ def read_matches(
             parts.append(part)
 
     table = read_table(files, fields, options, what="match table", others=game is None, check=check)
-    frame = _with_named_columns(table, rules, files, options)
-    frame = _with_win(frame.with_columns(_match_id(rules)), rules)
+    frame = _with_named_columns(table, spec, files, options)
+    frame = _with_win(frame.with_columns(_match_id(spec)), spec)
     counts = Counter({f"rows skipped: {reason}": count for reason, count in table.skipped.items()})
     bad_rows = set(counts)
-    counts["matches in two files"] = _shared_matches(parts, frame.height + counts.total(), rules)
+    counts["matches in two files"] = _shared_matches(parts, frame.height + counts.total(), spec)
 
     side_options = replace(options, settings=options.settings.model_copy(update={"header": ()}))
     kills = described = None
     if weapon_kills is not None:
-        own = replace(side_options, columns=rules.weapon_kills.columns if rules.weapon_kills else {})
-        what, kill_fields = "table of kills by weapon", weapon_kill_fields(rules)
+        own = replace(side_options, columns=spec.weapon_kills.columns if spec.weapon_kills else {})
+        what, kill_fields = "table of kills by weapon", weapon_kill_fields(spec)
         side = read_table(weapon_kills, kill_fields, own, what=what, others=False, check=_refuse_negative)
-        kills = side.frame.select(_match_id(rules), "player_id", "weapon", "kills")
+        kills = side.frame.select(_match_id(spec), "player_id", "weapon", "kills")
         skipped = {f"kills by weapon skipped: {reason}": count for reason, count in side.skipped.items()}
         counts.update(skipped)
         bad_rows.update(skipped)
@@ -90,7 +92,7 @@ def read_matches(
             warn("The table of kills by weapon has none of these matches, and is left out.")
             kills = None
     if weapons is not None:
-        own = replace(side_options, columns=rules.weapons.columns if rules.weapons else {})
+        own = replace(side_options, columns=spec.weapons.columns if spec.weapons else {})
         described = read_table(weapons, WEAPON_FIELDS, own, what="weapon table", others=False).frame
     tables = MatchTables(frame, kills, described, counts, frozenset(bad_rows))
     return tables, game or infer_game(tables, table.mapping)
@@ -102,7 +104,7 @@ def _match_folder(source: Source, game: GameSpec) -> Source:
     return source
 
 
-def _find(side: SideTable | None, folders: list[Path]) -> Path | None:
+def _find_side_table(side: SideTable | None, folders: list[Path]) -> Path | None:
     """A side table lies with the matches or with the game file."""
     if side is None:
         return None
@@ -142,12 +144,8 @@ def _with_named_columns(
             if name in essential or name not in in_profiles:
                 raise PlaywiseError(problem, remedy)
             warn(f"{problem} {remedy}")
-        if (
-            kind == "number"
-            and has(frame, name)
-            and not frame[name].dtype.is_numeric()
-            and name in in_profiles
-        ):
+        is_text = has(frame, name) and not frame[name].dtype.is_numeric()
+        if is_text and kind == "number" and name in in_profiles:
             raise PlaywiseError(
                 f'The game file takes "{name}" for a number, but it holds text.',
                 "Use it as a profile's category instead.",
@@ -177,9 +175,8 @@ def _with_win(frame: pl.DataFrame, game: GameSpec) -> pl.DataFrame:
     ours, theirs = frame[game.win.column], frame[game.win.rival]
     if game.win.equals:
         return frame.with_columns(win=ours.cast(pl.String) == theirs.cast(pl.String))
-    return frame.with_columns(
-        win=pl.when(ours != theirs).then(ours > theirs if game.win.above else ours < theirs)
-    )
+    is_ahead = ours > theirs if game.win.above else ours < theirs
+    return frame.with_columns(win=pl.when(ours != theirs).then(is_ahead))
 
 
 def _shared_matches(parts: list[Part], rows: int, game: GameSpec) -> int:
@@ -200,8 +197,8 @@ def _shared_matches(parts: list[Part], rows: int, game: GameSpec) -> int:
         .agg(pl.col("player_id").unique(), pl.col("team").n_unique(), pl.col("time").min())
     )
     players, time = pl.col("player_id"), pl.col("time")
-    strangers = players.list.explode().n_unique() >= 1.5 * players.list.len().max()
-    clash = (strangers & (pl.col("team").min() > 1)) | (time.max() - time.min() > timedelta(days=1))
+    other_players = players.list.explode().n_unique() >= 1.5 * players.list.len().max()
+    clash = (other_players & (pl.col("team").min() > 1)) | (time.max() - time.min() > timedelta(days=1))
     matches = copies.group_by("match_id").agg(pl.col("file").sort(), clash=clash).sort("match_id").collect()
     for match, files, _ in matches.filter("clash").head(1).iter_rows():
         raise PlaywiseError(
