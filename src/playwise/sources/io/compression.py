@@ -67,15 +67,18 @@ def open_members(path: Path, suffixes: tuple[str, ...]) -> Iterator[tuple[str, i
         unpacked += size
         limits.check_unpacked(str(path), unpacked)
 
+    def opened(file: io.BufferedReader) -> io.BufferedReader:
+        content = gunzipped(str(path), file)
+        return file if content is file else io.BufferedReader(_Counted(content, count), _BUFFER)
+
     with path.open("rb") as file:
         if not file.peek(4).startswith(ZIP):
-            content = gunzipped(str(path), file)
-            yield path.name, file if content is file else io.BufferedReader(_Counted(content, count), _BUFFER)
+            yield path.name, opened(file)
             return
-        record_format(str(path), compression="zip")
         with open_zip(str(path), file) as archive:
+            record_format(str(path), compression="zip")
             for part in sorted(archive.infolist(), key=lambda part: part.filename):
                 name = PurePosixPath(part.filename.replace("\\", "/")).name
                 if not name.startswith(".") and name.lower().removesuffix(".gz").endswith(suffixes):
                     with archive.open(part) as member:
-                        yield name, io.BufferedReader(_Counted(gunzipped(name, member), count), _BUFFER)
+                        yield name, opened(io.BufferedReader(cast("io.RawIOBase", member), _BUFFER))

@@ -35,7 +35,7 @@ def load_rows(sheet: Sheet, columns: Iterable[str], conversions: Sequence[pl.Exp
     query = sheet.cells.select(*columns, *([FAULT] if FAULT in sheet.schema else []))
     try:
         # The fast path: a clean file is converted as it streams in, so that its text is never held.
-        cells = query.with_columns(conversions).collect()
+        cells = (query.with_columns(conversions) if conversions else query).collect()
     except pl.exceptions.InvalidOperationError:
         cells = query.collect()
     non_data = find_non_data_rows(sheet, cells) if sheet.laid_out else None

@@ -35,16 +35,18 @@ def load_batch(sheet: Sheet, wanted: Projection) -> Rows:
 
 def gathered(batches: Iterable[Rows]) -> Iterator[Rows]:
     """Small batches joined, since each costs some milliseconds and an export may be thousands of files."""
-    parts, count, size = list[Rows](), 0, 0.0
+    parts, types, count, size = list[Rows](), dict[str, pl.DataType](), 0, 0.0
     for batch in batches:
-        if parts and batch.cells.schema != parts[0].cells.schema:
+        own_types = dict(batch.cells.schema)
+        if any(types.get(name, kind) != kind for name, kind in own_types.items()):
             yield _joined(parts)
-            parts, count, size = [], 0, 0
+            parts, types, count, size = [], {}, 0, 0
         parts.append(batch)
+        types |= own_types
         count, size = count + batch.cells.height, size + batch.cells.estimated_size()
         if count >= _EVENTS or size >= _BYTES:
             yield _joined(parts)
-            parts, count, size = [], 0, 0
+            parts, types, count, size = [], {}, 0, 0
     if parts:
         yield _joined(parts)
 
@@ -57,4 +59,4 @@ def _joined(parts: list[Rows]) -> Rows:
         part = bisect_right(starts, index) - 1
         return places[part](index - starts[part])
 
-    return Rows(pl.concat((part.cells for part in parts), rechunk=True), place)
+    return Rows(pl.concat((part.cells for part in parts), how="diagonal", rechunk=True), place)

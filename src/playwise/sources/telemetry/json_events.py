@@ -98,9 +98,9 @@ def _sheet(name: str, lines: Lines, wanted: Projection, paths: Mapping[str, Keys
         events, malformed = list(map(decoder.decode, texts)), list[int]()
     except UNREADABLE:
         numbers, events, malformed = _one_by_one(decoder, lines)
-    cells = {FAULT: as_strings([None] * len(events))}
+    cells = {}
     if malformed:
-        cells[FAULT].scatter(malformed, "not a valid JSON object of an event")
+        cells[FAULT] = as_strings([None] * len(events)).scatter(malformed, "not a valid JSON object of an event")
     for column, getter in zip(columns, getters, strict=True):
         if getter and column in wanted.nested:
             cells[column] = pl.Series(list(map(bytes, map(getter, events))), dtype=pl.Binary)

@@ -26,12 +26,10 @@ _NO_VALUE = ["", "null", "NULL", "\\N", "(not set)"]
 def as_strings(values: list[Any]) -> pl.Series:
     """Values of any type as text, in which 7, 7.0 and "7" are one."""
     kinds = set(map(type, values)) - {type(None)}
-    if not kinds:
-        return pl.Series(dtype=pl.String).clear(len(values))
     if kinds == {int}:
         with suppress(TypeError, OverflowError):
             return pl.Series(values, dtype=pl.Int64).cast(pl.String)
-    if kinds != {str}:
+    if not kinds <= {str}:
         values = [value if value is None or type(value) is str else _text(value) for value in values]
     return pl.Series(values, dtype=pl.String)
 
