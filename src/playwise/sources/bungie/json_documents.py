@@ -5,10 +5,13 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain
+from typing import BinaryIO
 
 import msgspec
 
 from playwise.sources.bungie.schemas import Document
+from playwise.sources.io.compression import HEAD_BYTES
 from playwise.sources.io.json_scanner import JsonScanner
 
 CUT_OFF, NOT_JSON = "cut-off or malformed JSON", "files that are not JSON"
@@ -18,55 +21,40 @@ SUFFIXES = (".json", ".jsonl", ".ndjson")
 LARGEST_VALUE = 2**21
 """In characters. A report of twelve players, indented, has about 70,000."""
 
-_HEAD = 2**18
 _DECODER = msgspec.json.Decoder(Document, strict=False)
 _BETWEEN = re.compile(r"[\s\0\x1a\ufeff,\[\]]*")
 _NEXT_OBJECT = re.compile(r"[\r\n]\ufeff?(?=\{)")
 _LINES = re.compile(rb'\s*\{ ?"[^\r\n]*(\Z|\r*\n\s*(\xef\xbb\xbf)?\{)')
 
 
-class _Rejoined(io.RawIOBase):
-    """A stream with its head put back, since a pipe or a decompressor cannot go back to its start."""
-
-    def __init__(self, head: bytes, rest: io.BufferedReader) -> None:
-        self._head, self._rest = io.BytesIO(head), rest
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: "memoryview") -> int:  # type: ignore[override]
-        return self._head.readinto(buffer) or self._rest.readinto1(buffer)
-
-
 def documents(file: io.BufferedReader) -> Iterator[Document | str]:
-    """Each document, or the reason why a part of the file is none."""
-    if not json.detect_encoding(file.peek(4)[:4]).startswith("utf-8"):
-        yield from _scanned(scanner_of(file))
-        return
-    head = _head(file)
-    if len(head) < _HEAD and (only := decoded(head)):
+    """Each document, or the reason why a part of the file is none. `file` is from `open_members`."""
+    head = file.peek()
+    if len(head) < HEAD_BYTES and (only := decoded(head)):
         yield only
         return
-    whole: io.BufferedReader = io.BufferedReader(_Rejoined(head, file), 2**16)
     if not _LINES.match(head.removeprefix(codecs.BOM_UTF8)):
-        yield from _scanned(scanner_of(whole))
+        yield from _scanned(scanner_of(file))
         return
-    while line := whole.readline(LARGEST_VALUE):
+    while line := file.readline(LARGEST_VALUE):
         if len(line) == LARGEST_VALUE and not line.endswith(b"\n"):
             # Too long for one report, so perhaps many without line ends between them.
-            yield from _scanned(scanner_of(io.BufferedReader(_Rejoined(line, whole))))
-            return
-        if document := decoded(line):
+            yield from _scanned(scanner_of(file, line))
+        elif document := decoded(line):
             yield document
         elif line.strip(b" \t\r\n\0\x1a"):
-            for found in _scanned(scanner_of(io.BufferedReader(io.BytesIO(line)))):
+            for found in _scanned(scanner_of(io.BytesIO(), line)):
                 yield CUT_OFF if found == NOT_JSON else found
 
 
-def scanner_of(file: io.BufferedReader) -> JsonScanner:
-    """Over JSON in whichever Unicode encoding it was saved."""
-    text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), errors="replace", newline="")
-    return JsonScanner(iter(lambda: text.read(LARGEST_VALUE), ""), json.JSONDecoder(), LARGEST_VALUE)
+def scanner_of(file: BinaryIO, start: bytes = b"") -> JsonScanner:
+    """Over `file` in whichever Unicode encoding it was saved, or over `start` and its rest, in UTF-8."""
+    encoding = "utf-8"
+    if not start:
+        start = file.read(4)
+        encoding = json.detect_encoding(start)
+    chunks = chain([start], iter(lambda: file.read(LARGEST_VALUE), b""))
+    return JsonScanner(codecs.iterdecode(chunks, encoding, "replace"), json.JSONDecoder(), LARGEST_VALUE)
 
 
 def decoded(data: bytes) -> Document | None:
@@ -75,18 +63,6 @@ def decoded(data: bytes) -> Document | None:
         return _DECODER.decode(data.removeprefix(codecs.BOM_UTF8))
     except (msgspec.DecodeError, ValueError, RecursionError):
         return None
-
-
-def _head(file: io.BufferedReader) -> bytes:
-    # In pieces, so that a cut-off gzip file raises only after its sound part has been used.
-    pieces = io.BytesIO()
-    try:
-        while pieces.tell() < _HEAD and (piece := file.read1(2**16)):
-            pieces.write(piece)
-    except EOFError:
-        if not pieces.tell():
-            raise
-    return pieces.getvalue()
 
 
 def _scanned(scanner: JsonScanner) -> Iterator[Document | str]:

@@ -128,10 +128,8 @@ def read_reports(
             "Some reports are not Unicode. They are read as utf-8, so some names lose letters. "
             "Save them as UTF-8: input.encoding applies only to tables and exports."
         )
-    counts = (
-        Counter({f"skipped {reason}": count for reason, count in sorted(skipped.items())}) + tables.mended
-    )
-    return Reports(rows, tables.kills.frame(), Manifest(weapons) if weapons else None, counts)
+    counts = Counter({f"skipped {reason}": count for reason, count in sorted(skipped.items())})
+    return Reports(rows, tables.kills.frame(), Manifest(weapons) if weapons else None, counts + tables.mended)
 
 
 def contents(path: Path, *, manifests: bool = False) -> Iterator[Match | Manifest | str]:

@@ -18,21 +18,29 @@ GZIP, ZIP = b"\x1f\x8b", b"PK\3\4"
 DAMAGE = (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError)
 """What reading raises where compressed data is cut off or corrupt."""
 
-_BUFFER = 2**16
+HEAD_BYTES = 2**18
+"""How much `peek` shows of a stream from `open_members`, unless it is shorter."""
 
 
-class _Counted(io.RawIOBase):
-    """A stream that reports how many bytes each read gave, since gzip states no size beforehand."""
+class _FullReads(io.RawIOBase):
+    """Fills each buffer, unlike a pipe or a decompressor, and reports its size, which gzip does not state."""
 
-    def __init__(self, file: io.BufferedReader, count: Callable[[int], None]) -> None:
+    def __init__(self, file: io.BufferedReader, count: Callable[[int], None] | None) -> None:
         self._file, self._count = file, count
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        size = self._file.readinto1(buffer)
-        self._count(size)
+        size = 0
+        try:
+            while size < len(buffer) and (more := self._file.readinto1(buffer[size:])):
+                size += more
+        except EOFError:
+            if not size:  # Otherwise the next read raises it, after the intact part has been used.
+                raise
+        if self._count:
+            self._count(size)
         return size
 
 
@@ -67,9 +75,9 @@ def open_members(path: Path, suffixes: tuple[str, ...]) -> Iterator[tuple[str, i
         unpacked += size
         limits.check_unpacked(str(path), unpacked)
 
-    def opened(file: io.BufferedReader) -> io.BufferedReader:
+    def opened(file: Any) -> io.BufferedReader:
         content = gunzipped(str(path), file)
-        return file if content is file else io.BufferedReader(_Counted(content, count), _BUFFER)
+        return io.BufferedReader(_FullReads(content, None if content is file else count), HEAD_BYTES)
 
     with path.open("rb") as file:
         if not file.peek(4).startswith(ZIP):
@@ -81,4 +89,4 @@ def open_members(path: Path, suffixes: tuple[str, ...]) -> Iterator[tuple[str, i
                 name = PurePosixPath(part.filename.replace("\\", "/")).name
                 if not name.startswith(".") and name.lower().removesuffix(".gz").endswith(suffixes):
                     with archive.open(part) as member:
-                        yield name, opened(io.BufferedReader(cast("io.RawIOBase", member), _BUFFER))
+                        yield name, opened(member)

@@ -34,6 +34,7 @@ class _Row:
 def open_delimited(
     content: Content, known: frozenset[str], given: tuple[str, ...], *, unpack: bool = True
 ) -> Sheet:
+    """`known` has the keys of the headers sought, and `given` is input.header."""
     check_line_lengths(content)
     record_format(content.name, type="delimited text")
     with content.lines() as lines:
@@ -45,7 +46,7 @@ def open_delimited(
     for separator in separators:
         rows = list(islice(_rows(head, separator), SAMPLE_ROWS))
         if header := find_header([row.cells[: limits.COLUMNS + 1] for row in rows], known, given):
-            readings.append((_evidence(header, rows), separator, header, rows))
+            readings.append((_score(header, rows), separator, header, rows))
     if not readings:
         raise empty_file(content.name)
     _, separator, header, rows = max(readings, key=lambda reading: reading[0])
@@ -54,11 +55,11 @@ def open_delimited(
         return open_delimited(_with_double_quotes(content, separator), known, given, unpack=False)
     if unpack and is_packed(header, known):
         with content.lines() as lines:
-            return open_packed(
-                content.name, (separator.join(row.cells) for row in _rows(lines, separator)), known, given
-            )
+            cells = (separator.join(row.cells) for row in _rows(lines, separator))
+            return open_packed(content.name, cells, known, given)
     record_format(content.name, separator=_SEPARATORS[separator])
-    if header.first_row and header.names[: len(given)] != (list(given) or None):
+    is_given = bool(given) and header.names[: len(given)] == list(given)
+    if header.first_row and not is_given:
         record_format(content.name, header_row=str(rows[header.first_row - 1].line))
     skipped = rows[header.first_row].line - 1 if header.first_row < len(rows) else len(head)
     body = _Body(content, separator, header.names, skipped)
@@ -91,17 +92,16 @@ def is_packed(header: Header, known: frozenset[str]) -> bool:
 
 
 def open_packed(name: str, cells: Iterable[str], known: frozenset[str], given: tuple[str, ...]) -> Sheet:
-    return open_delimited(
-        Content(name, "".join(f"{cell}\n" for cell in cells).encode()), known, given, unpack=False
-    )
+    text = "".join(f"{cell}\n" for cell in cells)
+    return open_delimited(Content(name, text.encode()), known, given, unpack=False)
 
 
-def _evidence(header: Header, rows: list[_Row]) -> tuple[int, float, int]:
-    """How well a separator fits: by the names that it frees, then by the rows that it splits alike."""
+def _score(header: Header, rows: list[_Row]) -> tuple[int, float, int]:
+    """How well a separator fits: by the known headers that it gives, then by the rows it splits alike."""
     widths = Counter(len(row.cells) for row in rows[max(header.first_row - 1, 0) :] if row.cells)
     width, alike = widths.most_common(1)[0]
     split = len(header.names) > 1 and not header.names[1].startswith("unnamed ")
-    return header.known if split else 0, alike / widths.total() if split else 0, width if split else -width
+    return (header.known, alike / widths.total(), width) if split else (0, 0, -width)
 
 
 @dataclass(frozen=True, slots=True)

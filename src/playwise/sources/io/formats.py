@@ -58,23 +58,31 @@ def listed(sources: Sources, *, any_suffix: bool = False) -> list[Source]:
 
 def open_sheet(source: Source, known: frozenset[str], settings: InputSettings) -> Sheet:
     """`known` holds the keys of the headers that the caller is looking for."""
-    if isinstance(source, Content):
-        with reading(source.name):
-            return _open_file(source, known, settings)
     if is_pandas(source):
         source = _from_pandas(source)
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         record_format(FRAME, type="data frame")
         return _typed(FRAME, source.lazy())
-    if not isinstance(source, str | PathLike):
+    if not isinstance(source, str | PathLike | Content):
         raise PlaywiseError(
             f"Cannot read a table from a {type(source).__name__}.",
             "Give a path, or a Polars or pandas frame.",
         )
-    path = Path(source)
+    content = source if isinstance(source, Content) else content_of(Path(source))
+    with reading(content.name):
+        content = unpacked(content)
+        if open_binary := BINARY_FORMATS.get(content.read(4)):
+            return open_binary(content, known, settings)
+        content = as_utf8(content, settings.encoding)
+        if looks_like_json(content.read(2**14).decode("utf-8-sig", "ignore")):
+            return open_json(content, known)
+        return open_delimited(content, known, settings.header)
+
+
+def content_of(path: Path) -> Content:
+    """A file stays on disk. A pipe can be read only once, and so is read now."""
     with reading(str(path)):
-        # A pipe can be read only once.
-        return _open_file(Content(str(path), path if path.is_file() else path.read_bytes()), known, settings)
+        return Content(str(path), path if path.is_file() else path.read_bytes())
 
 
 def is_pandas(source: object) -> bool:
@@ -138,16 +146,6 @@ BINARY_FORMATS: dict[bytes, Callable[[Content, frozenset[str], InputSettings], S
 """By their first four bytes. A format that is listed here serves for plain tables and for exports."""
 
 
-def _open_file(content: Content, known: frozenset[str], settings: InputSettings) -> Sheet:
-    content = unpacked(content)
-    if open_binary := BINARY_FORMATS.get(content.read(4)):
-        return open_binary(content, known, settings)
-    content = as_utf8(content, settings.encoding)
-    if looks_like_json(content.read(2**14).decode("utf-8-sig", "ignore")):
-        return open_json(content, known)
-    return open_delimited(content, known, settings.header)
-
-
 def unpacked(content: Content) -> Content:
     """What a gzip, or a zip of one table, holds; any other file as it is."""
     name, magic = content.name, content.read(4)
@@ -185,9 +183,8 @@ def _typed(name: str, cells: pl.LazyFrame) -> Sheet:
     found = [pair for at, (header, kind) in enumerate(schema) for pair in spread(header, pl.nth(at), kind, 0)]
     limits.check_columns(name, len(found))
     headers = distinct_headers(header for header, _ in found)
-    return Sheet(
-        name=name, cells=cells.select(each.alias(h) for h, (_, each) in zip(headers, found, strict=True))
-    )
+    columns = [column.alias(header) for header, (_, column) in zip(headers, found, strict=True)]
+    return Sheet(name=name, cells=cells.select(columns))
 
 
 def _from_pandas(frame: Any) -> pl.DataFrame:

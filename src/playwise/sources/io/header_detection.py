@@ -1,4 +1,4 @@
-"""Where the header is among a page's first lines: below titles and comments, or nowhere."""
+"""Where the header is among a file's first lines: below titles and comments, or nowhere."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -24,7 +24,7 @@ class Header:
 
 
 def find_header(rows: Sequence[Sequence[str]], known: frozenset[str], given: Sequence[str]) -> Header | None:
-    """The header among a page's first rows, or the `given` one where it has none. None if all are empty."""
+    """The header among a file's first rows, or the `given` one where it has none. None if all are empty."""
     filled = {index: cells for index, row in enumerate(rows) if (cells := trimmed(row))}
     if not filled:
         return None

@@ -103,7 +103,7 @@ def _from_document(content: Content, known: frozenset[str]) -> Iterator[_Numbere
     """The items of an array, or objects one after another, each with the line where it starts."""
     with content.lines() as lines:
         text = "".join("\n" if is_comment(line) else line for line in lines)
-    scanner = JsonScanner(iter([text.rstrip()]), _DECODER, window=len(text) + 1)
+    scanner = JsonScanner([text.rstrip()], _DECODER, window=len(text) + 1)
     for line, value, is_item in json_values(content.name, scanner):
         for record in [value] if is_item else unwrapped(value, known):
             yield line, record

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from playwise.core.errors import PlaywiseError
@@ -14,8 +14,8 @@ _BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff\x1a]+|(?:#|//|```)[^\n]*\n)*")
 class JsonScanner:
     """Moves through text that comes in pieces, with at least `window` characters ahead of it in memory."""
 
-    def __init__(self, pieces: Iterator[str], decoder: json.JSONDecoder, window: int) -> None:
-        self._pieces, self._decoder, self._window = pieces, decoder, window
+    def __init__(self, pieces: Iterable[str], decoder: json.JSONDecoder, window: int) -> None:
+        self._pieces, self._decoder, self._window = iter(pieces), decoder, window
         self._text, self._at, self._value_start = "", 0, 0
         self._line, self._counted = 1, 0
         self.has_all = False

@@ -52,7 +52,7 @@ def find_non_data_rows(sheet: Sheet, cells: pl.DataFrame) -> pl.Series | None:
     certain = dict(_certain(sheet, rows)) | dict.fromkeys(gaps.to_list(), _EMPTY)
     if counts := Counter(kind for kind in certain.values() if kind != _EMPTY):
         log.info("%s: left out %s.", sheet.name, describe_counts(counts))
-    # These are told by their looks alone, so the user hears of them.
+    # These are guesses, so the user is warned of them.
     guessed = dict(_guessed(rows, certain, cells.height, columns))
     for kind, count in Counter(guessed.values()).items():
         first = min(at for at in guessed if guessed[at] == kind)
@@ -72,9 +72,8 @@ def _candidates(cells: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
         names = "|".join(r"[\W_]*".join(words(name[:50])) for name in {key_column.name, *columns[:20]})
         odd = rf'^[\s"\x{{feff}}\x1a\x00]*(?:$|#|//|```|[-=+:| ]*[-=]{{3}}|(?i:{names})[\s"?)]*$)'
         candidates = evaluated(key_column, text.str.contains(odd).fill_null(True))
-        if (
-            candidates.sum() > _MANY
-        ):  # Where ids start with #, only a row that has nothing else can be a comment.
+        # Where ids start with #, only a row that has nothing else can be a comment.
+        if candidates.sum() > _MANY:
             candidates &= _lone(cells) | ~evaluated(key_column, text.str.contains(r"^#\w").fill_null(False))
     if leftmost.name != key_column.name and leftmost.dtype == pl.String:
         candidates |= evaluated(leftmost, text.str.contains("^(?:# |// )").fill_null(False))
@@ -83,8 +82,8 @@ def _candidates(cells: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
     ends = pl.Series([*runs.arg_true().head(_MANY), cells.height])
     near = pl.concat([pl.Series([0]), *(ends - back for back in range(1, _EDGE + 1))]).clip(0).unique().sort()
     labels = leftmost.gather(near).cast(pl.String).fill_null("")
-    telling = pl.Series([key(label) in _SUMMARIES or bool(_UNIT.fullmatch(label)) for label in labels])
-    return candidates.scatter(near.filter(telling | _lone(cells[near])), True)
+    is_label_row = pl.Series([key(label) in _SUMMARIES or bool(_UNIT.fullmatch(label)) for label in labels])
+    return candidates.scatter(near.filter(is_label_row | _lone(cells[near])), True)
 
 
 def _lone(cells: pl.DataFrame) -> pl.Series:
@@ -119,12 +118,8 @@ def _guessed(
 ) -> Iterator[tuple[int, str]]:
     first = rows.get(0, []) if 0 not in certain and height > 1 else []
     has_gap = len(first) < len(columns) or not {"", "-"}.isdisjoint(first)
-    if (
-        len(first) > 1
-        and has_gap
-        and all(_UNIT.fullmatch(cell) for cell in first if cell)
-        and not first[0].isalpha()
-    ):
+    all_units = all(_UNIT.fullmatch(cell) for cell in first if cell)
+    if len(first) > 1 and has_gap and all_units and not first[0].isalpha():
         yield 0, "units"
     elif first and key(first[0]) in _TOTALS and _is_summary(first, columns):
         yield 0, "totals"

@@ -91,9 +91,9 @@ def _as_durations(text: pl.Series) -> pl.Series:
         return evaluated(text, cell)
     day = cell.str.extract(r"^(1900-\d\d-\d\d) ").str.to_date("%Y-%m-%d", strict=False).dt.ordinal_day()
     # Spreadsheets count a 29th of February in 1900.
-    return evaluated(
-        text, pl.format("{} days {}", day + (day >= 60), cell.str.slice(11)).fill_null(cell)
-    ).alias(text.name)
+    days = pl.when(day >= 60).then(day + 1).otherwise(day)
+    clock = cell.str.slice(len("1900-01-01 "))
+    return evaluated(text, pl.format("{} days {}", days, clock).fill_null(cell)).alias(text.name)
 
 
 def _check_extent(content: Content) -> None:

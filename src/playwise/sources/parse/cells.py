@@ -50,6 +50,7 @@ class Style:
     settings: InputSettings
     mark: DecimalMark | None
     plain_is_safe: bool
+    """Whether 1.234 can be taken at face value, since nothing in the file hints at decimal commas."""
     typed: bool = False
     """Whether the format has numbers of its own, which it spells with a point."""
 
@@ -123,7 +124,8 @@ def _ids(cells: pl.Series) -> pl.Series:
         return _without(as_text(cells), cells.abs() >= (2**24 if cells.dtype == pl.Float32 else 2**53))
     if cells.dtype != pl.String:
         return as_text(cells)
-    text = cells if (tidy := _is_tidy(cells)) else _tidied(cells)
+    tidy = _is_tidy(cells)
+    text = cells if tidy else _tidied(cells)
     # pandas saves whole numbers as 7.0 once their column has a gap.
     if all(part.str.contains(f"^{WHOLE_FLOAT}$").all() for part in (text.head(100), text)):
         return text.str.strip_suffix(".0")
@@ -200,7 +202,7 @@ def _looked_up(cells: pl.Series, choices: Mapping[str, str], dtype: pl.DataType)
 
 
 def word_key(word: str) -> str:
-    """What is left of a word to compare: `Gave up`, `gave_up` and `GAVE-UP!` are one, as are 1 and 1.0."""
+    """A word normalised for comparison: `Gave up`, `gave_up` and `GAVE-UP!` are one, as are 1 and 1.0."""
     plain = unicodedata.normalize("NFKC", word).strip().casefold()
     return re.sub(r"(?<=\w)[\W_]+(?=[^\W\d])|(?<=\w)[.!]$|(?<=\d)[.,]0+$|(?<=\w)[ _](?=\d)", "", plain)
 

@@ -11,22 +11,22 @@ from playwise.sources.bad_rows import BadRows, shown
 from playwise.sources.io.sheet import evaluated
 from playwise.sources.options import InputSettings
 from playwise.sources.parse.cells import FALSE, TRUE, Style, as_text, convert, is_blank, word_key
-from playwise.sources.parse.numbers import AmbiguousCell, shown_marks
+from playwise.sources.parse.numbers import AmbiguousCell, required_marks
 from playwise.sources.parse.times import plain_times
 from playwise.sources.tables.fields import Field, is_label, words
 
 SAMPLE = 500
-"""The first rows, from which a file's ways are told."""
+"""The first rows, from which a file's style is inferred."""
 MOSTLY = 0.75
-"""The share of numbers from which the other cells of a column look like slips."""
+"""The share of numbers from which the other cells of a column look like typos."""
 CODE = r"^\s*(0[0-9]+|[0-9]{17,})\s*$"
-"""Digits that a float would not keep."""
+"""Digits that a float would not keep: a leading zero, or too many."""
 
 
 def style_of(sample: pl.DataFrame, separator: str | None, settings: InputSettings) -> Style:
     """Find how a file spells numbers."""
     texts = [column for column in sample if column.dtype == pl.String and not _holds_names(column.name)]
-    marks = shown_marks(pl.concat(texts).unique().str.strip_chars()) if texts else set()
+    marks = required_marks(pl.concat(texts).unique().str.strip_chars()) if texts else set()
     mark = settings.decimal or (next(iter(marks)) if len(marks) == 1 else None)
     # JSON and workbooks write their own numbers with a point, whatever the country.
     commas_likely = "comma" in marks or separator == ";" or (mark == "comma" and separator is not None)
@@ -35,7 +35,7 @@ def style_of(sample: pl.DataFrame, separator: str | None, settings: InputSetting
 
 
 def _holds_names(header: str) -> bool:
-    """The 1,2 of two required quests is no number with a decimal comma."""
+    """Whether a column holds ids or lists of them, in which 1,2 is no number with a decimal comma."""
     return is_label(header) or any(
         re.match("requires|prereq|depends|tags|ids$", word) for word in words(header)
     )
@@ -46,15 +46,16 @@ def fast_conversion(sample: pl.Series, field: Field | None, style: Style) -> pl.
     if sample.dtype != pl.String or not sample.count():
         return None
     cell = pl.col(sample.name)
-    kind = field.kind if field else "text" if is_label(sample.name) else "number"
+    if field is None and is_label(sample.name):
+        return None
+    kind = field.kind if field else "number"
     if kind in ("choice", "flag"):
         return cell.cast(pl.Categorical)
     if kind == "time":
         strict = plain_times(sample, cell, strict=True)
         lenient = plain_times(sample, pl.first(), strict=False)
-        return (
-            strict if lenient is not None and evaluated(sample, lenient).count() == sample.count() else None
-        )
+        all_fit = lenient is not None and evaluated(sample, lenient).count() == sample.count()
+        return strict if all_fit else None
     if kind == "number" and style.plain_is_safe:
         plain = sample.cast(pl.Float64, strict=False).count() == sample.count()
         return cell.cast(pl.Float64) if plain and (field or not sample.str.contains(CODE).any()) else None
@@ -150,11 +151,11 @@ def _unfit(cells: pl.Series, values: pl.Series, field: Field) -> pl.Series | Non
         return None
     lost = values.is_null() & cells.is_not_null()
     indices = lost.arg_true()
-    excused = is_blank(cells.gather(indices))
+    is_empty = is_blank(cells.gather(indices))
     if field.kind in ("duration", "time"):
         never = as_text(cells.gather(indices)).str.contains(r"(?i)^(never|no|false|once|0000-00-00.*)$")
-        excused |= never.fill_null(False)
-    return None if excused.all() else lost.scatter(indices, ~excused)
+        is_empty |= never.fill_null(False)
+    return None if is_empty.all() else lost.scatter(indices, ~is_empty)
 
 
 def _explain(field: Field, column: str, cell: object) -> tuple[str, str]:
@@ -165,6 +166,11 @@ def _explain(field: Field, column: str, cell: object) -> tuple[str, str]:
         "duration": ("is not a length of time", "Write it like 90, 45m, 12h or 1d"),
         "choice": (f"is none of {', '.join(dict.fromkeys(field.choices.values()))}", "Write one of those"),
     }.get(field.kind, ("is not a number", "Write a number or leave it blank"))
-    word = re.sub(r"\W+", "_", unicodedata.normalize("NFC", shown(cell)).casefold()).strip("_")
     where = "" if words(column) == words(field.name) else f" (column {shown(column)})"
-    return f"{field.name} {shown(cell)}{where} {problem}", field.remedy.replace("{word}", word) or remedy
+    return f"{field.name} {shown(cell)}{where} {problem}", with_word(field.remedy or remedy, shown(cell))
+
+
+def with_word(remedy: str, cell: str) -> str:
+    """`remedy` with `{word}` replaced by the cell, spelled as a setting's key."""
+    word = re.sub(r"\W+", "_", unicodedata.normalize("NFC", cell).casefold()).strip("_")
+    return remedy.replace("{word}", word)

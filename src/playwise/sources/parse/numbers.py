@@ -64,7 +64,7 @@ def parse_numbers(
     readings = _readings(written)
     point, comma = readings["point"], readings["comma"]
     is_ambiguous = (point != comma).fill_null(False)
-    if len(marks := _shown_marks(readings)) == 1:
+    if len(marks := _required_marks(readings)) == 1:
         if typed and "comma" in marks and written.filter(is_ambiguous).str.contains(".", literal=True).any():
             plain_is_safe = False
         else:
@@ -72,27 +72,21 @@ def parse_numbers(
     if mark is None and is_ambiguous.any():
         at = is_ambiguous.arg_true()[0]
         if not plain_is_safe or written.filter(is_ambiguous).str.contains(",", literal=True).any():
-            raise AmbiguousCell(
-                (text == spellings[at]).arg_true()[0],
-                f"{point[at]:g} or {comma[at]:g}",
-                "input.decimal",
-            )
+            index = (text == spellings[at]).arg_true()[0]
+            raise AmbiguousCell(index, f"{point[at]:g} or {comma[at]:g}", "input.decimal")
     numbers = comma.fill_null(point) if mark == "comma" else point.fill_null(comma)
     if numbers.has_nulls():
         numbers = numbers.fill_null(written.cast(pl.Float64, strict=False)).fill_null(_clock_seconds(written))
     # Under another header, 5m could be metres or millions.
-    if (
-        numbers.has_nulls()
-        and _DURATION_WORDS.intersection(words(text.name))
-        and (not unit or unit[1][0] in "sS")
-    ):
+    is_seconds = _DURATION_WORDS.intersection(words(text.name)) and (not unit or unit[1][0] in "sS")
+    if is_seconds and numbers.has_nulls():
         numbers = numbers.fill_null(parse_durations(spellings))
     return text.replace_strict(spellings, numbers, default=None, return_dtype=pl.Float64)
 
 
-def shown_marks(text: pl.Series) -> set[DecimalMark]:
+def required_marks(text: pl.Series) -> set[DecimalMark]:
     """The decimal marks that some of these cells cannot be read without."""
-    return _shown_marks(_readings(text))
+    return _required_marks(_readings(text))
 
 
 def parse_durations(text: pl.Series) -> pl.Series:
@@ -101,9 +95,8 @@ def parse_durations(text: pl.Series) -> pl.Series:
     text = text.str.replace(r"^P(\d+D)?(?:T|$)", "$1")
     parts = text.str.extract_groups(f"(?i)^{groups}$").struct.unnest()
     seconds = [_number(pl.nth(at)) * size for at, size in enumerate(_UNITS.values())]
-    return parts.select(pl.when(pl.any_horizontal(pl.all().is_not_null())).then(pl.sum_horizontal(seconds)))[
-        :, 0
-    ]
+    has_any = pl.any_horizontal(pl.all().is_not_null())
+    return parts.select(pl.when(has_any).then(pl.sum_horizontal(seconds))).to_series()
 
 
 def _readings(text: pl.Series) -> pl.DataFrame:
@@ -125,7 +118,7 @@ def _readings(text: pl.Series) -> pl.DataFrame:
     )
 
 
-def _shown_marks(readings: pl.DataFrame) -> set[DecimalMark]:
+def _required_marks(readings: pl.DataFrame) -> set[DecimalMark]:
     point, comma = readings["point"].is_not_null(), readings["comma"].is_not_null()
     alone: dict[DecimalMark, pl.Series] = {"point": point & ~comma, "comma": comma & ~point}
     return {mark for mark, cells in alone.items() if cells.any()}

@@ -63,11 +63,10 @@ def plain_times(sample: pl.Series, cell: pl.Expr, *, strict: bool) -> pl.Expr | 
 
 
 def parse_times(text: pl.Series, settings: InputSettings) -> pl.Series:
-    """Read stripped text: all of it in the first cell's way, then what is left in every other way."""
+    """Read stripped text: all of it in the first cell's format, then what is left in every other."""
     plain = plain_times(text, pl.first(), strict=False)
-    times = (
-        text.clear(len(text)).cast(TIME) if plain is None else from_typed(evaluated(text, plain), settings)
-    )
+    blank = text.clear(len(text)).cast(TIME)
+    times = blank if plain is None else from_typed(evaluated(text, plain), settings)
     for parse in (_from_digits, _from_writing):
         if times.null_count() == text.null_count():
             break
@@ -108,6 +107,7 @@ def _from_numbers(numbers: pl.Series, settings: InputSettings) -> pl.Series:
     low, high = span.to_frame().select(low=pl.first().min(), high=pl.first().max()).row(0)
     if low is None:
         return span.cast(pl.Int64).cast(TIME)
+    # Dates from 1970 to 2099 written as 8, 12 or 14 digits.
     if any(19.7 * size < low <= high < 21 * size for size in (1e6, 1e10, 1e12)):
         return _from_writing(numbers.cast(pl.Int64).cast(pl.String), settings)
     middle = span.median() if low < _FIRST_REAL_EPOCH else low
@@ -116,9 +116,7 @@ def _from_numbers(numbers: pl.Series, settings: InputSettings) -> pl.Series:
     if _SPREADSHEET_DAYS[0] < middle < _SPREADSHEET_DAYS[1] and (span > 1000).all() and high < 3e6:
         # A day's fraction is good to about a microsecond, so 12:00:01 may come as 12:00:00.999999.
         local = ((size - _SPREADSHEET_1970) * 86_400_000).round().cast(pl.Int64, strict=False) * 1000
-        return _in_utc(
-            numbers.to_frame().select(local.cast(pl.Datetime("us"))).to_series(), settings.timezone
-        )
+        return _in_utc(evaluated(numbers, local.cast(pl.Datetime("us"))), settings.timezone)
 
     def scaled(by: int) -> pl.Expr:
         if numbers.dtype.is_integer():
@@ -155,6 +153,7 @@ def _from_digits(text: pl.Series, settings: InputSettings) -> pl.Series:
 
 
 def _from_writing(text: pl.Series, settings: InputSettings) -> pl.Series:
+    """Rewrite rare forms as usual ones, then split by `_WRITTEN`, whose a, b and c are a date's parts."""
     named = text.str.extract(_NAMED_ZONE)
     plain = (
         text.str.replace(_NAMED_ZONE, "")
@@ -175,11 +174,12 @@ def _from_writing(text: pl.Series, settings: InputSettings) -> pl.Series:
     year = pl.when(year_first).then(a).when(c >= 1000).then(c).when(pl.col("c").str.len_bytes() == 2)
     month_a, month_b = pl.coalesce(a, _month("a")), pl.coalesce(b, _month("b"))
     hour, half = _whole("hour").fill_null(0), pl.col("half")
+    afternoon = pl.when(half == "p").then(12).otherwise(0)
     fields = [
         year.then(c + pl.when(c < 70).then(2000).otherwise(1900)),
         pl.when(month_first & ~year_first).then(month_a).otherwise(month_b),
         pl.when(year_first).then(c).when(month_first).then(b).otherwise(a),
-        pl.when(half.is_null()).then(hour).when(hour <= 12).then(hour % 12 + (half == "p") * 12),
+        pl.when(half.is_null()).then(hour).when(hour <= 12).then(hour % 12 + afternoon),
         _whole("minute").fill_null(0),
         _whole("second").fill_null(0),
     ]
@@ -187,9 +187,8 @@ def _from_writing(text: pl.Series, settings: InputSettings) -> pl.Series:
     clock = pl.concat_str(fields, separator=" ").str.to_datetime(
         "%Y %m %d %H %M %S", time_unit="us", strict=False
     )
-    stated = (_whole("zone_hour") * 60 + _whole("zone_minute").fill_null(0)) * (
-        1 - 2 * (pl.col("sign") == "-")
-    )
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    stated = sign * (_whole("zone_hour") * 60 + _whole("zone_minute").fill_null(0))
     read = parts.select(
         clock=clock + pl.duration(microseconds=fraction),
         offset=pl.coalesce(stated, pl.col("zone").replace_strict(_ZONE_HOURS, default=None) * 60),
@@ -203,7 +202,7 @@ def _from_writing(text: pl.Series, settings: InputSettings) -> pl.Series:
 
 
 def _with_centuries(parts: pl.DataFrame, settings: InputSettings) -> pl.DataFrame:
-    """25-03-14, 25-03-15 and 25-03-16 start with the year: a log has more days than years."""
+    """Take 25-03-14, 25-03-15 and 25-03-16 to start with the year, since a log has more days than years."""
     a, c = pl.col("a"), pl.col("c")
     short = (a.str.len_bytes() == 2) & (c.str.len_bytes() == 2) & (_whole("a") > 12) & (_whole("c") <= 31)
     year_first = short.all() & (a.drop_nulls().n_unique() * 2 <= c.drop_nulls().n_unique())
@@ -226,11 +225,8 @@ def _month_first(parts: pl.DataFrame, settings: InputSettings) -> pl.Expr:
     ).row(0)
     if ambiguous is not None and day_first == month_first:
         first, second = int(parts["a"][ambiguous]), int(parts["b"][ambiguous])
-        raise AmbiguousCell(
-            ambiguous,
-            f"day {first} of month {second} or day {second} of month {first}",
-            "input.date_order",
-        )
+        readings = f"day {first} of month {second} or day {second} of month {first}"
+        raise AmbiguousCell(ambiguous, readings, "input.date_order")
     return pl.lit(month_first > day_first)
 
 

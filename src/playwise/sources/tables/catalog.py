@@ -17,19 +17,14 @@ from playwise.sources.tables.reader import EXTRA, Part, Source, column_names, re
 
 FEATURE = "feature:"
 
-_DIFFICULTIES = {
-    word: str(step)
-    for step, names in enumerate(
-        [
-            ("trivial", "very easy"),
-            ("easy", "beginner", "low"),
-            ("medium", "normal", "moderate", "intermediate"),
-            ("hard", "difficult", "advanced", "high"),
-            ("very hard", "expert"),
-        ]
-    )
-    for word in names
-}
+_DIFFICULTY_STEPS = (
+    ("trivial", "very easy"),
+    ("easy", "beginner", "low"),
+    ("medium", "normal", "moderate", "intermediate"),
+    ("hard", "difficult", "advanced", "high"),
+    ("very hard", "expert"),
+)
+_DIFFICULTIES = {word: str(step) for step, names in enumerate(_DIFFICULTY_STEPS) for word in names}
 _NAME = Field("name", "text", weak_spellings=("title", "quest_name", "quest_title", "display_name"))
 _DIFFICULTY = Field(
     "difficulty",

@@ -1,5 +1,6 @@
 """What a play log's other columns are for: training, describing the quest, or neither."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,7 +10,7 @@ from playwise.sources.options import InputSettings
 from playwise.sources.tables.fields import find_column, is_label, key, words
 from playwise.sources.tables.reader import EXTRA
 
-# One of these anywhere in a header says that the column is about the device, the money or the place in a row.
+# One of these anywhere in a header says that the column is about the device, money or a row's position.
 _CONTEXT_WORDS = frozenset(
     "platform country region locale language device os browser build version patch server ip "  # noqa: SIM905
     "revenue price usd eur iap ltv order index idx seq sequence unnamed timestamp date".split()
@@ -40,14 +41,12 @@ def assign_roles(frame: pl.DataFrame, settings: InputSettings) -> Roles:
     headers = [column.removeprefix(EXTRA) for column in frame.columns if column.startswith(EXTRA)]
     chosen = _chosen(frame, headers, settings)
     attempts = frame.filter(pl.col("type") == "attempt") if (frame["type"] != "attempt").any() else frame
-    roles = {}
+    roles = defaultdict(list)
     for header in headers:
-        role = chosen.get(header) or _found(attempts, header)
+        role = chosen.get(header) or _inferred_role(attempts, header)
         unlisted = role == "aspects" and settings.aspects is not None and header not in chosen
-        roles[header] = "context" if unlisted else role
-    return Roles(
-        *(tuple(h for h in headers if roles[h] == role) for role in ("aspects", "features", "context"))
-    )
+        roles["context" if unlisted else role].append(header)
+    return Roles(**{role: tuple(own) for role, own in roles.items()})
 
 
 def _chosen(frame: pl.DataFrame, headers: list[str], settings: InputSettings) -> dict[str, str]:
@@ -75,7 +74,7 @@ def _chosen(frame: pl.DataFrame, headers: list[str], settings: InputSettings) ->
     return chosen
 
 
-def _found(attempts: pl.DataFrame, header: str) -> str:
+def _inferred_role(attempts: pl.DataFrame, header: str) -> str:
     value = pl.col("value")
     known = attempts.select("player_id", "quest_id", "outcome", value=EXTRA + header).drop_nulls("value")
     named_for_quest = not _QUEST_WORDS.isdisjoint(words(header))
@@ -103,8 +102,8 @@ def _constant_per_quest(known: pl.DataFrame, named_for_quest: bool) -> bool:
     if named_for_quest:
         return True
     # A rare event, such as a death, is 0 in nearly all rows and so looks constant too.
-    telling = repeats(known.filter(pl.col("value") != pl.col("value").mode().min())) or 0
-    return count >= 2 and telling >= 1 and (count >= _EVIDENCE or count * 2 >= known.height)
+    unusual = repeats(known.filter(pl.col("value") != pl.col("value").mode().min())) or 0
+    return count >= 2 and unusual >= 1 and (count >= _EVIDENCE or count * 2 >= known.height)
 
 
 def _repeats_outcome(known: pl.DataFrame) -> bool:

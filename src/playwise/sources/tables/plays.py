@@ -55,7 +55,7 @@ def read_plays(
     parts = [read_plain_logs(tables, fields, options, others)] if tables else []
     for vendor in dict.fromkeys(export.vendor.name for export in exports):
         own = [export for export in exports if export.vendor.name == vendor]
-        table, events = read_exports(own, fields, options, others=others, identified=to_store)
+        table, events = read_exports(own, fields, options, others=others, with_ids=to_store)
         parts.append(
             Plays(table.frame.drop("abandoned", *_COUNTS), table.mapping, table.skipped, vendor, events)
         )

@@ -75,8 +75,8 @@ def read_table(
     files = listed(sources)
     reader = _TableReader(fields, options, what, others, check, alone=len(files) == 1)
     tables = reader.read(files)
-    if disputed := _disputed(tables):
-        tables = replace(reader, as_text=disputed).read(files)
+    if mixed := _mixed_types(tables):
+        tables = replace(reader, as_text=mixed).read(files)
     table = _joined(tables)
     record_mapping(what, table.mapping)
     for name, column in options.columns.items():
@@ -114,21 +114,19 @@ class _TableReader:
 
     def read(self, files: list[Source]) -> list[Table]:
         known = known_keys(self.fields, self.options.columns)
-        tables, rowless = [], []
+        tables, empty = [], []
         for done, source in enumerate(files):
             self.options.progress(f"Reading the {self.what}", done, len(files))
             sheet = open_sheet(source, known, self.options.settings)
             if table := self._read_sheet(sheet):
                 tables.append(table)
             else:
-                rowless.append(sheet.name)
+                empty.append(sheet.name)
         self.options.progress(f"Reading the {self.what}", len(files), len(files))
         if not tables:
-            raise PlaywiseError(
-                f"{rowless[0]} has no rows.", f"Give a {self.what} with rows below its header."
-            )
-        if rowless:
-            warn(f"No rows in {', '.join(rowless)}.", names_file=True)
+            raise PlaywiseError(f"{empty[0]} has no rows.", f"Give a {self.what} with rows below its header.")
+        if empty:
+            warn(f"No rows in {', '.join(empty)}.", names_file=True)
         return tables
 
     def _read_sheet(self, sheet: Sheet) -> Table | None:
@@ -139,8 +137,8 @@ class _TableReader:
         for field in self.fields:
             if column := mapping.get(field.name):
                 # A column that may be something else, or is two fields, is loaded as it is written.
-                settled = column not in wanted and not self._is_guess(field, column)
-                wanted[column] = field if settled else Field(column, "text")
+                is_certain = column not in wanted and not self._is_guess(field, column)
+                wanted[column] = field if is_certain else Field(column, "text")
         for column in sheet.columns if self.others or not wanted else ():
             wanted.setdefault(column, Field(column, "text") if key(column) in self.as_text else None)
         cells, reader = sheet.read(lambda own: load(own, wanted, self.options))
@@ -198,7 +196,7 @@ class _TableReader:
         return pl.DataFrame(height=cells.height).with_columns(columns)
 
 
-def _disputed(tables: list[Table]) -> frozenset[str]:
+def _mixed_types(tables: list[Table]) -> frozenset[str]:
     """The keys of the other columns whose type differs from file to file."""
     types: dict[str, set[pl.DataType]] = {}
     for table in tables:

@@ -46,7 +46,7 @@ def paired(steps: Iterable[Step]) -> dict[int, int | None]:
                 continue
         at_quest[step.player, step.quest_id].append(step)
     for own in at_quest.values():
-        ends.update(_in_turn(own))
+        ends.update(_paired_by_order(own))
     return ends
 
 
@@ -55,8 +55,8 @@ def unended(steps: Iterable[Step]) -> list[int]:
     return sorted(start for start, end in paired(steps).items() if end is None)
 
 
-def _in_turn(steps: list[Step]) -> Iterator[tuple[int, int | None]]:
-    """One player's steps at one quest. A start comes first without an end, and again once it has one."""
+def _paired_by_order(steps: list[Step]) -> Iterator[tuple[int, int | None]]:
+    """Pair one player's steps at one quest. Each start is yielded with None, and again if an end is found."""
     waiting = None
     for _, together in groupby(steps, attrgetter("moment")):
         starts, early, restarted = deque[Step](), [], False
@@ -81,6 +81,7 @@ def _in_turn(steps: list[Step]) -> Iterator[tuple[int, int | None]]:
 
 
 def _fits(start: Step, end: Step) -> bool:
+    """Steps that both have an `attempt_id` are paired by that alone."""
     return not (start.attempt_id and end.attempt_id)
 
 
@@ -99,18 +100,18 @@ def paired_rows(plays: pl.DataFrame) -> pl.DataFrame:
             "attempt_id",
         )
         .sort("player_id", "quest_id", moment, row)
-        .with_columns(place=pl.struct("player_id", "quest_id").rle_id())
+        .with_columns(group=pl.struct("player_id", "quest_id").rle_id())
         .collect()
     )
-    goes_on = (pl.col("place") == pl.col("place").shift(-1)).fill_null(False)
-    # Without ids or shared moments, a start is ended by the very next step or not at all.
-    subtle = pl.col("attempt_id").is_not_null() | (goes_on & (moment == moment.shift(-1)))
-    steps = steps.with_columns(subtle=subtle).with_columns(pl.col("subtle").any().over("place"))
-    plain = steps.select(start=row, end=pl.when(goes_on & ~is_start.shift(-1)).then(row.shift(-1)))
-    parts = [plain.filter(steps["is_start"] & ~steps["subtle"])]
-    rest = steps.filter("subtle").drop("place", "subtle")
+    has_next = (pl.col("group") == pl.col("group").shift(-1)).fill_null(False)
+    # The fast path: without ids or shared moments, a start is ended by the very next step or not at all.
+    needs_rule = pl.col("attempt_id").is_not_null() | (has_next & (moment == moment.shift(-1)))
+    steps = steps.with_columns(needs_rule=needs_rule).with_columns(pl.col("needs_rule").any().over("group"))
+    simple = steps.select(start=row, end=pl.when(has_next & ~is_start.shift(-1)).then(row.shift(-1)))
+    parts = [simple.filter(steps["is_start"] & ~steps["needs_rule"])]
+    rest = steps.filter("needs_rule").drop("group", "needs_rule")
     # Some players at a time, since Python's rows take ten times the memory.
     for _, some in rest.group_by(pl.col("player_id") % (1 + rest.height // 100_000)):
         ends = paired(map(Step._make, some.iter_rows()))
-        parts.append(pl.DataFrame([list(ends), list(ends.values())], plain.schema, orient="col"))
+        parts.append(pl.DataFrame([list(ends), list(ends.values())], simple.schema, orient="col"))
     return pl.concat(parts).sort("start")

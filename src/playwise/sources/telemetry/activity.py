@@ -9,9 +9,9 @@ _LONGEST_INTERVAL = timedelta(minutes=30)
 
 
 class Activity:
-    """Each player's first and last event in every spell of the clock.
+    """Each player's first and last event in every interval of the clock.
 
-    That keeps the days on which they came, wherever a day begins, and every pause longer than a spell.
+    That keeps the days on which they came, wherever a day begins, and every pause longer than an interval.
     """
 
     def __init__(self, session_gap: timedelta) -> None:
@@ -20,11 +20,10 @@ class Activity:
 
     def add(self, events: pl.DataFrame) -> None:
         interval = pl.col("time").dt.epoch("us") // self._micros
-        rows = events.select(
-            pl.col(_GROUP).cast(pl.Categorical), interval=interval, first="time", last="time"
-        )
+        group = pl.col(_GROUP).cast(pl.Categorical)
+        rows = events.select(group, interval=interval, first="time", last="time")
         self._parts.append(_thinned(rows))
-        # In an export that is in no order, a spell is spread over many batches.
+        # In an export that is in no order, an interval is spread over many batches.
         if sum(part.height for part in self._parts[1:]) > max(self._parts[0].height, 200_000):
             self._parts = [_thinned(pl.concat(self._parts))]
 

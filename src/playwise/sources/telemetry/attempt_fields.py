@@ -1,14 +1,14 @@
-"""What the parameters of starts and ends say: the quest, the outcome and the rest."""
+"""The fields of an attempt, from the parameters of the events that start and end it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from playwise.sources.bad_rows import BadRows, shown
 from playwise.sources.parse.cells import dtype_of, is_blank
-from playwise.sources.tables.fields import Field, key
-from playwise.sources.tables.reader import EXTRA
+from playwise.sources.parse.columns import with_word
+from playwise.sources.tables.fields import key
 from playwise.sources.telemetry.event_names import OF_STEPS, Vocabulary, listing
 from playwise.sources.telemetry.parameters import converted
 
@@ -20,11 +20,10 @@ def read_steps(
     found: Mapping[str, pl.Series],
     parameters: Sequence[dict[str, Any]],
     vocabulary: Vocabulary,
-    fields: Mapping[str, Field],
     bad_rows: BadRows,
 ) -> pl.DataFrame:
     """`found` has the steps' parameters as columns by key, and `parameters` those of the whole batch."""
-    blank = pl.repeat(None, steps.height, dtype=pl.String, eager=True)
+    fields, blank = vocabulary.log_fields, pl.repeat(None, steps.height, dtype=pl.String, eager=True)
     has_outcome = steps["role"].is_in(["end", "complete"])
     # Many games send `level_complete` with success false. Its `result` is more likely a score.
     if (steps["role"] == "end").any():
@@ -54,10 +53,7 @@ def read_steps(
     def unreadable(name: str, where: pl.Expr, problem: str, remedy: str) -> None:
         def explain(index: int) -> tuple[str, str]:
             cell = shown(texts[name].filter(steps["index"] == index)[0])
-            word = "_".join(key(part) for part in cell.strip('"').split())
-            return f"{name} {cell} (parameter {shown(texts[name].name)}) {problem}", remedy.replace(
-                "{word}", word
-            )
+            return f"{name} {cell} (parameter {shown(texts[name].name)}) {problem}", with_word(remedy, cell)
 
         if texts[name].count():
             reason = f"{'unknown' if name == 'outcome' else 'unreadable'} {name}"
@@ -78,11 +74,3 @@ def read_steps(
 def indices(events: pl.DataFrame, condition: pl.Expr) -> pl.Series:
     """The batch's indices of the events that meet a condition."""
     return events.select(pl.col("index").filter(condition)).to_series()
-
-
-def other_parameters(found: Mapping[str, pl.Series], vocabulary: Vocabulary) -> Iterator[pl.Series]:
-    """Those that are no field, as a log's other columns."""
-    taken = set(map(key, vocabulary.taken.values()))
-    for name, column in found.items():
-        if column.count() and name not in taken:
-            yield column.alias(EXTRA + column.name)

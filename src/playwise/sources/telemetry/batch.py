@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
+from itertools import accumulate, groupby
 
 import polars as pl
 
@@ -17,9 +17,8 @@ _EVENTS, _BYTES = 25_000, 2**24
 def load_batch(sheet: Sheet, wanted: Projection) -> Rows:
     """Those of the wanted columns that the sheet has, under their wanted names, as text unless nested."""
     headers = sheet.schema
-    found = {
-        name: header for name in (*wanted.values, *wanted.nested) if (header := find_column(name, headers))
-    }
+    matched = {name: find_column(name, headers) for name in wanted.values + wanted.nested}
+    found = {name: header for name, header in matched.items() if header}
     rows = sheet.read(lambda own: load_rows(own, dict.fromkeys(found.values())))
     cells = {}
     for name, header in found.items():
@@ -35,20 +34,21 @@ def load_batch(sheet: Sheet, wanted: Projection) -> Rows:
 
 def gathered(batches: Iterable[Rows]) -> Iterator[Rows]:
     """Small batches joined, since each costs some milliseconds and an export may be thousands of files."""
-    parts, types, count, size = list[Rows](), dict[str, pl.DataType](), 0, 0.0
-    for batch in batches:
-        own_types = dict(batch.cells.schema)
-        if any(types.get(name, kind) != kind for name, kind in own_types.items()):
+    # Nested columns of different types cannot be joined.
+    for _, alike in groupby(batches, lambda batch: _nested_types(batch.cells)):
+        parts, count, size = [], 0, 0.0
+        for batch in alike:
+            parts.append(batch)
+            count, size = count + batch.cells.height, size + batch.cells.estimated_size()
+            if count >= _EVENTS or size >= _BYTES:
+                yield _joined(parts)
+                parts, count, size = [], 0, 0
+        if parts:
             yield _joined(parts)
-            parts, types, count, size = [], {}, 0, 0
-        parts.append(batch)
-        types |= own_types
-        count, size = count + batch.cells.height, size + batch.cells.estimated_size()
-        if count >= _EVENTS or size >= _BYTES:
-            yield _joined(parts)
-            parts, types, count, size = [], {}, 0, 0
-    if parts:
-        yield _joined(parts)
+
+
+def _nested_types(cells: pl.DataFrame) -> dict[str, pl.DataType]:
+    return {name: kind for name, kind in cells.schema.items() if kind.is_nested()}
 
 
 def _joined(parts: list[Rows]) -> Rows:

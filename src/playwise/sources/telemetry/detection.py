@@ -8,21 +8,10 @@ from typing import Any
 
 from playwise.core.errors import PlaywiseError
 from playwise.core.notes import collecting_notes, warn
+from playwise.sources.io import formats
 from playwise.sources.io.compression import DAMAGE, ZIP, open_zip
 from playwise.sources.io.decoding import Content
-from playwise.sources.io.formats import (
-    BINARY_FORMATS,
-    FRAME,
-    Source,
-    Sources,
-    each_of,
-    is_pandas,
-    is_table,
-    listed,
-    open_sheet,
-    reading,
-    unpacked,
-)
+from playwise.sources.io.formats import FRAME, Source, Sources, content_of, listed, open_sheet
 from playwise.sources.io.json_records import looks_like_json
 from playwise.sources.io.sheet import DataSource
 from playwise.sources.options import InputSettings, ReadOptions
@@ -56,13 +45,12 @@ def is_export(sources: Sources, options: ReadOptions) -> bool:
 def split_exports(sources: Sources, options: ReadOptions) -> tuple[list[Export], list[Source]]:
     """The exports, and the other tables. In a folder, an export counts whatever its name ends in."""
     exports, others, left_out = [], list[Source](), list[Path]()
-    for each in each_of(sources):
+    for each in formats.each_of(sources):
         is_folder = isinstance(each, str | Path) and Path(each).is_dir()
         found, tables, strays = [], list[Source](), list[Path]()
         for source in listed(each, any_suffix=True):
             if isinstance(source, Path) and not source.is_file():
-                with reading(str(source)):
-                    source = Content(str(source), source.read_bytes())  # A pipe can be read only once.
+                source = content_of(source)
             if export := _recognised(source, options):
                 found.append(export)
             elif is_folder and isinstance(source, Path) and _is_stray(source):
@@ -84,20 +72,20 @@ def split_exports(sources: Sources, options: ReadOptions) -> tuple[list[Export],
 
 def _is_stray(path: Path) -> bool:
     """Whether a file that is no export is no table either. A damaged part of an export must stop the run."""
-    if is_table(Path(path.name)):
+    if formats.is_table(Path(path.name)):
         return False
-    return "." in path.name.removesuffix(".gz") or not _may_be_export(head(Content(str(path), path)))
+    return "." in path.name.removesuffix(".gz") or not _may_be_export(head(content_of(path)))
 
 
 def _is_empty(source: Source) -> bool:
-    return isinstance(source, Path) and head(Content(str(source), source)).strip() in (b"", b"[]")
+    return isinstance(source, Path) and head(content_of(source)).strip() in (b"", b"[]")
 
 
 def _recognised(source: Source, options: ReadOptions) -> Export | None:
     if isinstance(source, Path):
-        source = Content(str(source), source)
+        source = content_of(source)
     # What cannot be read this far goes to the reader of plain tables, which knows more shapes or says why.
-    with reading(source.name if isinstance(source, Content) else FRAME), suppress(PlaywiseError):
+    with formats.reading(source.name if isinstance(source, Content) else FRAME), suppress(PlaywiseError):
         if (opened := _open(source, options.settings)) is None:
             return None
         keys = set(map(key, opened.schema))
@@ -110,7 +98,7 @@ def _recognised(source: Source, options: ReadOptions) -> Export | None:
 
 def _open(source: Any, settings: InputSettings) -> DataSource | None:
     """None where a quick look shows that it is no export."""
-    if is_pandas(source):
+    if formats.is_pandas(source):
         return _from_pandas(source)
     if not isinstance(source, Content):
         return open_sheet(source, _KNOWN, settings)
@@ -118,8 +106,8 @@ def _open(source: Any, settings: InputSettings) -> DataSource | None:
     if not _may_be_export(_zipped_heads(source) if start.startswith(ZIP) else start):
         return None
     if start.startswith(ZIP):
-        source = unpacked(source)
-    if head(source, 4) in BINARY_FORMATS:
+        source = formats.unpacked(source)
+    if head(source, 4) in formats.BINARY_FORMATS:
         return open_sheet(source, _KNOWN, settings)
     top = head(splittable(source, settings.encoding), 2**14).decode("utf-8-sig", "ignore")
     # A file that was split by size begins in the middle of a line.
@@ -150,7 +138,7 @@ def _from_pandas(frame: Any) -> DataSource | None:
 
 def _may_be_export(start: bytes) -> bool:
     """Whether a file's first bytes name a vendor's columns. Letter case and UTF-16 do not hide them."""
-    if start[:4] in BINARY_FORMATS and not start.startswith(ZIP):
+    if start[:4] in formats.BINARY_FORMATS and not start.startswith(ZIP):
         return True
     letters = _letters(start)
     return any(

@@ -7,7 +7,7 @@ import polars as pl
 from playwise.sources.bad_rows import shown
 from playwise.sources.io.sheet import Projection
 from playwise.sources.options import ReadOptions
-from playwise.sources.tables.fields import key
+from playwise.sources.tables.fields import Field, key
 from playwise.sources.telemetry.settings import ROLES
 from playwise.sources.telemetry.vendors import Vendor
 
@@ -34,7 +34,9 @@ _USUAL_PARAMETERS = {
 class Vocabulary:
     """The role of each event's name, and the column or parameter of each field, in one export."""
 
-    def __init__(self, vendor: Vendor, options: ReadOptions) -> None:
+    def __init__(self, vendor: Vendor, fields: Iterable[Field], options: ReadOptions) -> None:
+        self.vendor, self.options = vendor, options
+        self.log_fields = {field.name: field for field in fields}
         settings = options.telemetry
         given = {"quest_id": settings.quest_parameter, "outcome": settings.outcome_parameter}
         self.named = {name: source for name, source in given.items() if source is not None}
@@ -42,7 +44,6 @@ class Vocabulary:
         self.named |= options.columns
         self.taken = dict(self.named)
         """`named`, and the usual parameters once they have been seen."""
-        self.vendor = vendor
         self.fields = {name: value for name, value in vendor.fields.items() if name not in self.named}
         """The vendor's expressions for fields, where the user has named no other."""
         if "player_id" in self.named:

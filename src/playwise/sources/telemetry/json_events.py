@@ -79,15 +79,15 @@ def _from_document(content: Content, encoding: str | None, size: int) -> Iterato
 
 def _paths_in(lines: Iterable[bytes]) -> dict[str, Keys]:
     """By key, the columns as these events spell them, two objects deep."""
-    found: dict[str, Keys] = {}
+    paths: dict[Keys, None] = {}
     for line in lines:
         with suppress(*UNREADABLE):
             event = _LENIENT.decode(_bare(line))
             for name, value in event.items() if isinstance(event, dict) else ():
-                found.setdefault(key(name), (name,))
-                for inner in value if isinstance(value, dict) else ():
-                    found.setdefault(key(name + inner), (name, inner))
-    return found
+                paths[name,] = None
+                if isinstance(value, dict):
+                    paths.update(((name, inner), None) for inner in value)
+    return {key("".join(path)): path for path in reversed(paths)}
 
 
 def _sheet(name: str, lines: Lines, wanted: Projection, paths: Mapping[str, Keys]) -> Sheet:
@@ -100,7 +100,9 @@ def _sheet(name: str, lines: Lines, wanted: Projection, paths: Mapping[str, Keys
         numbers, events, malformed = _one_by_one(decoder, lines)
     cells = {}
     if malformed:
-        cells[FAULT] = as_strings([None] * len(events)).scatter(malformed, "not a valid JSON object of an event")
+        cells[FAULT] = as_strings([None] * len(events)).scatter(
+            malformed, "not a valid JSON object of an event"
+        )
     for column, getter in zip(columns, getters, strict=True):
         if getter and column in wanted.nested:
             cells[column] = pl.Series(list(map(bytes, map(getter, events))), dtype=pl.Binary)

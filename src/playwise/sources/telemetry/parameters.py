@@ -1,7 +1,8 @@
 """Events' parameters as columns. A game may send one as text in this build and as a number in the next."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, repeat
 from typing import Any
@@ -54,23 +55,26 @@ def _text(value: object) -> str | None:
 def parameter_columns(
     events: Sequence[dict[str, Any]],
     keys: Collection[str],
-    others: Callable[[str], bool] | None = None,
+    all_but: re.Pattern[str] | None = None,
     prefix: str = "",
     depth: int = 1,
 ) -> Iterator[pl.Series]:
-    """Text for each parameter with one of the `keys`, or a key that `others` takes. Nested ones get dots."""
+    """Text for each parameter with one of the `keys`, and with `all_but`, each whose key it does not match.
+
+    Nested ones get dotted names.
+    """
     names = dict.fromkeys(chain.from_iterable(events))
-    if others:
+    if all_but:
         limits.check_columns("The export, with its events' parameters,", len(names))
     for name in names:
         (header,) = distinct_headers([prefix + name])
-        is_wanted = key(header) in keys or (others and others(key(header)))
+        is_wanted = key(header) in keys or (all_but and not all_but.fullmatch(key(header)))
         if not is_wanted and not any(wanted.startswith(key(header)) for wanted in keys):
             continue
         values = list(map(dict.get, events, repeat(name)))
         if depth < limits.NESTING and dict in set(map(type, values)):
             inner = [value if type(value) is dict else {} for value in values]
-            yield from parameter_columns(inner, keys, others, f"{header}.", depth + 1)
+            yield from parameter_columns(inner, keys, all_but, f"{header}.", depth + 1)
             values = [None if type(value) is dict else value for value in values]
         if is_wanted and (column := evaluated(as_strings(values), stripped(pl.first()))).count():
             yield column.alias(header)

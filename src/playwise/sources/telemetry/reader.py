@@ -20,46 +20,39 @@ from playwise.sources.tables.fields import Field, check_mapped_fields, key
 from playwise.sources.tables.reader import EXTRA, Table
 from playwise.sources.telemetry.activity import Activity
 from playwise.sources.telemetry.batch import gathered, load_batch
-from playwise.sources.telemetry.deduplication import as_keys, event_ids, without_repeats, without_second_ends
+from playwise.sources.telemetry.deduplication import event_ids, without_repeats, without_second_ends
 from playwise.sources.telemetry.detection import Export
 from playwise.sources.telemetry.event_names import OF_ANY_EVENT, OF_STEPS, Vocabulary
-from playwise.sources.telemetry.events import EventReader, Events
+from playwise.sources.telemetry.events import EventReader
 from playwise.sources.telemetry.parameters import typed
 from playwise.sources.telemetry.summary import ExportSummary
 
 log = logging.getLogger(__name__)
 
+_TYPE = pl.Enum(["attempt", "start", "activity"])
 _REPEATING = ("player_id", "device", "quest_id", "event", "experiment_id", "arm", "serial")
 """Held as categoricals, which also frees the batch's text."""
 
 
 def read_exports(
-    exports: Sequence[Export],
-    fields: Sequence[Field],
-    options: ReadOptions,
-    *,
-    others: bool,
-    identified: bool,
+    exports: Sequence[Export], fields: list[Field], options: ReadOptions, *, others: bool, with_ids: bool
 ) -> tuple[Table, dict[str, int]]:
     """The log with its starts not yet paired, and the other events by what became of them.
 
-    With `others`, the remaining parameters become columns. With `identified`, each step gets an event id.
+    With `others`, the remaining parameters become columns. With `with_ids`, each step gets an event id.
     """
-    by_name = {field.name: field for field in fields}
-    check_mapped_fields(options.columns, [by_name[n] for n in (*OF_ANY_EVENT, *OF_STEPS)], "telemetry export")
-    vocabulary = Vocabulary(exports[0].vendor, options)
-    reader, summary = (
-        EventReader(vocabulary, by_name, options, others=others),
-        ExportSummary(vocabulary, options),
-    )
+    vocabulary = Vocabulary(exports[0].vendor, fields, options)
+    mappable = [vocabulary.log_fields[name] for name in (*OF_ANY_EVENT, *OF_STEPS)]
+    check_mapped_fields(options.columns, mappable, "telemetry export")
+    summary = ExportSummary(vocabulary)
+    reader = EventReader(vocabulary, summary, others=others)
     activity, parts, spelled = Activity(options.session_gap), [], dict[str, str]()
     with _gc_paused():
         for batch in gathered(_batches(exports, vocabulary, options)):
-            events = reader.read(batch)
-            summary.add(events)
-            activity.add(events.activity)
-            parts.append(_compact(events, spelled))
-            del batch, events
+            steps, seen = reader.read(batch)
+            activity.add(seen)
+            parts.append(_compact(steps, spelled))
+            del batch, steps, seen
             gc.collect(0)
     summary.check(exports[0].source.name if len(exports) == 1 else f"The {vocabulary.vendor.name} export")
 
@@ -68,21 +61,15 @@ def read_exports(
     steps = without_repeats(delivered)
     skipped = +(summary.skipped + Counter({"repeated event": delivered.height - steps.height}))
     del delivered
-    if identified:
+    if with_ids:
         steps = steps.with_columns(event_ids(steps))
     steps, seen = _stitch_identities(steps, activity.rows())
     steps, seconds = without_second_ends(steps)
     attempts = steps.filter(type="attempt")["outcome"]
     summary.check_outcomes(attempts)
-    counts = {
-        "attempt": len(attempts),
-        "activity": summary.activity,
-        "second end of an attempt": seconds.height,
-    }
+    counts = {"attempt": len(attempts), **summary.counts, "second end of an attempt": seconds.height}
 
-    seen = pl.concat([seen, seconds.select(seen.columns)]).with_columns(
-        type=pl.lit("activity", steps["type"].dtype)
-    )
+    seen = pl.concat([seen, seconds.select(seen.columns)]).with_columns(type=pl.lit("activity", _TYPE))
     rows = pl.concat([seen, steps], how="diagonal").sort("time", maintain_order=True)
     frame = rows.select(
         *(pl.lit(rows.get_column(f.name, default=None)).cast(dtype_of(f)).alias(f.name) for f in fields),
@@ -92,7 +79,7 @@ def read_exports(
     log.info("Read as %s: %s.", vocabulary.vendor.name, describe_mapping(mapping))
     record_mapping("export", mapping)
     note_skipped("the export's events", skipped)
-    return Table(frame, mapping, dict(skipped)), counts | summary.unused
+    return Table(frame, mapping, dict(skipped)), counts
 
 
 @contextmanager
@@ -122,20 +109,16 @@ def _batches(exports: Sequence[Export], vocabulary: Vocabulary, options: ReadOpt
     options.progress(stage, events, events)
 
 
-def _compact(events: Events, spelled: dict[str, str]) -> pl.DataFrame:
+def _compact(steps: pl.DataFrame, spelled: dict[str, str]) -> pl.DataFrame:
     """`spelled` gathers the other parameters by key, as the first batch that has each spells it."""
-    steps = events.steps.drop("index", "game", "nobody", "unused")
-    names = {
-        n: spelled.setdefault(key(n), n) for n in steps.columns if n.startswith(EXTRA) and steps[n].count()
-    }
+    blank = [column.name for column in steps if column.name.startswith(EXTRA) and not column.count()]
+    steps = steps.drop("index", "game", "nobody", "unused", *blank)
+    names = {name: spelled.setdefault(key(name), name) for name in steps.columns if name.startswith(EXTRA)}
     limits.check_columns("The export, with its events' parameters,", len(spelled))
     kind = pl.when(pl.col("role") == "start").then(pl.lit("start")).otherwise(pl.lit("attempt"))
-    return (
-        steps.select(*(name for name in steps.columns if not name.startswith(EXTRA) or name in names))
-        .rename(names)
-        .with_columns(as_keys(steps["event"]), type=kind.cast(pl.Enum(["attempt", "start", "activity"])))
-        .with_columns(pl.col(_REPEATING).cast(pl.Categorical))
-    )
+    event = pl.col("event").replace({name: key(name) for name in steps["event"].unique()})
+    steps = steps.rename(names).with_columns(event, type=kind.cast(_TYPE))
+    return steps.with_columns(pl.col(_REPEATING).cast(pl.Categorical))
 
 
 def _stitch_identities(steps: pl.DataFrame, activity: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -7,12 +7,10 @@ import polars as pl
 
 from playwise.core.errors import PlaywiseError
 from playwise.core.notes import warn
-from playwise.sources.bad_rows import shown
+from playwise.sources.bad_rows import BadRows, shown
 from playwise.sources.diagnostics import BadRow
-from playwise.sources.options import ReadOptions
 from playwise.sources.tables.fields import key
 from playwise.sources.telemetry.event_names import ENDS, OF_ANY_EVENT, OF_STEPS, Vocabulary, listing
-from playwise.sources.telemetry.events import Events
 
 log = logging.getLogger(__name__)
 
@@ -21,38 +19,41 @@ _MOST_NAMES = 10_000
 
 
 class ExportSummary:
-    def __init__(self, vocabulary: Vocabulary, options: ReadOptions) -> None:
-        self._vocabulary, self._options = vocabulary, options
-        self.skipped, self.unused, self.activity = Counter[str](), Counter[str](), 0
-        self._names, self._roles = Counter[str](), set[str]()
-        self._filled, self._games = set[str](), set[str]()
-        self._end_parameters: dict[str, None] = {}
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary, self._options = vocabulary, vocabulary.options
+        self.skipped = Counter[str]()
+        self.counts = Counter[str](activity=0)
+        """The good events that are no steps, by what became of them."""
+        self.filled = set[str]()
+        """The keys of the columns and parameters that had a value."""
+        self.end_parameters: dict[str, None] = {}
+        self._names, self._roles, self._games = Counter[str](), set[str](), set[str]()
         self._first_bad: BadRow | None = None
 
-    def add(self, events: Events) -> None:
+    def add(
+        self, events: pl.DataFrame, steps: pl.DataFrame, activity: pl.DataFrame, bad_rows: BadRows
+    ) -> None:
         """Count a batch, or stop at its first bad event."""
-        self._first_bad = self._first_bad or events.bad_rows.first()
+        self._first_bad = self._first_bad or bad_rows.first()
         if self._first_bad and not self._options.skip_bad_rows:
             raise self._first_bad.error()
-        self.skipped += events.bad_rows.counts
-        self.unused += events.unused
-        self.activity += events.activity.height
-        self._names = Counter(dict((self._names + events.names).most_common(_MOST_NAMES)))
-        self._roles.update(events.steps["role"].unique())
-        self._filled |= events.filled
-        self._games.update(events.steps["game"].drop_nulls().unique().head(20))
-        self._end_parameters |= dict.fromkeys(events.end_parameters[:20])
+        self.skipped += bad_rows.counts
+        self.counts.update(_counted(events["unused"]), activity=activity.height)
+        self._names = Counter(dict((self._names + _counted(events["event"])).most_common(_MOST_NAMES)))
+        self._roles.update(steps["role"].unique())
+        self._games.update(steps["game"].drop_nulls().unique().head(20))
 
     def check(self, name: str) -> None:
         settings = self._options.telemetry
         self._check_ends(name)
         for field, source in self._vocabulary.named.items():
             # A file in which no level ends has no outcomes to show.
-            due = "end" in self._roles if field == "outcome" else field in OF_ANY_EVENT or self._roles
-            if due and source and key(source) not in self._filled:
+            if field == "outcome" and "end" not in self._roles:
+                continue
+            if (field in OF_ANY_EVENT or self._roles) and source and key(source) not in self.filled:
                 raise PlaywiseError(
                     f"{name}: no event has a column or parameter {shown(source)} to take for {field}.",
-                    f"Check its name. The ends have: {listing(self._end_parameters)}.",
+                    f"Check its name. The ends have: {listing(self.end_parameters)}.",
                 )
         seen = set(map(key, self._names))
         for role, events in settings.named().items():
@@ -64,7 +65,7 @@ class ExportSummary:
                 "If one of these does, name it with --set telemetry.start_events=NAME: "
                 f"{self._listed(others_only=True)}."
             )
-        elif self.activity:
+        elif self.counts["activity"]:
             log.info("Events that count only as activity: %s.", self._listed(others_only=True))
         if len(self._games) > 1:
             warn(f"The export mixes games or environments, and all are read: {listing(sorted(self._games))}.")
@@ -93,7 +94,7 @@ class ExportSummary:
         remedy = "--set telemetry.outcome_parameter=NAME"
         if not outcomes.count():
             raise PlaywiseError(
-                f"No event that ends a quest says how; their parameters are {listing(self._end_parameters)}.",
+                f"No event that ends a quest says how; their parameters are {listing(self.end_parameters)}.",
                 f"Name the outcome's with {remedy}, or leave NAME empty if there is none.",
             )
         warn(
@@ -103,14 +104,12 @@ class ExportSummary:
 
     def mapping(self) -> dict[str, str]:
         """Field to where it came from."""
-        vocabulary = self._vocabulary
-        sources = {name: value.meta.root_names() for name, value in vocabulary.fields.items()}
-        sources |= {name: [source] for name, source in vocabulary.taken.items()} | {
-            "time": list(vocabulary.times)
-        }
+        sources = {name: value.meta.root_names() for name, value in self._vocabulary.fields.items()}
+        sources |= {name: [source] for name, source in self._vocabulary.taken.items()}
+        sources["time"] = list(self._vocabulary.times)
         filled = {
-            name: [source for source in dict.fromkeys(sources.get(name, ())) if key(source) in self._filled]
-            for name in (*OF_ANY_EVENT[:2], *OF_STEPS, *OF_ANY_EVENT[2:])
+            name: [source for source in dict.fromkeys(sources.get(name, ())) if key(source) in self.filled]
+            for name in ("player_id", "time", *OF_STEPS, "experiment_id", "arm")
         }
         return {name: " or ".join(found) for name, found in filled.items() if found}
 
@@ -120,3 +119,7 @@ class ExportSummary:
             roles = self._vocabulary.roles(pl.Series(names, dtype=pl.String))
             names = [name for name, role in zip(names, roles, strict=True) if role == "other"]
         return listing((f"{name[:40]} ({self._names[name]:,})" for name in names), most=40)
+
+
+def _counted(values: pl.Series) -> Counter[str]:
+    return Counter(dict(values.drop_nulls().value_counts().iter_rows()))

@@ -7,7 +7,7 @@ from playwise.sources.io.decoding import Content
 from playwise.sources.io.delimited import open_delimited
 from playwise.sources.io.sheet import Projection, Sheet
 from playwise.sources.options import InputSettings
-from playwise.sources.telemetry.text_blocks import after_row, blocks
+from playwise.sources.telemetry.text_blocks import after_row, blocks, splittable
 
 
 class DelimitedEvents:
@@ -20,7 +20,8 @@ class DelimitedEvents:
 
     def batches(self, wanted: Projection | None = None) -> Iterator[Sheet]:
         top, top_lines = b"", 0
-        for line, block in blocks(self._content, self._settings.encoding, after_row):
+        encoding = self._settings.encoding
+        for line, block in blocks(splittable(self._content, encoding), encoding, after_row):
             sheet = open_delimited(Content(self.name, top + block), self._known, self._settings.header)
             yield _renumbered(sheet, line - 1 - top_lines)
             if line == 1:

@@ -19,7 +19,7 @@ def head(content: Content, size: int = 2**17) -> bytes:
 
 
 def splittable(content: Content, encoding: str | None) -> Content:
-    """UTF-16 and lone returns cannot be cut at a line feed. They come from editors, and are held whole."""
+    """UTF-16 and old Mac text cannot be cut at a line feed. They come from editors, and are held whole."""
     start = head(content)
     if may_be_wide(start) or (b"\r" in start and b"\n" not in start):
         return as_utf8(unpacked(content), encoding)
@@ -29,9 +29,8 @@ def splittable(content: Content, encoding: str | None) -> Content:
 def blocks(
     content: Content, encoding: str | None, cut: Callable[[bytes], int]
 ) -> Iterator[tuple[int, bytes]]:
-    """Each block with the number of its first line. `cut` says where in some bytes a block may end."""
+    """Each block of `splittable` content, after its first line's number. `cut` says where one may end."""
     line, rest = 1, b""
-    content = splittable(content, encoding)
     with content.open() as packed, ThreadPoolExecutor(1) as unpacker:
         file = gunzipped(content.name, packed)
         more, ahead = file.read(BLOCK_BYTES), None
@@ -65,7 +64,7 @@ def after_row(data: bytes) -> int:
 
 
 def after_punctuation(data: bytes) -> int:
-    """Anywhere but inside a letter, for JSON that may be all on one line."""
+    """Anywhere but inside a multi-byte character, for JSON that may be all on one line."""
     return max(map(data.rfind, _PUNCTUATION)) + 1
 
 
