@@ -2,7 +2,7 @@
 
 import socket
 import sys
-import time
+import threading
 from dataclasses import replace
 from datetime import timedelta
 from importlib import metadata
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from distributed import SchedulerPlugin
 
 import playwise
 from playwise.cluster import connection, reading, remote_blocks, sample, shuffle
@@ -25,6 +26,7 @@ from tests.cluster.logs import assert_same_data, game, in_parts, written
 
 LOG = game(players=40, attempts=300)[0]
 ROW = pl.int_range(pl.len())
+DEADLINE = 60
 EXPORT = Path(__file__).parents[2] / "examples" / "telemetry" / "ga4.jsonl"
 
 
@@ -162,16 +164,23 @@ def test_a_scheduler_that_cannot_be_reached(monkeypatch):
         playwise.fit(LOG, scheduler="")
 
 
+class Departure(SchedulerPlugin):
+    def __init__(self):
+        self.happened = threading.Event()
+
+    def remove_worker(self, scheduler, worker, **details):
+        self.happened.set()
+
+
 def test_a_scheduler_without_workers_and_a_cluster_that_goes_away(monkeypatch, local_cluster):
     monkeypatch.setattr(connection, "_SECONDS_FOR_A_WORKER", 0.1)
-    monkeypatch.setattr(connection, "_SECONDS_TO_CONNECT", 2)
     monkeypatch.setattr(remote_blocks, "_SECONDS_BETWEEN_CHECKS", 0.1)
     monkeypatch.setattr(remote_blocks, "_SECONDS_WITHOUT_WORKERS", 0.1)
     with local_cluster(n_workers=0, processes=False, protocol="tcp") as cluster:
         with pytest.raises(PlaywiseError, match="has no workers"):
             playwise.fit(LOG, scheduler=cluster.scheduler_address)
         cluster.scale(1)
-        cluster.wait_for_workers(1)
+        cluster.wait_for_workers(1, timeout=DEADLINE)
 
         def fit_losing(lose):
             def progress(stage, done, total):
@@ -181,14 +190,14 @@ def test_a_scheduler_without_workers_and_a_cluster_that_goes_away(monkeypatch, l
             playwise.fit(LOG, model="popular", scheduler=cluster.scheduler_address, progress=progress)
 
         def lose_the_worker():
+            cluster.scheduler.add_plugin(departure := Departure())
             cluster.scale(0)
-            while cluster.scheduler.workers:
-                time.sleep(0.02)
+            assert departure.happened.wait(DEADLINE)
 
         with pytest.raises(PlaywiseError, match="lost all its workers"):
             fit_losing(lose_the_worker)
         cluster.scale(1)
-        cluster.wait_for_workers(1)
+        cluster.wait_for_workers(1, timeout=DEADLINE)
         with pytest.raises(PlaywiseError, match="was lost"):
             fit_losing(cluster.close)
 
