@@ -180,6 +180,13 @@ def test_odd_names(read):
     assert read(report(entries)).matches["player_name"].to_list() == ["Cut ?#0001", "Platform Name"]
 
 
+def test_reports_that_are_not_unicode_get_a_note(tmp_path, caplog):
+    text = json.dumps(report([entry(1, name="Zoë"), entry(2, team=19)]), ensure_ascii=False)
+    (tmp_path / "report.json").write_bytes(text.encode("cp1252"))
+    assert read_reports([tmp_path / "report.json"]).matches["player_name"][0] == "Zo\ufffd#0001"
+    assert "not Unicode" in caplog.text
+
+
 @pytest.mark.parametrize("form", ["bare", "a list", "gzip"])
 def test_memory_does_not_follow_the_json(reports, tmp_path, monkeypatch, form):
     monkeypatch.setattr(json_documents, "LARGEST_VALUE", 2**18)

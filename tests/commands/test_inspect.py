@@ -46,14 +46,14 @@ def inspected(*arguments, **options):
     return playwise.inspect(*arguments, **options).to_dict()
 
 
-def possible(account):
-    return {use["name"]: use["possible"] for use in account["uses"]}
+def possible(found):
+    return {use["name"]: use["possible"] for use in found["uses"]}
 
 
 def test_a_log_is_described():
-    account = inspected(saved(("Spring\n" + LOG).replace(",", ";").replace("\n", "\r\n").encode("utf-16")))
-    assert (account["kind"], account["problems"]) == ("play log", [])
-    assert account["format"] == {
+    found = inspected(saved(("Spring\n" + LOG).replace(",", ";").replace("\n", "\r\n").encode("utf-16")))
+    assert (found["kind"], found["problems"]) == ("play log", [])
+    assert found["format"] == {
         "type": "delimited text",
         "encoding": "utf-16",
         "line_ends": "CRLF",
@@ -61,19 +61,19 @@ def test_a_log_is_described():
         "header_row": "2",
     }
     fields = {"player_id": "user", "quest_id": "mission", "time": "timestamp", "outcome": "result"}
-    assert account["fields"] == fields
-    assert account["columns"][-2:] == [
+    assert found["fields"] == fields
+    assert found["columns"][-2:] == [
         {"name": "damage", "role": "aspect", "example": "0"},
         {"name": "platform", "role": "context", "example": "PC"},
     ]
-    assert account["counts"] == {
+    assert found["counts"] == {
         "rows": 30,
         "players": 6,
         "quests": 5,
         "outcome: complete": 22,
         "outcome: fail": 8,
     }
-    assert (account["first_time"], account["last_time"]) == (
+    assert (found["first_time"], found["last_time"]) == (
         "2025-03-14T00:00:00+00:00",
         "2025-03-18T20:00:00+00:00",
     )
@@ -83,9 +83,9 @@ def test_a_log_is_described():
 def test_the_suggested_command_runs(cli, kind):
     content, command = FILES[kind]
     path = saved(content, "-it's $(my) `file`; a.csv")
-    account = cli("inspect", "--format", "json", "--", path).json()
-    program, *arguments = shlex.split(account["next"])
-    assert (account["kind"], program, *arguments[:2]) == (kind, "playwise", command, f"./{path}")
+    found = cli("inspect", "--format", "json", "--", path).json()
+    program, *arguments = shlex.split(found["next"])
+    assert (found["kind"], program, *arguments[:2]) == (kind, "playwise", command, f"./{path}")
     run = cli(*arguments)
     assert run.code == 0, run.err
 
@@ -111,20 +111,20 @@ def test_every_problem_is_listed_at_once():
         "a,a,q,,draw,5",
         "a,a,,,won,5",
     ]
-    account = inspected(
+    found = inspected(
         saved("\n".join(["player_id,user_id,quest,time,outcome,gold", *rows, "a,a,q,,won,5,6\n"]))
     )
     questions = [
-        each["text"].rpartition(" ")[2] for each in account["problems"] if each["severity"] == "question"
+        each["text"].rpartition(" ")[2] for each in found["problems"] if each["severity"] == "question"
     ]
     assert questions == ["player_id=player_id.", "input.date_order=dmy.", "input.decimal=point."]
-    bad = {each["text"]: each for each in account["problems"] if each["severity"] == "bad rows"}
+    bad = {each["text"]: each for each in found["problems"] if each["severity"] == "bad rows"}
     counts = {"malformed row": 1, "unreadable time": 1, "unknown outcome": 2, "missing quest_id": 1}
     assert {reason: each["rows"] for reason, each in bad.items()} == counts
     examples = [line.partition(" is none")[0] for line in bad["unknown outcome"]["examples"]]
     assert examples == ['plays.csv, row 4: outcome "tied"', 'plays.csv, row 5: outcome "draw"']
     # Nothing is fitted on a guess.
-    assert account["next"].startswith(
+    assert found["next"].startswith(
         "playwise inspect plays.csv --map player_id=player_id --set input.date_order=dmy"
     )
 
@@ -154,21 +154,60 @@ def test_what_a_tiny_log_cannot_feed():
 
 
 def test_matches_and_the_coach():
-    account = inspected(path := saved(MATCHES))
-    assert [account["counts"][name] for name in ("matches", "players", "eligible teams")] == [10, 4, 2]
-    assert possible(account) == {"coach --method evidence": True, "coach --method paper": False}
+    found = inspected(path := saved(MATCHES))
+    assert [found["counts"][name] for name in ("matches", "players", "eligible teams")] == [10, 4, 2]
+    assert possible(found) == {"coach --method evidence": True, "coach --method paper": False}
     with pytest.raises(playwise.PlaywiseError) as refusal:
         playwise.coach(path, method="paper")
-    assert refusal.value.cause in account["uses"][1]["note"]
+    assert refusal.value.cause in found["uses"][1]["note"]
 
 
-def test_a_table_of_players_with_a_slip():
-    account = inspected(saved("Test,,Results,\n" + PLAYERS + "40,v0,high,True\n"))
-    assert [(each["text"], each["rows"]) for each in account["problems"]] == [("unreadable metric level", 1)]
-    assert account["next"] == (
+def test_a_table_of_players_with_a_typo():
+    found = inspected(saved("Test,,Results,\n" + PLAYERS + "40,v0,high,True\n"))
+    assert [(each["text"], each["rows"]) for each in found["problems"]] == [("unreadable metric level", 1)]
+    assert found["next"] == (
         "playwise report plays.csv --arm version --metric level --metric 'day 7' --out report.html "
         "--skip-bad-rows"
     )
+
+
+@pytest.mark.parametrize(
+    ("content", "kind", "table"),
+    [
+        ("player_id,quest_id,match_id,team\na,q,1,red\nb,q,1,blue\n", "play log", "events"),
+        ("player,level,match_id,win\na,q,1,yes\nb,q,1,no\n", "play log", "events"),
+        (LOG, "play log", "events"),
+        (MATCHES, "match table", "matches"),
+        (FILES["assignments"][0], "assignments", "assignments"),
+        (FILES["catalog"][0], "catalog", "quests"),
+        ("id,reward\nq1,5\nq2,7\n", "catalog", "quests"),
+        ("id,name,group\nq1,Cave,north\nq2,Well,south\n", "catalog", "quests"),
+        ("quest_id,created_at\nq1,2025-03-14\nq2,2025-03-14\n", "catalog", "quests"),
+    ],
+)
+def test_inspect_and_import_agree_on_the_kind(content, kind, table):
+    assert inspected(path := saved(content))["kind"] == kind
+    assert playwise.import_data(path, db="game.db")[table]["accepted"] > 0
+
+
+def test_a_column_named_for_the_log_does_not_make_a_log_of_the_catalog():
+    files = [saved(LOG.replace("user", "who")), saved(FILES["catalog"][0], "quests.csv")]
+    counts = playwise.import_data(files, db="game.db", columns={"player_id": "who"})
+    assert (counts["events"]["accepted"], counts["quests"]["accepted"]) == (30, 2)
+
+
+def test_a_question_and_bad_rows_in_the_catalog_are_the_catalogs():
+    catalog = saved("quest,mission,min_level\nq0,x,1\nq1,y,high\n", "quests.csv")
+    found = inspected(saved(LOG + "p1,q1,,tied,0,PC\n"), catalog=catalog)
+    assert found["next"].endswith("--catalog quests.csv --map catalog.quest_id=quest")
+    bad = {each["text"]: each["rows"] for each in found["problems"] if each["severity"] == "bad rows"}
+    assert bad == {"unknown outcome": 1, "unreadable min_level": 1}
+
+
+def test_warnings_do_not_depend_on_logging(caplog):
+    caplog.set_level("CRITICAL", "playwise")
+    (problem,) = inspected(saved(LOG + "Total,,,,150,\n"))["problems"]
+    assert (problem["severity"], "is taken for totals" in problem["text"]) == ("warning", True)
 
 
 def test_a_telemetry_export():
@@ -176,9 +215,9 @@ def test_a_telemetry_export():
         {"data": {"category": "progression", "user_id": "a", "client_ts": 1741987800 + at, "event_id": name}}
         for at, name in enumerate(["Start:cave", "Complete:cave"])
     ]
-    account = inspected(saved("".join(json.dumps(event) + "\n" for event in events), "events.json"))
-    assert (account["kind"], account["format"]["telemetry"]) == ("telemetry export", "GameAnalytics")
-    assert account["counts"]["outcome: complete"] == 1
+    found = inspected(saved("".join(json.dumps(event) + "\n" for event in events), "events.json"))
+    assert (found["kind"], found["format"]["telemetry"]) == ("telemetry export", "GameAnalytics")
+    assert found["counts"]["outcome: complete"] == 1
 
 
 @pytest.mark.parametrize(
@@ -189,12 +228,12 @@ def test_a_telemetry_export():
         ("", "is empty"),
     ],
 )
-def test_what_makes_no_sense_still_gets_an_account(cli, content, words):
+def test_what_makes_no_sense_still_gets_a_description(cli, content, words):
     run = cli("inspect", saved(content), "--format", "json")
-    account = json.loads(run.out)
-    assert (run.code, account["next"], account["problems"][0]["severity"]) == (2, None, "error")
+    found = json.loads(run.out)
+    assert (run.code, found["next"], found["problems"][0]["severity"]) == (2, None, "error")
     assert words in run.err
-    assert [column["name"] for column in account["columns"]] == content.partition("\n")[0].replace(
+    assert [column["name"] for column in found["columns"]] == content.partition("\n")[0].replace(
         ";", ","
     ).split(",") * bool(content)
 
@@ -207,8 +246,8 @@ def test_a_missing_file_or_a_wrong_setting_is_an_error(cli):
 
 def test_a_folder_of_several_kinds_leads_to_its_log():
     saved(LOG), saved(FILES["catalog"][0], "quests.csv"), saved(PLAYERS, "players.csv")
-    account = inspected(".")
-    assert (account["kind"], account["next"]) == (
+    found = inspected(".")
+    assert (found["kind"], found["next"]) == (
         "mixed folder",
         "playwise inspect plays.csv --catalog quests.csv",
     )
@@ -221,8 +260,8 @@ def test_settings_and_game_files():
 
 
 def test_a_frame_has_no_command():
-    account = inspected(pl.read_csv(LOG.encode()))
-    assert (account["format"], account["counts"]["rows"], account["next"]) == (
+    found = inspected(pl.read_csv(LOG.encode()))
+    assert (found["format"], found["counts"]["rows"], found["next"]) == (
         {"type": "data frame"},
         30,
         None,
@@ -247,5 +286,5 @@ def test_cells_stay_text_in_csv_and_on_a_terminal(cli):
     ],
 )
 def test_public_data(shared_data, folder, kind, counts):
-    account = inspected(shared_data / folder)
-    assert (account["kind"], {name: account["counts"][name] for name in counts}) == (kind, counts)
+    found = inspected(shared_data / folder)
+    assert (found["kind"], {name: found["counts"][name] for name in counts}) == (kind, counts)

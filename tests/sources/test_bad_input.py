@@ -97,7 +97,7 @@ def test_nothing_left(file, refusal):
     assert "unknown outcome: 1" in refusal(read_plays, path, ReadOptions(skip_bad_rows=True))
 
 
-def test_slips_in_map(file, refusal):
+def test_typos_in_map(file, refusal):
     path = file(TOP + GOOD)
     assert '"player_id"?' in refusal(read_plays, path, ReadOptions(columns={"playr_id": "player"}))
     for sources in (path, [path, path]):

@@ -169,7 +169,7 @@ def test_workbook_cells_keep_their_values(file):
     assert frame.select("player_id", "quest_id", "^extra:.*$").row(0) == ("7", "007", 0.12345678901234, 83)
 
 
-def test_workbook_doubts(file, refusal):
+def test_ambiguous_sheets_and_rounded_ids(file, refusal):
     path = file(workbook(March=[HEADER, *ROWS], April=[HEADER, ROWS[0]]))
     assert "input.sheet" in refusal(read_plays, path, ReadOptions())
     assert rows(path, ReadOptions(settings=InputSettings(sheet="April"))) == ROWS[:1]
@@ -183,4 +183,4 @@ def test_plain_csv_loads_no_optional_library(file):
         "plays.read_plays(sys.argv[1], options.ReadOptions());"
         "assert not {'pandas', 'pyarrow', 'fastexcel', 'charset_normalizer'} & set(sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", script, file(CLEAN)], check=True)
+    subprocess.run([sys.executable, "-c", script, file(CLEAN)], check=True, timeout=120)

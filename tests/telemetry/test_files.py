@@ -6,6 +6,8 @@ import json
 import os
 import threading
 import zipfile
+from datetime import timedelta
+from decimal import Decimal
 
 import pandas as pd
 import polars as pl
@@ -16,7 +18,7 @@ from polars.testing import assert_frame_equal
 
 import playwise
 from playwise.core.errors import PlaywiseError
-from playwise.sources.io import limits
+from playwise.sources.io import limits, sheet
 from playwise.sources.telemetry import batch, text_blocks
 from tests.telemetry.exports import VENDORS, as_csv, as_lines, at, text_of
 
@@ -99,6 +101,34 @@ def test_neither_order_nor_blocks_nor_redelivery_matter(read, monkeypatch, vendo
     monkeypatch.setattr(batch, "_EVENTS", 3)
     plays = read(FORMS[form](list(map(VENDORS[vendor], events))))
     assert (attempts(plays), plays.skipped) == (EXPECTED, {"repeated event": 2})
+
+
+def test_typed_events_keep_their_types_and_their_rows(read, refusal, monkeypatch):
+    monkeypatch.setattr(sheet, "_BATCH_ROWS", 2)
+    sent = [EVENTS[0].time + timedelta(seconds=n) for n in range(5)]
+    payloads = [{"level": 7.0, "score": Decimal("1.5"), "odds": float("nan")}] * 4 + [{"level": None}]
+    frame = pl.DataFrame(
+        {
+            "FullName_Name": "level_complete",
+            "Entity_Id": [f"p{n}" for n in range(5)],
+            "EventData": [
+                {"OriginalTimestamp": t, "Payload": p} for t, p in zip(sent, payloads, strict=True)
+            ],
+        }
+    )
+    parquet = written(frame.write_parquet)
+    assert 'row 5: the event "level_complete" names no "level"' in refusal(read, parquet)
+    rows = read(parquet, skip=True).frame.select("quest_id", "time", "^extra:.*$").rows()
+    assert rows == [("7", time, 1.5) for time in sent[:4]]
+
+
+def test_text_that_is_not_unicode_gets_one_note_however_many_blocks(read, monkeypatch, caplog):
+    monkeypatch.setattr(text_blocks, "BLOCK_BYTES", 900)
+    lines = "".join(
+        json.dumps(VENDORS["gameanalytics"](event), ensure_ascii=False) + "\n" for event in EVENTS
+    )
+    assert attempts(read(lines.encode("cp1252"))) == EXPECTED
+    assert caplog.text.count("is read as windows-1252") == 1
 
 
 def test_no_command_unpacks_an_export_whole(file, tmp_path, monkeypatch):
