@@ -35,16 +35,24 @@ def coach(
 ) -> Coaching:
     """Advise every eligible team, or the teams that `team` or `roster` names.
 
-    - `matches`: a row per player and match, as files, folders or frames; or Bungie's match reports.
-    - `game`: a shipped game's name or a game file. Without one, the profiles are inferred.
-    - `team`: a team's name or id, or one of its players.
-    - `roster`: a line-up's players, which need not have played together: a list, or one text with commas.
-    - `method`: the coaching method, as `playwise coach --help` lists them.
-    - `goal`: "win-rate", "learning-rate", or "auto" to go by each team's number of matches.
-    - `backtest`: whether to test if teams that moved toward earlier advice improved.
-    - `out`, `write_game`: where to write the page, and the game file to edit.
-    - `weapon_kills`, `weapons`: the side tables. For "destiny2", `weapons` may be Bungie's manifest.
-    - `columns`, `skip_bad_rows`, `config`, `settings`, `seed`, `progress`: the shared arguments.
+    Args:
+        matches: A row per player and match, as files, folders or frames; or Bungie's match reports.
+        game: A shipped game's name or a game file. Without one, the profiles are inferred.
+        team: A team's name or id, or one of its players.
+        roster: A line-up, which may be new: a list of players, or one text with commas.
+        method: The coaching method, as `playwise coach --help` lists them.
+        goal: "win-rate", "learning-rate", or "auto" to go by each team's number of matches.
+        backtest: Whether to test if teams that moved toward earlier advice improved.
+        out: An HTML page to write.
+        write_game: Where to write the game file, to edit.
+        weapon_kills: A row per match, player and weapon, with kills.
+        weapons: A row per weapon, with class and slot. For "destiny2" it may be Bungie's manifest.
+        columns: Fields and the columns that hold them.
+        skip_bad_rows: Whether to count bad rows instead of stopping.
+        config: A TOML file of settings.
+        settings: Settings by dotted key, which override the file's.
+        seed: Fixes the random starts of the clustering.
+        progress: Called with a stage's name, the steps done and the steps in all.
     """
     options = CoachOptions(
         method=method,

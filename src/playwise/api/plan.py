@@ -17,13 +17,15 @@ def plan(
 ) -> Plan:
     """How many players a bucket test needs.
 
-    - `baseline`: the control's rate, such as 0.08.
-    - `lift`: the smallest relative change worth finding: 0.1 for +10%.
-    - `inflow`: the players who join the test each day.
-    - `arms`: how many, the control included.
-    - `metrics`: how many the report will compare.
-    - `power`: the chance to find such a lift.
-    - `config`, `settings`: the shared arguments. `report.alpha` and `report.planned_players` apply.
+    Args:
+        baseline: The control's rate, such as 0.08.
+        lift: The smallest relative change worth finding: 0.1 for +10%.
+        inflow: The players who join the test each day.
+        arms: How many, the control included.
+        metrics: How many the report will compare.
+        power: The chance to find such a lift.
+        config: A TOML file of settings. `report.alpha` and `report.planned_players` apply.
+        settings: Settings by dotted key, which override the file's.
     """
     chosen = load_settings(config, settings).report
     return plan_test(baseline, lift, chosen, inflow=inflow, arms=arms, metrics=metrics, power=power)

@@ -30,16 +30,21 @@ def report(
 ) -> Report:
     """Retention, and whether the arms of a bucket test differ.
 
-    - `log`: a play log, or with `metrics` a table with a row per player.
-    - `arm`: its column that names the arm.
-    - `assignments`: in place of `arm`, a table of who is in which arm.
-    - `experiment`: the experiment's id, where the data has several.
-    - `control`: the arm to compare with.
-    - `metrics`: columns of results, or ratios such as "fails/attempts". The first decides the verdict.
-    - `fixed_horizon`: whether the intervals are for one planned look, or allow for a look every day.
-    - `out`: an HTML page to write.
-    - `now`: later events are left out. It is the present by default, and UTC unless it has a zone.
-    - `columns`, `skip_bad_rows`, `config`, `settings`, `progress`: the shared arguments.
+    Args:
+        log: A play log, or with `metrics` a table with a row per player.
+        arm: Its column that names the arm.
+        assignments: In place of `arm`, a table of who is in which arm.
+        experiment: The experiment's id, where the data has several.
+        control: The arm to compare with.
+        metrics: Columns of results, or ratios such as "fails/attempts". The first decides the verdict.
+        fixed_horizon: Whether the intervals are for one planned look, or allow for a look every day.
+        out: An HTML page to write.
+        now: Later events are left out. It is the present by default, and UTC unless it has a zone.
+        columns: Fields and the columns that hold them.
+        skip_bad_rows: Whether to count bad rows instead of stopping.
+        config: A TOML file of settings.
+        settings: Settings by dotted key, which override the file's.
+        progress: Called with a stage's name, the steps done and the steps in all.
     """
     chosen = load_settings(config, settings)
     return report_on_files(

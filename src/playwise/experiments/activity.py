@@ -20,7 +20,7 @@ _TIME, _START = pl.col("time"), pl.col("start")
 _MICROSECONDS_A_DAY = 86_400_000_000
 
 
-class Activity:
+class PlayerActivity:
     """`players` has a row per player: `player` (its row number), the `start` of their clock, and any `arm`.
 
     `events` has `player`, `time`, `start` and, for attempts, `outcome`.

@@ -1,4 +1,4 @@
-"""The metrics of a play log. To add one, declare it in `log_metrics` with a function of the `Activity`."""
+"""The metrics of a play log. To add one, declare it in `log_metrics` with a function that computes it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from playwise.experiments.activity import Activity
+from playwise.experiments.activity import PlayerActivity
 from playwise.experiments.caveats import Caveat
 from playwise.experiments.enrolment import Enrolment
 from playwise.experiments.metrics import RETENTION, Metric, MetricValues, PlayerMetrics
@@ -17,7 +17,9 @@ from playwise.experiments.settings import ReportSettings
 _PRIMARY = "mean_retention"
 
 
-def log_metrics(settings: ReportSettings) -> Iterator[tuple[Metric, Callable[[Activity], MetricValues]]]:
+def log_metrics(
+    settings: ReportSettings,
+) -> Iterator[tuple[Metric, Callable[[PlayerActivity], MetricValues]]]:
     """Each metric with the function that computes it, in the report's order."""
     days = settings.days
     for day in days:
@@ -40,15 +42,15 @@ def log_metrics(settings: ReportSettings) -> Iterator[tuple[Metric, Callable[[Ac
     yield metric, partial(_outcome_rate, "abandon", metric.name)
 
 
-def _retention(day: int, activity: Activity) -> MetricValues:
+def _retention(day: int, activity: PlayerActivity) -> MetricValues:
     return MetricValues(pl.Series(activity.active[activity.settings.days.index(day)]))
 
 
-def _mean_retention(activity: Activity) -> MetricValues:
+def _mean_retention(activity: PlayerActivity) -> MetricValues:
     return MetricValues(pl.Series(activity.active.mean(axis=0)))
 
 
-def _hours_between_sessions(activity: Activity) -> MetricValues:
+def _hours_between_sessions(activity: PlayerActivity) -> MetricValues:
     """The mean of a player's pauses that are long enough to end a session."""
     ordered = activity.timed_events.select("player", "time").sort("player", "time")
     pauses = ordered.select(
@@ -61,7 +63,7 @@ def _hours_between_sessions(activity: Activity) -> MetricValues:
     return MetricValues((hours / pl.Series(np.bincount(player, minlength=players))).fill_nan(None))
 
 
-def _outcome_rate(outcome: str, name: str, activity: Activity) -> MetricValues:
+def _outcome_rate(outcome: str, name: str, activity: PlayerActivity) -> MetricValues:
     attempts = activity.count_events(pl.col("outcome").is_not_null())
     counts = activity.count_events(pl.col("outcome") == outcome)
     caveat = None
@@ -78,7 +80,7 @@ def _outcome_rate(outcome: str, name: str, activity: Activity) -> MetricValues:
 def measure_log(
     plays: pl.DataFrame, enrolment: Enrolment | None, settings: ReportSettings, now: datetime
 ) -> PlayerMetrics:
-    activity = Activity(plays, enrolment, settings, now)
+    activity = PlayerActivity(plays, enrolment, settings, now)
     metrics = {}
     for metric, compute in log_metrics(settings):
         column = compute(activity)
