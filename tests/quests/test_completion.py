@@ -5,10 +5,16 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import playwise
-from playwise.quests.completion.chance import _evidence, _from_earlier, _from_others, _posterior, _terms
-from playwise.quests.completion.effects import Trials, fit_effects
+from playwise.quests.completion.binary_model import (
+    _from_earlier,
+    _from_others,
+    _log_likelihoods,
+    _posterior,
+    _terms,
+)
+from playwise.quests.completion.covariates import Standardizer
 from playwise.quests.completion.forecast import PlayerForecast
-from playwise.quests.completion.inputs import Standardizer
+from playwise.quests.completion.rasch import Trials, fit_effects
 from playwise.quests.data.attempts import COMPLETE
 from playwise.quests.evaluation.calibration import calibration_error
 from tests.quests.games import log_of, planted_game, recommender
@@ -58,7 +64,9 @@ def test_the_effects_are_those_of_a_ridge_regression():
     trials = Trials(player, quest, np.zeros((len(LOG), 1)), LOG["outcome"].to_numpy())
     fitted = recommender(LOG, "popular")
     effects = fit_effects(trials, Standardizer.of(fitted.log, fitted.catalog).quests(fitted.catalog))
-    design = np.hstack([np.eye(500)[player] * effects.skill_spread, np.eye(60)[quest] * effects.ease_spread])
+    design = np.hstack(
+        [np.eye(500)[player] * effects.skill_spread, np.eye(60)[quest] * effects.easiness_spread]
+    )
     peer = LogisticRegression(C=1, tol=1e-8, max_iter=500).fit(design, trials.result)
     assert effects.skill == pytest.approx(peer.coef_[0, :500] * effects.skill_spread, abs=0.03)
     assert effects.skill_spread == pytest.approx(1, abs=0.15)
@@ -93,15 +101,15 @@ def test_ratings_do_not_drift_when_the_recommender_picks_the_quests():
     pairs = pl.DataFrame({"player_id": players.repeat(60), "quest_id": np.tile(np.arange(60), 150)})
     for refit in range(3):
         model = playwise.fit(log, model="popular")
-        ratings = model._recommender.forecast.complete.ease.copy()
+        ratings = model._recommender.forecast.complete.easiness.copy()
         for step in range(5):
             chances = playwise.predict(model, pairs, history=log)["p_complete"].to_numpy().reshape(150, 60)
             picked = (abs(chances - 0.75) + rng.random((150, 60)) * 0.05).argmin(axis=1)
             log = log.vstack(attempts(players, picked, rng, start=10**5 * (1 + 5 * refit + step)))
-        assert (model._recommender.forecast.complete.ease == ratings).all()
+        assert (model._recommender.forecast.complete.easiness == ratings).all()
     final = recommender(log, "popular")
-    ease = final.forecast.complete.ease[final.catalog.positions(map(str, range(60)))]
-    assert np.polyfit(HARDNESS, -ease, 1) == pytest.approx([1, 0], abs=0.12)
+    easiness = final.forecast.complete.easiness[final.catalog.positions(map(str, range(60)))]
+    assert np.polyfit(HARDNESS, -easiness, 1) == pytest.approx([1, 0], abs=0.12)
     assert log[len(LOG) :]["outcome"].mean() == pytest.approx(0.75, abs=0.04)
 
 
@@ -145,12 +153,12 @@ def test_a_chance_when_asked_is_the_one_that_the_fit_calibrated():
     log, catalog = planted_game(players=20)
     fitted = recommender(log, "popular", catalog=catalog)
     plays, chance = fitted.log, fitted.forecast.complete
-    moments, _ = fitted.forecast.scales.past(plays.attempts, plays.starts)
-    assert moments[:, 0].any()
-    challenge = chance.ease[plays.attempts.quest] + moments @ chance.moment_weights
-    evidence = _evidence(challenge, plays.attempts.outcome == COMPLETE, chance.skill_spread)
-    skill = _posterior(_from_earlier(evidence, plays.player, float(chance.memory)), chance.skill_spread)
-    for row, expected in enumerate(expit(_terms(skill, challenge) @ chance.calibration)):
+    covariates, _ = fitted.forecast.standardizer.past(plays.attempts, plays.starts)
+    assert covariates[:, 0].any()
+    offsets = chance.easiness[plays.attempts.quest] + covariates @ chance.covariate_weights
+    evidence = _log_likelihoods(offsets, plays.attempts.outcome == COMPLETE, chance.skill_spread)
+    skill = _posterior(_from_earlier(evidence, plays.player, float(chance.decay)), chance.skill_spread)
+    for row, expected in enumerate(expit(_terms(skill, offsets) @ chance.calibration)):
         before = plays.attempts[plays.starts[plays.player[row]] : row]
         player_forecast = PlayerForecast(fitted.forecast, before, before.last_level or 1)
         assert player_forecast.complete(plays.attempts.quest[[row]]) == pytest.approx([expected])

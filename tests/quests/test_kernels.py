@@ -177,7 +177,7 @@ def test_diversify_and_explore(rng):
     assert_allclose(np.array(found).T, expected)
 
 
-def test_moments_and_chances(rng):
+def test_covariates_and_chances(rng):
     starts, quest, outcome = np.array([0, 12, 12, 40]), some_quests(rng, 40, most=8), outcomes(rng, 40)
     level, centres, spreads = with_gaps(rng, 5 * rng.random(40, np.float32)), rng.random(3), 1 + rng.random(3)
 
@@ -196,7 +196,7 @@ def test_moments_and_chances(rng):
             np.nan_to_num((before - centres[2]) / spreads[2]),
         )
 
-    found, seen = completion.moments(starts, quest, outcome, level, centres, spreads)
+    found, seen = completion.covariates(starts, quest, outcome, level, centres, spreads)
     assert_allclose(found, [plain(row) for row in range(40)], atol=1e-6)
 
     easiness, weights = rng.normal(size=QUESTS), rng.normal(size=4)

@@ -14,7 +14,7 @@ import playwise
 from benchmarks.crash import query
 from playwise.config.settings import load_settings
 from playwise.sources.matches.game_file import load_game
-from playwise.store import archive, schema
+from playwise.store import export_folder, schema
 from playwise.store.export_schemas import SCHEMAS
 from tests.service.harness import event, running
 from tests.store.databases import clock, db, postgres
@@ -123,8 +123,8 @@ def test_the_export_imports_and_exports_again_unchanged(db, tmp_path):
 def test_the_export_opens_after_a_table_has_gained_a_column(monkeypatch):
     wider = schema.events.to_metadata(sa.MetaData())
     wider.append_column(sa.Column("platform", sa.Text))
-    monkeypatch.setattr(archive, "_TABLES", (wider, *archive._TABLES[1:]))
-    events = archive.load(RELEASE / "export").tables["events"]
+    monkeypatch.setattr(export_folder, "_TABLES", (wider, *export_folder._TABLES[1:]))
+    events = export_folder.load(RELEASE / "export").tables["events"]
     assert (events.height, events["platform"].null_count()) == (640, 640)
 
 
@@ -134,13 +134,13 @@ def test_an_export_that_lacks_a_column_of_its_own_version_is_damaged(tmp_path):
         folder / "events.parquet"
     )
     with pytest.raises(playwise.PlaywiseError, match=r"damaged: events\.parquet"):
-        archive.load(folder)
+        export_folder.load(folder)
 
 
 def test_todays_tables_are_those_of_the_newest_export_version():
     """If this fails, a table has changed: add a version to `store/export_schemas.py`."""
-    today = {table: dict(columns) for table, columns in archive.current_schemas().items()}
-    assert today == SCHEMAS[archive.VERSION]
+    today = {table: dict(columns) for table, columns in export_folder.current_schemas().items()}
+    assert today == SCHEMAS[export_folder.VERSION]
 
 
 def test_the_settings_file_and_the_game_file_read_the_same():

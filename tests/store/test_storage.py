@@ -302,7 +302,7 @@ def test_a_checkpoint_puts_all_that_was_written_in_the_file_itself(tmp_path):
     db, copy = tmp_path / "game.db", tmp_path / "copy.db"
     with Database.open(db) as database:
         database.checkpoint()
-        database.write(state.settle_document, "kept", 7)
+        database.write(state.put_document_if_absent, "kept", 7)
         found = []
         for step in lambda: None, database.checkpoint:
             step()
@@ -335,7 +335,7 @@ def test_a_scrub_outlasts_another_workers_checkpoint(tmp_path, monkeypatch):
     with Database.open(db) as ours, connect(60) as theirs, connect(0) as probe, connect(0) as reader:
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM documents").fetchall()
-        ours.write(state.settle_document, "erased", "x" * 1000)
+        ours.write(state.put_document_if_absent, "erased", "x" * 1000)
         with ThreadPoolExecutor(1) as pool:
             theirs_done = pool.submit(checkpoint, theirs)
             while not is_locked_out(probe, "PASSIVE"):

@@ -5,8 +5,8 @@ import polars as pl
 from scipy.special import bdtrc, expit, ndtri
 
 from playwise.core.arrays import Floats, sums
-from playwise.quests.completion.effects import Trials, fit_effects
-from playwise.quests.completion.inputs import Standardizer
+from playwise.quests.completion.covariates import Standardizer
+from playwise.quests.completion.rasch import Trials, fit_effects
 from playwise.quests.data.attempts import ABANDON, COMPLETE, UNKNOWN, PlayLog
 from playwise.quests.data.catalog import Catalog
 from playwise.quests.data.training import Training
@@ -74,20 +74,20 @@ def _difficulty(log: PlayLog, catalog: Catalog, measurable: bool) -> dict[str, F
 
 def _hardness(log: PlayLog, catalog: Catalog) -> tuple[Floats, Floats]:
     """Each quest's log-odds against completion for the same player, and its standard error."""
-    scales, rows = Standardizer.of(log, catalog), log.attempts.outcome != UNKNOWN
+    standardizer, rows = Standardizer.of(log, catalog), log.attempts.outcome != UNKNOWN
     quest, result = log.attempts.quest[rows], log.attempts.outcome[rows] == COMPLETE
-    trials = Trials(log.player[rows], quest, scales.past(log.attempts, log.starts)[0][rows], result)
-    quest_features = scales.quests(catalog)
+    trials = Trials(log.player[rows], quest, standardizer.past(log.attempts, log.starts)[0][rows], result)
+    quest_features = standardizer.quests(catalog)
     effects = fit_effects(trials, quest_features)
-    rest = effects.skill[trials.player] + trials.moments @ effects.moment_weights
-    ease = effects.ease(quest_features)
-    centre = ease[quest].mean()
+    rest = effects.skill[trials.player] + trials.covariates @ effects.covariate_weights
+    easiness = effects.easiness(quest_features)
+    centre = easiness[quest].mean()
     for _ in range(12):  # Newton's method.
-        chance = expit(ease[quest] + rest)
-        information = sums(quest, chance * (1 - chance), len(ease)) + _PRIOR_SD**-2
-        slope = sums(quest, result - chance, len(ease)) - (ease - centre) / _PRIOR_SD**2
-        ease = ease + (slope / information).clip(-1, 1)
-    return np.where(np.bincount(quest, minlength=len(ease)) > 0, -ease, np.nan), information**-0.5
+        chance = expit(easiness[quest] + rest)
+        information = sums(quest, chance * (1 - chance), len(easiness)) + _PRIOR_SD**-2
+        slope = sums(quest, result - chance, len(easiness)) - (easiness - centre) / _PRIOR_SD**2
+        easiness = easiness + (slope / information).clip(-1, 1)
+    return np.where(np.bincount(quest, minlength=len(easiness)) > 0, -easiness, np.nan), information**-0.5
 
 
 def _label_line(label: Floats, hardness: Floats, error: Floats) -> tuple[float, float, float] | None:

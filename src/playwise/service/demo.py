@@ -91,6 +91,6 @@ def _fill(
     events.add(connection, sorted(played, key=lambda event: event.time or now), now, as_if_live=True)
     offers.add(connection, storage.offers)
     matches.add(connection, tables)
-    matches.describe(connection, "game", league.GAME.model_dump(mode="json"))
+    matches.put_description(connection, "game", league.GAME.model_dump(mode="json"))
     state.put_document(connection, "simulated", True)
     refits.request(connection, "import", now)

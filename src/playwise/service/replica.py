@@ -104,5 +104,5 @@ class Replica:
 
 def _join(connection: Connection, configured: ModelSpec, now: datetime) -> None:
     models.set_default(connection, "configured", models.spec_document(configured), now)
-    state.settle_document(connection, "first_start", to_micros(now))
-    state.settle_document(connection, "token_secret", secrets.token_hex(32))
+    state.put_document_if_absent(connection, "first_start", to_micros(now))
+    state.put_document_if_absent(connection, "token_secret", secrets.token_hex(32))

@@ -21,7 +21,7 @@ T = TypeVar("T")
 _WAIT_SECONDS = 5
 _POOL = 16
 _TRIES = 5
-_RACES = {"40P01", "40001", "23503"}
+_RETRYABLE_STATES = {"40P01", "40001", "23503"}
 """PostgreSQL's deadlock, and a row whose player was erased meanwhile: a second try settles both."""
 _MIGRATION_LOCK = 0x706C617977697365
 _POSTGRES_OPTIONS = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "10"}
@@ -117,7 +117,7 @@ class Database:
         except exc.TimeoutError as error:
             raise Unavailable("every connection is busy") from error
         except exc.DBAPIError as error:
-            if isinstance(error, exc.IntegrityError | exc.DataError) or _state(error) in _RACES:
+            if isinstance(error, exc.IntegrityError | exc.DataError) or _state(error) in _RETRYABLE_STATES:
                 raise
             if isinstance(error, exc.ProgrammingError) and _state(error) != "42501":  # No permission.
                 raise
@@ -138,14 +138,14 @@ class Database:
         """Do `work` whole or not at all. It is on disk when this returns. It may be run more than once."""
         for _ in range(_TRIES):
             try:
-                with self._turn(), self.connect() as connection:
+                with self._write_lock(), self.connect() as connection:
                     # Where `work` fails, the pool rolls the connection back.
                     connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
                     result = work(connection, *args, **kwargs)
                     connection.exec_driver_sql("COMMIT")
                     return result
             except exc.DBAPIError as error:
-                if _state(error) not in _RACES:
+                if _state(error) not in _RETRYABLE_STATES:
                     raise
         raise Unavailable("other writers kept getting in the way")
 
@@ -154,14 +154,14 @@ class Database:
         if not self.is_sqlite:
             return
         # The log starts over only if nothing was added meanwhile, so writers wait for the last few pages.
-        for turn in nullcontext(), self._turn():
+        for turn in nullcontext(), self._write_lock():
             with turn, self.connect() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
 
     def scrub(self) -> None:
         """Drop the copies of deleted rows that SQLite's log still holds, unless a reader needs them."""
         if self.is_sqlite:
-            with self._turn(), self.connect() as connection:
+            with self._write_lock(), self.connect() as connection:
                 # Every writer waits behind this, and a refit can read for a long time.
                 connection.exec_driver_sql("PRAGMA busy_timeout = 50")
                 try:
@@ -208,7 +208,7 @@ class Database:
             self.write(upgrade)
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _write_lock(self) -> Iterator[None]:
         """SQLite has one writer. Threads queue here, since its own way to wait is to sleep and retry."""
         if not self.is_sqlite:
             yield

@@ -16,7 +16,12 @@ from playwise.store.frames import read_frame, write_frame
 from playwise.store.players import key_of, keys_for
 from playwise.store.schema import assignments, experiments, players, to_micros, to_time
 
-PLACE = (assignments.c.experiment_id, assignments.c.arm, assignments.c.assigned_at, assignments.c.exposed_at)
+ASSIGNMENT_COLUMNS = (
+    assignments.c.experiment_id,
+    assignments.c.arm,
+    assignments.c.assigned_at,
+    assignments.c.exposed_at,
+)
 IS_RUNNING = assignments.c.experiment_id.in_(
     sa.select(experiments.c.experiment_id).where(experiments.c.running)
 )
@@ -48,7 +53,9 @@ def assignment_of(
 
 def of_player(connection: Connection, player_id: str, *where: sa.ColumnElement[bool]) -> list[Assignment]:
     query = (
-        sa.select(*PLACE).where(assignments.c.player == key_of(player_id), *where).order_by(assignments.c.seq)
+        sa.select(*ASSIGNMENT_COLUMNS)
+        .where(assignments.c.player == key_of(player_id), *where)
+        .order_by(assignments.c.seq)
     )
     return [assignment_of(player_id, *row) for row in connection.execute(query)]
 
@@ -93,7 +100,7 @@ def arm_sizes(connection: Connection) -> dict[tuple[str, str], int]:
     return {(experiment_id, name): count for experiment_id, name, count in rows}
 
 
-def turns(connection: Connection) -> dict[str, int]:
+def enrolled_counts(connection: Connection) -> dict[str, int]:
     """How many players each experiment has ever enrolled, the erased included."""
     return dict(connection.execute(sa.select(experiments.c.experiment_id, experiments.c.enrolled)).all())
 

@@ -63,7 +63,7 @@ def columns_of(rows: Sequence[Mapping[str, Any]], prefix: str = "") -> Iterator[
             yield pl.Series(prefix + name, [v if v is None else float(v) for v in values], pl.Float64)
 
 
-def present(frame: pl.DataFrame, prefix: str = "") -> list[dict[str, Any]]:
+def json_rows(frame: pl.DataFrame, prefix: str = "") -> list[dict[str, Any]]:
     """Each row's known values as JSON has them, with `prefix` taken off the names."""
     if not frame.width:
         return [{}] * frame.height

@@ -20,7 +20,7 @@ from playwise.sources.tables.column_roles import assign_roles
 from playwise.sources.tables.reader import EXTRA
 from playwise.sources.telemetry.deduplication import ID_PREFIX, SECOND_END_WITHIN, ended_twice
 from playwise.store import experiments, matches, quests, traffic
-from playwise.store.frames import present, read_frame, write_frame
+from playwise.store.frames import json_rows, read_frame, write_frame
 from playwise.store.schema import ID_LENGTH, ID_PATTERN, events, to_json, to_micros
 
 _IDS = (*(each.name for each in EVENT_FIELDS if each.kind == "text"), "match_id", "team")
@@ -114,7 +114,7 @@ def _as_json(plays: pl.DataFrame, headers: tuple[str, ...]) -> pl.Series:
         return pl.repeat(None, plays.height, dtype=pl.String, eager=True)
     parts = plays.select(EXTRA + header for header in headers).iter_slices(50_000)
     return pl.concat(
-        pl.Series([to_json(row) if row else None for row in present(part, EXTRA)], dtype=pl.String)
+        pl.Series([to_json(row) if row else None for row in json_rows(part, EXTRA)], dtype=pl.String)
         for part in parts
     )
 

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from playwise.store import state
+from playwise.store.bulk_insert import insert_new
 from playwise.store.database import Missing
-from playwise.store.inserting import insert_new
 from playwise.store.schema import keys, sessions, to_micros, to_time
 
 Role: TypeAlias = Literal["admin", "server"]

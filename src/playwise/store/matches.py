@@ -10,10 +10,10 @@ from playwise.sources.matches.game import GameSpec
 from playwise.sources.matches.tables import MatchTables
 from playwise.sources.parse.times import TIME
 from playwise.store import state
-from playwise.store.frames import columns_of, present, read_frame, write_frame
+from playwise.store.frames import columns_of, json_rows, read_frame, write_frame
 from playwise.store.schema import matches, to_json
 
-OWN = pl.Schema(
+FIELDS = pl.Schema(
     dict.fromkeys(("match_id", "team", "player_id"), pl.String()) | {"win": pl.Boolean(), "time": TIME}
 )
 _KILLS = pl.Schema(
@@ -29,11 +29,11 @@ def add(connection: Connection, tables: MatchTables) -> Counter[str]:
         for match_id, player_id, *used in tables.weapon_kills.select(_KILLS.names()).iter_rows():
             kills[match_id, player_id].append(used)
     if tables.weapons is not None:
-        describe(connection, "weapons", tables.weapons.to_dicts())
+        put_description(connection, "weapons", tables.weapons.to_dicts())
     keys = frame.select("match_id", "player_id").iter_rows()
-    rows = frame.select(OWN.names()).with_columns(
+    rows = frame.select(FIELDS.names()).with_columns(
         details=pl.Series(
-            list(map(to_json, present(frame.drop(OWN.names())) or [{}] * frame.height)), dtype=pl.String
+            list(map(to_json, json_rows(frame.drop(FIELDS.names())) or [{}] * frame.height)), dtype=pl.String
         ),
         weapon_kills=pl.Series(
             [to_json(kills[key]) if key in kills else None for key in keys], dtype=pl.String
@@ -49,7 +49,7 @@ def add_stored(connection: Connection, rows: pl.DataFrame) -> Counter[str]:
     return counts
 
 
-def describe(connection: Connection, name: state.Document, value: object) -> None:
+def put_description(connection: Connection, name: state.Document, value: object) -> None:
     """Replace the game file or the weapons."""
     state.put_document(connection, name, value)
     state.bump(connection, "matches")
@@ -70,7 +70,7 @@ def read(connection: Connection) -> MatchTables:
         for used in json.loads(text)
     ]
     return MatchTables(
-        rows.select(OWN.names()).with_columns(columns_of(list(map(json.loads, rows["details"])))),
+        rows.select(FIELDS.names()).with_columns(columns_of(list(map(json.loads, rows["details"])))),
         pl.DataFrame(kills, _KILLS, orient="row") if kills else None,
         pl.DataFrame(weapons, dict.fromkeys(weapons[0], pl.String)) if weapons else None,
     )

@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from playwise.store import state
+from playwise.store.bulk_insert import insert_new, insert_tuples
 from playwise.store.database import Database, Unavailable
-from playwise.store.inserting import insert_new, insert_tuples
 from playwise.store.schema import players
 
 _AT_ONCE = 10_000  # Below SQLite's limit on parameters.

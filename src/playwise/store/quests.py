@@ -11,8 +11,8 @@ from sqlalchemy import Connection
 from playwise.sources.parse.times import TIME
 from playwise.sources.tables.catalog import FEATURE
 from playwise.store import state
-from playwise.store.frames import columns_of, present
-from playwise.store.inserting import upsert
+from playwise.store.bulk_insert import upsert
+from playwise.store.frames import columns_of, json_rows
 from playwise.store.schema import quests, to_json
 
 _FIELDS = pl.Schema(
@@ -38,8 +38,8 @@ def catalog_frame(rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
 
 def put(connection: Connection, frame: pl.DataFrame) -> int:
     """Add or replace quests, and count those that were new or changed."""
-    fields = present(frame.select(_FIELDS.names()).with_columns(pl.col(TIME).dt.epoch("us")))
-    features = present(frame.drop(_FIELDS.names()), FEATURE) or [{}] * frame.height
+    fields = json_rows(frame.select(_FIELDS.names()).with_columns(pl.col(TIME).dt.epoch("us")))
+    features = json_rows(frame.drop(_FIELDS.names()), FEATURE) or [{}] * frame.height
     given = {
         row.pop("quest_id"): to_json(row | {"features": own})
         for row, own in zip(fields, features, strict=True)

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from playwise.store import schema
-from playwise.store.inserting import insert_new, upsert
+from playwise.store.bulk_insert import insert_new, upsert
 
 Document: TypeAlias = Literal[
     "first_start", "token_secret", "configured", "promoted", "last_default", "game", "weapons", "simulated"
@@ -48,7 +48,7 @@ def put_document(connection: Connection, name: Document, value: Any) -> None:
     upsert(connection, schema.documents.c.name, [{"name": name, "value": schema.to_json(value)}])
 
 
-def settle_document(connection: Connection, name: Document, value: Any) -> Any:
+def put_document_if_absent(connection: Connection, name: Document, value: Any) -> Any:
     """The stored value, which is `value` for whoever comes first."""
     insert_new(connection, schema.documents, [{"name": name, "value": schema.to_json(value)}])
     return document(connection, name)

@@ -20,13 +20,15 @@ from playwise.store.players import digest, key_of
 from playwise.store.schema import assignments, players, revisions
 
 _CONTEXTS = sa.select(
-    *revisions.c["catalog", "experiments"], *players.c["digest", "seq", "player_id"], *experiments.PLACE
+    *revisions.c["catalog", "experiments"],
+    *players.c["digest", "seq", "player_id"],
+    *experiments.ASSIGNMENT_COLUMNS,
 ).select_from(
     revisions.outerjoin(players, players.c.digest.in_(sa.bindparam("digests", expanding=True))).outerjoin(
         assignments, (assignments.c.player == players.c.seq) & experiments.IS_RUNNING
     )
 )
-_UNKNOWN: tuple[Any, ...] = (None,) * (2 + len(experiments.PLACE))
+_UNKNOWN: tuple[Any, ...] = (None,) * (2 + len(experiments.ASSIGNMENT_COLUMNS))
 
 
 class SqlStorage:

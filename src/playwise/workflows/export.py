@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from playwise.config.settings import Settings
-from playwise.store import archive
+from playwise.store import export_folder
 from playwise.store.database import Database
 
 
@@ -14,4 +14,4 @@ def export_database(
 ) -> dict[str, int]:
     now = datetime.now(UTC)
     with Database.open(db, create=False) as database, database.snapshot() as connection:
-        return archive.save(connection, Path(out), now, now - settings.service.abandon_after)
+        return export_folder.save(connection, Path(out), now, now - settings.service.abandon_after)

@@ -28,7 +28,7 @@ from playwise.sources.tables.experiments import ASSIGNMENTS_PREFIX, read_assignm
 from playwise.sources.tables.plays import read_plays
 from playwise.sources.tables.simulated import is_simulated
 from playwise.sources.telemetry.detection import is_export
-from playwise.store import archive, importing, matches, quests, refits, state
+from playwise.store import export_folder, importing, matches, quests, refits, state
 from playwise.store.database import Database
 from playwise.workflows.file_kinds import classify, main_kind, sample_of
 
@@ -40,7 +40,7 @@ _ONLY_IN_MATCHES = {field.name for field in MATCH_FIELDS} - {"player_id", "time"
 
 @dataclass(slots=True)
 class _Contents:
-    exports: list[archive.Archive]
+    exports: list[export_folder.Archive]
     catalogs: list[pl.DataFrame]
     game: GameSpec | None
     plays: pl.DataFrame | None = None
@@ -74,7 +74,7 @@ def _by_kind(files: list[Source], kind: str | None, options: ReadOptions) -> dic
             continue
         if path:
             seen.add(path)
-        if path and archive.is_archive(path):
+        if path and export_folder.is_export_folder(path):
             found["export"].append(source)
         elif path and path.suffix == ".toml":
             found["game"].append(source)
@@ -125,7 +125,7 @@ def _read(
     own = _options_by_kind(found, options)
     contents = _Contents(
         game=None if game_file is None else load_game(game_file),
-        exports=[archive.load(Path(str(folder))) for folder in found.get("export", ())],
+        exports=[export_folder.load(Path(str(folder))) for folder in found.get("export", ())],
         catalogs=[read_catalog(each, own["catalog"]) for each in found.get("catalog", ())],
     )
     if "plays" in found:
@@ -149,7 +149,7 @@ def _store(
 ) -> dict[str, Counter[str]]:
     counts, before = defaultdict[str, Counter[str]](Counter), quests.definitions(connection)
     for export in new.exports:
-        for table, own in archive.restore(connection, export).items():
+        for table, own in export_folder.restore(connection, export).items():
             counts[table].update(own)
     for catalog in new.catalogs:
         importing.add_quests(connection, catalog)
@@ -166,7 +166,7 @@ def _store(
     if new.matches is not None:
         counts["matches"].update(importing.add_matches(connection, new.matches))
     if new.game is not None:
-        matches.describe(connection, "game", new.game.model_dump(mode="json"))
+        matches.put_description(connection, "game", new.game.model_dump(mode="json"))
         counts["game"].update(accepted=1)
     if "events" in counts and counts["events"]["accepted"]:
         refits.request(connection, "import", now)

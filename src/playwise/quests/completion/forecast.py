@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playwise.core.arrays import Floats, Ints, prefixed, under
-from playwise.quests.completion.chance import BinaryModel
-from playwise.quests.completion.effects import Trials
-from playwise.quests.completion.inputs import Standardizer
+from playwise.quests.completion.binary_model import BinaryModel
+from playwise.quests.completion.covariates import Standardizer
+from playwise.quests.completion.rasch import Trials
 from playwise.quests.data.attempts import ABANDON, COMPLETE, FAIL, UNKNOWN, Attempts, PlayLog
 from playwise.quests.data.catalog import Catalog
 
@@ -24,14 +24,14 @@ _ABANDONED[[FAIL, ABANDON]] = -1, 1
 
 def learn_forecast(log: PlayLog, catalog: Catalog, seed: int) -> dict[str, NDArray[Any]]:
     """The log must have both completions and setbacks."""
-    scales = Standardizer.of(log, catalog)
-    quest_features, moments = scales.quests(catalog), scales.past(log.attempts, log.starts)[0]
-    learned = {"forecast.centres": scales.centres, "forecast.spreads": scales.spreads}
+    standardizer = Standardizer.of(log, catalog)
+    quest_features, covariates = standardizer.quests(catalog), standardizer.past(log.attempts, log.starts)[0]
+    learned = {"forecast.centres": standardizer.centres, "forecast.spreads": standardizer.spreads}
     for name, label_of in (("complete", _COMPLETED), ("abandon", _ABANDONED)):
         labels = label_of[log.attempts.outcome]
         if (labels > 0).any() and (labels < 0).any():
             rows = labels != 0
-            trials = Trials(log.player[rows], log.attempts.quest[rows], moments[rows], labels[rows] > 0)
+            trials = Trials(log.player[rows], log.attempts.quest[rows], covariates[rows], labels[rows] > 0)
             chance = BinaryModel.fit(trials, quest_features, is_timed=log.is_timed, seed=seed)
             learned |= prefixed(f"forecast.{name}", chance.arrays())
     return learned
@@ -39,7 +39,7 @@ def learn_forecast(log: PlayLog, catalog: Catalog, seed: int) -> dict[str, NDArr
 
 @dataclass(frozen=True, slots=True)
 class Forecast:
-    scales: Standardizer
+    standardizer: Standardizer
     complete: BinaryModel
     abandon: BinaryModel | None
     """Given that the quest is not completed. None where the log does not tell that from failing."""
@@ -49,15 +49,17 @@ class Forecast:
         if not (parts := under("forecast", learned)):
             return None
         abandon = under("abandon", parts)
-        scales = Standardizer(parts["centres"], parts["spreads"])
+        standardizer = Standardizer(parts["centres"], parts["spreads"])
         return cls(
-            scales, BinaryModel(**under("complete", parts)), BinaryModel(**abandon) if abandon else None
+            standardizer,
+            BinaryModel.restore(under("complete", parts)),
+            BinaryModel.restore(abandon) if abandon else None,
         )
 
     def extended(self, catalog: Catalog) -> Self:
-        quest_features = self.scales.quests(catalog)
+        quest_features = self.standardizer.quests(catalog)
         abandon = self.abandon.extended(quest_features) if self.abandon else None
-        return type(self)(self.scales, self.complete.extended(quest_features), abandon)
+        return type(self)(self.standardizer, self.complete.extended(quest_features), abandon)
 
 
 @dataclass(slots=True, eq=False)
@@ -80,7 +82,7 @@ class PlayerForecast:
         return (1 - self.complete(quests)) * self._predictor(chance, _ABANDONED)(quests)
 
     def _predictor(self, chance: BinaryModel, label_of: Ints) -> Callable[[Ints], Floats]:
-        history, scales = self.history, self.forecast.scales
-        moments, seen = scales.past(history, np.array([0, len(history)]))
-        now = scales.now(len(history), self.level)
-        return chance.of_player(history.quest, moments, label_of.take(history.outcome), seen, now)
+        history, standardizer = self.history, self.forecast.standardizer
+        covariates, tried_quests = standardizer.past(history, np.array([0, len(history)]))
+        now = standardizer.now(len(history), self.level)
+        return chance.of_player(history.quest, covariates, label_of.take(history.outcome), tried_quests, now)

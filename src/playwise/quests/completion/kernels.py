@@ -12,14 +12,14 @@ _SETBACK, _COMPLETION = 1, 2
 _FORGOTTEN = 1e-9
 _SURE = 200.0  # Log-odds past this tell nothing more, and would overflow.
 
-Seen: TypeAlias = tuple[Ints, Ints]
+TriedQuests: TypeAlias = tuple[Ints, Ints]
 """A hash table of the quests that a player has tried, and how their tries at each have ended."""
 
 
 @compiled_with_gil
-def moments(
+def covariates(
     starts: Ints, quest: Ints, outcome: Ints, level: Floats, centres: Floats, spreads: Floats
-) -> tuple[Floats, Seen]:
+) -> tuple[Floats, TriedQuests]:
     """(attempts, 4), each from the player's earlier attempts alone; and what the last player saw."""
     result = np.empty((len(quest), 4), np.float64)
     table = hash_table(0)
@@ -45,7 +45,7 @@ def moments(
 
 
 @compiled_with_gil
-def skill(offsets: Floats, labels: Ints, grid: Floats, spread: float, memory: float) -> tuple[float, float]:
+def skill(offsets: Floats, labels: Ints, grid: Floats, spread: float, decay: float) -> tuple[float, float]:
     """The mean and variance of a skill. A label is 1 for yes, -1 for no, or 0 if it has no bearing."""
     density, odds = np.empty(len(grid), np.float64), np.empty((2, len(grid)), np.float64)
     for point in range(len(grid)):
@@ -58,7 +58,7 @@ def skill(offsets: Floats, labels: Ints, grid: Floats, spread: float, memory: fl
             against, side = np.exp(-labels[at] * max(-_SURE, min(_SURE, offsets[at]))), int(labels[at] > 0)
             for point in range(len(grid)):
                 density[point] -= weight * np.log(1 + against * odds[side, point])
-            weight *= memory
+            weight *= decay
     peak, total, first, second = -np.inf, 0.0, 0.0, 0.0
     for point in range(len(grid)):
         peak = max(peak, density[point])
@@ -69,11 +69,13 @@ def skill(offsets: Floats, labels: Ints, grid: Floats, spread: float, memory: fl
 
 
 @compiled_with_gil
-def chances(quests: Ints, ease: Floats, weights: Floats, seen: Seen, slope: float, offset: float) -> Floats:
+def chances(
+    quests: Ints, easiness: Floats, weights: Floats, tried_quests: TriedQuests, slope: float, offset: float
+) -> Floats:
     """The logistic function of `slope` x (a quest's ease, given the player's tries at it) + `offset`."""
-    (table, endings), result = seen, np.empty(len(quests), np.float64)
+    (table, endings), result = tried_quests, np.empty(len(quests), np.float64)
     for at in range(len(quests)):
         ending = endings[slot_of(table, quests[at])]
         tried = weights[0] * (ending & _SETBACK > 0) + weights[1] * (ending & _COMPLETION > 0)
-        result[at] = 1 / (1 + np.exp(-slope * (ease[quests[at]] + tried) - offset))
+        result[at] = 1 / (1 + np.exp(-slope * (easiness[quests[at]] + tried) - offset))
     return result

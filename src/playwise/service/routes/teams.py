@@ -24,10 +24,10 @@ Search = Annotated[str, Query(max_length=ID_LENGTH, description="Part of a team'
 def add_matches(request: Request, body: requests.Matches) -> Any:
     """A row per player and match. A player's row for a match counts once."""
     own = pl.DataFrame(
-        [{name: getattr(row, name) for name in matches.OWN} for row in body.matches], matches.OWN
+        [{name: getattr(row, name) for name in matches.FIELDS} for row in body.matches], matches.FIELDS
     )
     rest = [
-        row.model_dump(by_alias=True, exclude_none=True, exclude={*matches.OWN, "features"})
+        row.model_dump(by_alias=True, exclude_none=True, exclude={*matches.FIELDS, "features"})
         for row in body.matches
     ]
     details = columns_of([fields | row.features for fields, row in zip(rest, body.matches, strict=True)])

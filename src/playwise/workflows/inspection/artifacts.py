@@ -38,10 +38,10 @@ def _examine_model(folder: Path, inspection: Inspection) -> None:
 
 
 def _examine_export(folder: Path, inspection: Inspection) -> None:
-    from playwise.store import archive
+    from playwise.store import export_folder
 
     inspection.kind, inspection.format = "database export", {"type": "folder"}
-    inspection.counts = {name: table.height for name, table in archive.load(folder).tables.items()}
+    inspection.counts = {name: table.height for name, table in export_folder.load(folder).tables.items()}
     inspection.uses.append(Use("import", True))
     inspection.next = shlex.join(["playwise", "import", argument(folder)])
 

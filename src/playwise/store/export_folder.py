@@ -28,14 +28,14 @@ _DOCUMENTS: tuple[state.Document, ...] = ("promoted", "game", "weapons", "simula
 
 
 @dataclass(frozen=True, slots=True)
-class Archive:
+class Export:
     tables: dict[str, pl.DataFrame]
     experiments: list[Experiment]
     enrolled: dict[str, int]
     documents: dict[state.Document, Any]
 
 
-def is_archive(path: Path) -> bool:
+def is_export_folder(path: Path) -> bool:
     try:
         return _FORMAT.encode() in (path / MANIFEST).read_bytes()
     except OSError:
@@ -76,7 +76,7 @@ def save(connection: Connection, folder: Path, now: datetime, overdue: datetime)
                 "exported_at": now.isoformat(),
                 "rows": counts,
                 "experiments": [each.model_dump(mode="json") for each in experiments.read(connection)],
-                "enrolled": experiments.turns(connection),
+                "enrolled": experiments.enrolled_counts(connection),
                 **{str(name): state.document(connection, name) for name in _DOCUMENTS},
             }
             write_text(scratch / MANIFEST, json.dumps(manifest, indent=2) + "\n")
@@ -92,14 +92,14 @@ def current_schemas() -> dict[str, pl.Schema]:
     return schemas | {"quests": quests.catalog_frame([]).schema, "erased": pl.Schema({"digest": pl.Binary})}
 
 
-def load(folder: Path) -> Archive:
+def load(folder: Path) -> Export:
     """Check an export against the schema of its own version, and add any later columns as nulls."""
     name = MANIFEST
     try:
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8-sig"))
         if manifest["version"] > VERSION:
             raise NewerFormat(folder, manifest["version"], VERSION)
-        archive = Archive(
+        export = Export(
             {},
             [Experiment.of(each) for each in manifest["experiments"]],
             dict(manifest["enrolled"]),
@@ -107,7 +107,7 @@ def load(folder: Path) -> Archive:
         )
         for table, columns in SCHEMAS[manifest["version"]].items():
             name = f"{table}.parquet"
-            archive.tables[table] = frame = pl.read_parquet((folder / name).read_bytes())
+            export.tables[table] = frame = pl.read_parquet((folder / name).read_bytes())
             if frame.height != manifest["rows"][table] or dict(frame.select(*columns).schema) != columns:
                 raise ValueError(name)
     except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
@@ -115,14 +115,14 @@ def load(folder: Path) -> Archive:
             f"The export in {folder} is damaged: {name} is missing or has changed.", "Export it again."
         ) from error
     for table, today in current_schemas().items():
-        stored = archive.tables.get(table, pl.DataFrame())
-        archive.tables[table] = pl.concat([pl.DataFrame(schema=today), stored], how="diagonal")
-    return archive
+        stored = export.tables.get(table, pl.DataFrame())
+        export.tables[table] = pl.concat([pl.DataFrame(schema=today), stored], how="diagonal")
+    return export
 
 
-def restore(connection: Connection, archive: Archive) -> dict[str, Counter[str]]:
+def restore(connection: Connection, export: Export) -> dict[str, Counter[str]]:
     """Add what the database lacks. Whoever was erased on either side stays erased."""
-    tables = archive.tables
+    tables = export.tables
     for digest in set(tables["erased"]["digest"]) - set(players.erased_digests(connection)):
         players.erase(connection, digest)
     counts = {
@@ -130,11 +130,11 @@ def restore(connection: Connection, archive: Archive) -> dict[str, Counter[str]]
         "offers": write_frame(connection, schema.offers, tables["offers"]),
         "matches": matches.add_stored(connection, tables["matches"]),
         "assignments": experiments.restore(
-            connection, archive.experiments, tables["assignments"], archive.enrolled
+            connection, export.experiments, tables["assignments"], export.enrolled
         ),
     }
     quests.put(connection, tables["quests"])
-    for name, value in archive.documents.items():
+    for name, value in export.documents.items():
         state.put_document(connection, name, value)
     state.bump(connection, "models", "matches")
     return counts

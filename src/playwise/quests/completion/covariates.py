@@ -43,12 +43,12 @@ class Standardizer:
         )
         return sp.hstack([sp.csr_array(np.c_[difficulty, unrated & ~unrated.all()]), has], format="csr")
 
-    def past(self, attempts: Attempts, starts: Ints) -> tuple[Floats, kernels.Seen]:
+    def past(self, attempts: Attempts, starts: Ints) -> tuple[Floats, kernels.TriedQuests]:
         """For each attempt: failed it before, completed it before, experience and level.
 
         The players' attempts begin at `starts`. With that comes what the last player has seen.
         """
-        return kernels.moments(
+        return kernels.covariates(
             starts, attempts.quest, attempts.outcome, attempts.level, self.centres, self.spreads
         )
 

@@ -22,7 +22,7 @@ class Trials:
 
     player: Ints
     quest: Ints
-    moments: Floats
+    covariates: Floats
     result: Mask
 
 
@@ -30,14 +30,14 @@ class Trials:
 class Effects:
     base: float
     skill: Floats
-    own_ease: Floats
+    own_easiness: Floats
     quest_weights: Floats
-    moment_weights: Floats
+    covariate_weights: Floats
     skill_spread: float
-    ease_spread: float
+    easiness_spread: float
 
-    def ease(self, quest_features: sp.csr_array) -> Floats:
-        return self.base + quest_features @ self.quest_weights + self.own_ease
+    def easiness(self, quest_features: sp.csr_array) -> Floats:
+        return self.base + quest_features @ self.quest_weights + self.own_easiness
 
 
 def fit_effects(trials: Trials, quest_features: sp.csr_array) -> Effects:
@@ -47,31 +47,33 @@ def fit_effects(trials: Trials, quest_features: sp.csr_array) -> Effects:
     cuts = np.cumsum([1, players, quests, traits])
 
     def log_odds(values: Floats) -> Floats:
-        base, skill, own, weights, moment_weights = np.split(values, cuts)
-        ease = base + own + quest_features @ weights
-        return skill[trials.player] + ease[trials.quest] + trials.moments @ moment_weights
+        base, skill, own, weights, covariate_weights = np.split(values, cuts)
+        easiness = base + own + quest_features @ weights
+        return skill[trials.player] + easiness[trials.quest] + trials.covariates @ covariate_weights
 
-    def gather(per_trial: Floats, power: int) -> Floats:
+    def transposed(per_trial: Floats, power: int) -> Floats:
         """The transpose of `log_odds`; with power 2, of its squared entries."""
         per_quest = sums(trials.quest, per_trial, quests)
-        rows, moments = (
-            (quest_features, trials.moments) if power == 1 else (quest_features.power(2), trials.moments**2)
+        rows, covariates = (
+            (quest_features, trials.covariates)
+            if power == 1
+            else (quest_features.power(2), trials.covariates**2)
         )
         per_player = sums(trials.player, per_trial, players)
         return np.concatenate(
-            [[per_quest.sum()], per_player, per_quest, per_quest @ rows, per_trial @ moments]
+            [[per_quest.sum()], per_player, per_quest, per_quest @ rows, per_trial @ covariates]
         )
 
     def loss(scaled: Floats, scale: Floats, precision: Floats) -> tuple[float, Floats]:
         values = scaled * scale
         chance = expit(log_odds(values))
         log_loss = -np.log(np.where(trials.result, chance, 1 - chance) + 1e-12).sum()
-        gradient = gather(chance - trials.result, 1) + precision * values
+        gradient = transposed(chance - trials.result, 1) + precision * values
         return log_loss + (precision * values**2).sum() / 2, gradient * scale
 
-    spreads = np.full(cuts[-1] + trials.moments.shape[1], _WEIGHT_SPREAD)
+    spreads = np.full(cuts[-1] + trials.covariates.shape[1], _WEIGHT_SPREAD)
     spreads[0], spreads[cuts[0] : cuts[2]], spreads[cuts[2] + 1 : cuts[3]] = _BASE_SPREAD, 1, _TRAIT_SPREAD
-    values, information = np.zeros(len(spreads)), gather(np.full(len(trials.result), 0.2), 2)
+    values, information = np.zeros(len(spreads)), transposed(np.full(len(trials.result), 0.2), 2)
     for _ in range(_ROUNDS):
         # Scaling by the curvature lets one optimiser handle counts from one to a million.
         scale = 1 / np.sqrt(information + spreads**-2)
@@ -79,11 +81,11 @@ def fit_effects(trials: Trials, quest_features: sp.csr_array) -> Effects:
         found = minimize(loss, values / scale, (scale, spreads**-2), "L-BFGS-B", jac=True, options=options)
         values = found.x * scale
         chance = expit(log_odds(values))
-        information = gather(chance * (1 - chance), 2)
+        information = transposed(chance * (1 - chance), 2)
         for block in (slice(cuts[0], cuts[1]), slice(cuts[1], cuts[2])):
             spreads[block] = _spread(values[block], information[block], spreads[block][0])
-    base, skill, own, weights, moment_weights = np.split(values, cuts)
-    return Effects(base[0], skill, own, weights, moment_weights, spreads[cuts[0]], spreads[cuts[1]])
+    base, skill, own, weights, covariate_weights = np.split(values, cuts)
+    return Effects(base[0], skill, own, weights, covariate_weights, spreads[cuts[0]], spreads[cuts[1]])
 
 
 def _spread(effects: Floats, information: Floats, before: float) -> float:

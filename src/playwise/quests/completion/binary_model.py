@@ -4,8 +4,8 @@ Quests' ratings are fixed at the fit. A player's skill is a posterior over a gri
 their history against those ratings, so it moves with every attempt and cannot drag them along.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,11 +15,12 @@ from scipy.special import expit, log_expit
 
 from playwise.core.arrays import Floats, Ints, Mask, sums
 from playwise.quests.completion import kernels
-from playwise.quests.completion.effects import Effects, Trials, fit_effects
+from playwise.quests.completion.rasch import Effects, Trials, fit_effects
 
 _GRID = np.linspace(-4, 4, 65)  # In spreads of skill.
-_MEMORIES = (0.995, 0.97, 0.9, 0.75)  # What an attempt still weighs after one more.
+_DECAYS = (0.995, 0.97, 0.9, 0.75)  # What an attempt still weighs after one more.
 _CALIBRATION_TRIALS = 60_000
+_SAVED_AS = {"easiness": "ease", "covariate_weights": "moment_weights", "decay": "memory"}
 _CALIBRATION_RIDGE = 10.0  # The ridge that holds the calibration to the identity when there are few trials.
 
 
@@ -31,75 +32,88 @@ class Skill:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class BinaryModel:
-    ease: Floats
+    easiness: Floats
     """Per quest of the fit."""
     base: Floats
     quest_weights: Floats
-    moment_weights: Floats
+    covariate_weights: Floats
     skill_spread: Floats
-    memory: Floats
+    decay: Floats
     calibration: Floats
 
     @classmethod
     def fit(cls, trials: Trials, quest_features: sp.csr_array, *, is_timed: bool, seed: int) -> Self:
         effects = fit_effects(trials, quest_features)
-        ease = effects.ease(quest_features)
+        easiness = effects.easiness(quest_features)
         rows = _whole_players(trials.player, seed)
-        unseen = _ease_without_own_result(trials, effects, ease)[rows]
-        offsets, result = unseen + trials.moments[rows] @ effects.moment_weights, trials.result[rows]
-        evidence = _evidence(offsets, result, effects.skill_spread)
+        unseen = _leave_one_out_easiness(trials, effects, easiness)[rows]
+        offsets, result = unseen + trials.covariates[rows] @ effects.covariate_weights, trials.result[rows]
+        log_likelihoods = _log_likelihoods(offsets, result, effects.skill_spread)
         player = trials.player[rows]
 
-        def calibrated(memory: float) -> tuple[float, float, Floats]:
-            known = _from_earlier(evidence, player, memory) if is_timed else _from_others(evidence, player)
+        def calibrated(decay: float) -> tuple[float, float, Floats]:
+            known = (
+                _from_earlier(log_likelihoods, player, decay)
+                if is_timed
+                else _from_others(log_likelihoods, player)
+            )
             skill = _posterior(known, effects.skill_spread)
             loss, weights = _calibrate(_terms(skill, offsets), result)
-            return loss, memory, weights
+            return loss, decay, weights
 
-        _, memory, calibration = min(map(calibrated, _MEMORIES if is_timed else (1.0,)), key=lambda c: c[0])
+        _, decay, calibration = min(map(calibrated, _DECAYS if is_timed else (1.0,)), key=lambda c: c[0])
         return cls(
-            ease=ease,
+            easiness=easiness,
             base=np.array(effects.base),
             quest_weights=effects.quest_weights,
-            moment_weights=effects.moment_weights,
+            covariate_weights=effects.covariate_weights,
             skill_spread=np.array(effects.skill_spread),
-            memory=np.array(memory),
+            decay=np.array(decay),
             calibration=calibration,
         )
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {_SAVED_AS.get(field.name, field.name): getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        return cls(*(arrays[_SAVED_AS.get(field.name, field.name)] for field in fields(cls)))
 
     def extended(self, quest_features: sp.csr_array) -> Self:
         """With the quests that the catalog has gained, each rated by its row alone."""
-        added = self.base + quest_features[len(self.ease) :] @ self.quest_weights
-        return type(self)(**self.arrays() | {"ease": np.r_[self.ease, added]})
+        added = self.base + quest_features[len(self.easiness) :] @ self.quest_weights
+        return replace(self, easiness=np.r_[self.easiness, added])
 
     def of_player(
-        self, quests: Ints, moments: Floats, labels: Ints, seen: kernels.Seen, now: tuple[float, float]
+        self,
+        quests: Ints,
+        covariates: Floats,
+        labels: Ints,
+        tried_quests: kernels.TriedQuests,
+        now: tuple[float, float],
     ) -> Callable[[Ints], Floats]:
         """A player's chance at any quest, from their past attempts and what each says: 1, -1 or nothing."""
-        ease, weights, spread = self.ease, self.moment_weights, float(self.skill_spread)
-        offsets = ease.take(quests) + moments @ weights
-        mean, variance = kernels.skill(offsets, labels, _GRID, spread, float(self.memory))
-        by_skill, by_challenge, constant = self.calibration.tolist()
+        easiness, weights, spread = self.easiness, self.covariate_weights, float(self.skill_spread)
+        offsets = easiness.take(quests) + covariates @ weights
+        mean, variance = kernels.skill(offsets, labels, _GRID, spread, float(self.decay))
+        by_skill, by_offset, constant = self.calibration.tolist()
         attenuation, shift = _attenuation(variance), weights.item(2) * now[0] + weights.item(3) * now[1]
         slope, offset = (
-            by_challenge / attenuation,
-            (by_skill * mean + by_challenge * shift) / attenuation + constant,
+            by_offset / attenuation,
+            (by_skill * mean + by_offset * shift) / attenuation + constant,
         )
         return lambda asked: kernels.chances(
-            asked.astype(np.int32, copy=False), ease, weights, seen, slope, offset
+            asked.astype(np.int32, copy=False), easiness, weights, tried_quests, slope, offset
         )
 
 
-def _evidence(offsets: Floats, result: Mask, spread: float) -> Floats:
+def _log_likelihoods(offsets: Floats, result: Mask, spread: float) -> Floats:
     """(trials, grid): the log-likelihood of each result at each skill."""
     return log_expit((offsets[:, None] + spread * _GRID) * np.where(result, 1, -1)[:, None])
 
 
-def _posterior(evidence: Floats, spread: float) -> Skill:
-    density = evidence - _GRID**2 / 2
+def _posterior(log_likelihoods: Floats, spread: float) -> Skill:
+    density = log_likelihoods - _GRID**2 / 2
     density = np.exp(density - density.max(axis=-1, keepdims=True))
     total = density.sum(axis=-1)
     mean = density @ _GRID / total
@@ -140,25 +154,25 @@ def _whole_players(player: Ints, seed: int) -> Ints:
     return np.flatnonzero(np.isin(player, chosen))[: 2 * _CALIBRATION_TRIALS]
 
 
-def _ease_without_own_result(trials: Trials, effects: Effects, ease: Floats) -> Floats:
+def _leave_one_out_easiness(trials: Trials, effects: Effects, easiness: Floats) -> Floats:
     """One Newton step back from each trial, or a rarely played quest would seem to foretell its results."""
-    rest = effects.skill[trials.player] + trials.moments @ effects.moment_weights
-    chance = expit(ease[trials.quest] + rest)
+    rest = effects.skill[trials.player] + trials.covariates @ effects.covariate_weights
+    chance = expit(easiness[trials.quest] + rest)
     information = chance * (1 - chance)
-    others = sums(trials.quest, information)[trials.quest] - information + effects.ease_spread**-2
-    return ease[trials.quest] - (trials.result - chance) / others
+    others = sums(trials.quest, information)[trials.quest] - information + effects.easiness_spread**-2
+    return easiness[trials.quest] - (trials.result - chance) / others
 
 
-def _from_earlier(evidence: Floats, player: Ints, memory: float) -> Floats:
+def _from_earlier(log_likelihoods: Floats, player: Ints, decay: float) -> Floats:
     """For each trial, the fading sum of the same player's earlier evidence."""
     from scipy.signal import lfilter
 
-    running = lfilter([0, 1], [1, -memory], evidence, axis=0)
+    running = lfilter([0, 1], [1, -decay], log_likelihoods, axis=0)
     first = np.searchsorted(player, player)
-    return running - memory ** (np.arange(len(player)) - first)[:, None] * running[first]
+    return running - decay ** (np.arange(len(player)) - first)[:, None] * running[first]
 
 
-def _from_others(evidence: Floats, player: Ints) -> Floats:
+def _from_others(log_likelihoods: Floats, player: Ints) -> Floats:
     """For each trial, the sum of the same player's other evidence."""
     _, starts, owner = np.unique(player, return_index=True, return_inverse=True)
-    return np.add.reduceat(evidence, starts)[owner] - evidence
+    return np.add.reduceat(log_likelihoods, starts)[owner] - log_likelihoods
