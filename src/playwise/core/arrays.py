@@ -59,3 +59,11 @@ def top_k(scores: Floats, count: int) -> Ints:
     losses.partition(count - 1)
     top = (scores >= -losses[count - 1]).nonzero()[0]
     return top[(-scores[top]).argsort(kind="stable")[:count]]
+
+
+def sample_groups(group: Ints, rows: int, seed: int) -> Ints:
+    """The rows of randomly drawn groups, each taken whole, until there are at least so many `rows`."""
+    _, number, counts = np.unique(group, return_inverse=True, return_counts=True)
+    order = np.random.default_rng(seed).permutation(len(counts))
+    chosen = order[: np.searchsorted(counts[order].cumsum(), rows) + 1]
+    return np.flatnonzero(np.isin(number, chosen))

@@ -38,7 +38,7 @@ _known: WeakKeyDictionary[Catalog, dict[tuple[Condition, ...], Mask]] = WeakKeyD
 
 
 def passing(catalog: Catalog, conditions: tuple[Condition, ...]) -> Mask:
-    """Marks the quests that meet every condition. A game asks the same few questions, so answers are kept."""
+    """Marks the quests that meet every condition. A game sends the same few filters, so they are cached."""
     answers = _known.setdefault(catalog, {})
     if (found := answers.get(conditions)) is None:
         passes = pl.all_horizontal(_test(catalog.frame.schema, each) for each in conditions)
@@ -57,11 +57,8 @@ def _test(schema: pl.Schema, condition: Condition) -> pl.Expr:
     if isinstance(value, tuple) != (op in ("in", "not in")):
         remedy = '"in" and "not in" take a list, and the other operators one value.'
         raise BadCondition(condition, f'The value does not suit "{op}".', remedy)
-    values, column, numeric = (
-        value if isinstance(value, tuple) else (value,),
-        pl.col(name),
-        schema[name].is_numeric(),
-    )
+    values = value if isinstance(value, tuple) else (value,)
+    column, numeric = pl.col(name), schema[name].is_numeric()
     if any(isinstance(each, str) == numeric for each in values):
         kind = "numbers" if numeric else "text"
         raise BadCondition(condition, f'"{field}" holds {kind}.', f"Compare it with {kind}.")
@@ -69,11 +66,10 @@ def _test(schema: pl.Schema, condition: Condition) -> pl.Expr:
         if not numeric:
             raise BadCondition(condition, f'"{field}" holds text, which has no order.', 'Use "==" or "in".')
         return _ORDERINGS[op](column, float(values[0])).fill_null(False)
-    wanted = pl.Series(
-        values if not numeric else list(map(float, values)), dtype=pl.Float64 if numeric else pl.String
-    ).implode()
+    wanted = pl.Series(values, dtype=pl.Float64 if numeric else pl.String, strict=False).implode()
     if schema[name] == pl.List:
         found = column.list.eval(pl.element().is_in(wanted)).list.any()
     else:
         found = column.is_in(wanted)
-    return found.fill_null(False) ^ (op in ("!=", "not in"))
+    found = found.fill_null(False)
+    return ~found if op in ("!=", "not in") else found

@@ -1,7 +1,7 @@
 """What the live loop needs of a store."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol
 
@@ -17,9 +17,9 @@ from playwise.experiments.assignment import Assignment, Experiment
 class PlayerContext:
     """All that a request needs to know, which a database can give in few round trips."""
 
-    assignment: Assignment | None
+    assignment: Assignment | None = None
     """The player's place in a running experiment."""
-    history: EventHistory
+    history: EventHistory = field(default_factory=EventHistory)
     experiments: Sequence[Experiment]
     catalog_revision: int
     erased: bool = False
@@ -35,10 +35,10 @@ class Storage(Protocol):
     def player_contexts(self, player_ids: Sequence[str]) -> list[PlayerContext]: ...
 
     def plays(self) -> pl.DataFrame:
-        """Every event in order of arrival, as `events.plays_frame` gives them."""
+        """Every event in order of arrival, as `plays_frame` gives them."""
 
     def put_quests(self, quests: pl.DataFrame) -> None:
-        """Add or replace rows, given as `sources.catalog` reads them. A replaced row keeps its place."""
+        """Add or replace rows, given as `read_catalog` reads them. A replaced row keeps its place."""
 
     def catalog(self) -> pl.DataFrame | None:
         """None until a quest has been put."""

@@ -46,7 +46,7 @@ class Replica:
     ) -> None:
         """`name` is the same after a restart, and differs from that of every other running replica.
 
-        With `shared_cache` it is one of a server's workers. The first of them speaks for all.
+        With `shared_cache` it is one of a server's workers. The first of them runs the refits.
         """
         self._leads = shared_cache is None or shared_cache.worker == 0
         self.database, self.settings, self.clock = database, settings, clock
@@ -72,13 +72,13 @@ class Replica:
     @contextmanager
     def running(self, *more: Callable[[], None]) -> Iterator[None]:
         """Follow the database's models, run refits and do `more`, each in a thread of its own."""
-        chores = [
+        tasks = [
             self.model_loader.refresh,
             self.metrics.share,
             *more,
             *([self.refitter.tick, self.database.checkpoint] if self._leads else []),
         ]
-        threads = [threading.Thread(target=self._repeat, args=[chore], daemon=True) for chore in chores]
+        threads = [threading.Thread(target=self._repeat, args=[task], daemon=True) for task in tasks]
         for thread in threads:
             thread.start()
         try:
@@ -89,17 +89,17 @@ class Replica:
                 thread.join()
             self.refitter.close()
 
-    def _repeat(self, chore: Callable[[], None]) -> None:
-        trouble = None
+    def _repeat(self, task: Callable[[], None]) -> None:
+        last_error = None
         while not self.stopping.wait(_TICK_SECONDS):
             try:
-                chore()
-                trouble = None
+                task()
+                last_error = None
             except Exception as error:
-                # Once for each spell of trouble, and not twice a second.
-                if trouble is not type(error):
+                # An error that repeats is logged once, and not twice a second.
+                if last_error is not type(error):
                     logger.error("%s", error, exc_info=not isinstance(error, Unavailable))
-                trouble = type(error)
+                last_error = type(error)
 
 
 def _join(connection: Connection, configured: ModelSpec, now: datetime) -> None:

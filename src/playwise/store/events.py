@@ -122,21 +122,11 @@ def _moment(row: sa.Row[*tuple[Any, ...]]) -> int:
 
 def _abandons(stored: pl.DataFrame, overdue: datetime) -> pl.DataFrame:
     is_start = pl.col("type") == "start"
-    steps = (
-        stored.with_row_index("row")
-        .filter(is_start.any().over("player_id"), pl.col("type") != "activity")
-        .select(
-            pl.coalesce("time", "received_at").dt.epoch("us"),
-            "row",
-            is_start,
-            "player_id",
-            "quest_id",
-            "attempt_id",
-        )
-    )
-    left = stored[
-        pl.Series(start_pairing.unended(map(start_pairing.Step._make, steps.iter_rows())), dtype=pl.UInt32)
-    ]
+    rows = stored.with_row_index("row").filter(is_start.any().over("player_id"), pl.col("type") != "activity")
+    moment = pl.coalesce("time", "received_at").dt.epoch("us")
+    steps = rows.select(moment, "row", is_start, "player_id", "quest_id", "attempt_id").iter_rows()
+    unended = start_pairing.unended(map(start_pairing.Step._make, steps))
+    left = stored[pl.Series(unended, dtype=pl.UInt32)]
     return left.filter(pl.min_horizontal("time", "received_at") < overdue).with_columns(
         pl.col("event_id") + start_pairing.SUFFIX, type=pl.lit("attempt"), outcome=pl.lit("abandon")
     )

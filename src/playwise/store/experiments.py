@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable
 from datetime import datetime
+from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
@@ -45,10 +46,10 @@ def put(connection: Connection, experiment: Experiment) -> None:
         connection.execute(experiments.update().where(experiments.c.experiment_id == known.id).values(values))
 
 
-def assignment_of(
-    player_id: str, experiment_id: str, arm: str, assigned: int, exposed: int | None
-) -> Assignment:
-    return Assignment(experiment_id, player_id, arm, to_time(assigned), to_time(exposed))
+def assignment_of(player_id: str, row: sa.Row[*tuple[Any, ...]]) -> Assignment:
+    return Assignment(
+        row.experiment_id, player_id, row.arm, to_time(row.assigned_at), to_time(row.exposed_at)
+    )
 
 
 def of_player(connection: Connection, player_id: str, *where: sa.ColumnElement[bool]) -> list[Assignment]:
@@ -57,13 +58,13 @@ def of_player(connection: Connection, player_id: str, *where: sa.ColumnElement[b
         .where(assignments.c.player == key_of(player_id), *where)
         .order_by(assignments.c.seq)
     )
-    return [assignment_of(player_id, *row) for row in connection.execute(query)]
+    return [assignment_of(player_id, row) for row in connection.execute(query)]
 
 
 def enrol(
     connection: Connection, experiment_id: str, player_id: str, now: datetime, arm: Callable[[int], str]
 ) -> Assignment | None:
-    """The player's row is locked so that they join once, and the experiment's so that no turn is shared."""
+    """The player's row is locked so that they join once, and the experiment's so that turns are exact."""
     if (key := keys_for(connection, [player_id]).get(player_id)) is None:
         return None
     connection.execute(sa.select(players.c.seq).where(players.c.seq == key).with_for_update(key_share=True))

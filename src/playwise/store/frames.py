@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from playwise.sources.parse.times import TIME
-from playwise.store.players import insert_for_players
+from playwise.store.players import insert_owned
 from playwise.store.schema import players
 
 _SLICE = 50_000
@@ -17,7 +17,7 @@ _TYPES = {str: pl.String(), int: pl.Int64(), float: pl.Float64(), bool: pl.Boole
 
 
 def frame_schema(table: sa.Table) -> pl.Schema:
-    """`player_id` and the table's own columns. Its only whole numbers are times."""
+    """`player_id` and the table's own columns. Every integer column among those holds a time."""
     columns = {c.name: _TYPES[c.type.python_type] for c in table.c if c.name not in ("seq", "player")}
     return pl.Schema(
         {"player_id": pl.String(), **{n: TIME if t == pl.Int64 else t for n, t in columns.items()}}
@@ -40,12 +40,12 @@ def read_frame(
 
 
 def write_frame(connection: Connection, table: sa.Table, frame: pl.DataFrame) -> Counter[str]:
-    """Store a frame like `read_frame`'s, and count as `insert_for_players` does."""
+    """Store a frame like `read_frame`'s, and count as `insert_owned` does."""
     counts = Counter(accepted=0, duplicates=0, erased=0)
     wanted = frame_schema(table)
     stored = frame.select(wanted.names()).cast(wanted).with_columns(pl.col(TIME).dt.epoch("us"))
     for part in stored.iter_slices(_SLICE):
-        counts.update(insert_for_players(connection, table, part.to_dicts()))
+        counts.update(insert_owned(connection, table, tuple(part.columns[1:]), part.rows()))
     return counts
 
 
@@ -76,4 +76,6 @@ def json_rows(frame: pl.DataFrame, prefix: str = "") -> list[dict[str, Any]]:
 
 
 def _text(value: object) -> str | None:
-    return None if value is None else str(value).removesuffix(".0" if isinstance(value, float) else "")
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return None if value is None else str(value)

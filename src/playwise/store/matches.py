@@ -31,13 +31,11 @@ def add(connection: Connection, tables: MatchTables) -> Counter[str]:
     if tables.weapons is not None:
         put_description(connection, "weapons", tables.weapons.to_dicts())
     keys = frame.select("match_id", "player_id").iter_rows()
+    details = json_rows(frame.drop(FIELDS.names())) or [{}] * frame.height
+    weapon_kills = [to_json(kills[key]) if key in kills else None for key in keys]
     rows = frame.select(FIELDS.names()).with_columns(
-        details=pl.Series(
-            list(map(to_json, json_rows(frame.drop(FIELDS.names())) or [{}] * frame.height)), dtype=pl.String
-        ),
-        weapon_kills=pl.Series(
-            [to_json(kills[key]) if key in kills else None for key in keys], dtype=pl.String
-        ),
+        details=pl.Series([to_json(row) for row in details], dtype=pl.String),
+        weapon_kills=pl.Series(weapon_kills, dtype=pl.String),
     )
     return add_stored(connection, rows)
 
@@ -62,13 +60,9 @@ def game(connection: Connection) -> GameSpec | None:
 
 def read(connection: Connection) -> MatchTables:
     rows, weapons = read_frame(connection, matches), state.document(connection, "weapons")
-    kills = [
-        (match_id, player_id, *used)
-        for match_id, player_id, text in rows.select("match_id", "player_id", "weapon_kills")
-        .drop_nulls()
-        .iter_rows()
-        for used in json.loads(text)
-    ]
+    kills = []
+    for match_id, player_id, text in rows.select("match_id", "player_id", "weapon_kills").drop_nulls().rows():
+        kills += [(match_id, player_id, *used) for used in json.loads(text)]
     return MatchTables(
         rows.select(FIELDS.names()).with_columns(columns_of(list(map(json.loads, rows["details"])))),
         pl.DataFrame(kills, _KILLS, orient="row") if kills else None,

@@ -1,9 +1,8 @@
 """Players' internal keys, and erasure."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -45,18 +44,10 @@ def keys_for(connection: Connection, player_ids: Iterable[str]) -> dict[str, int
     return {wanted[each]: key for each, key in found.items() if key is not None}
 
 
-def insert_for_players(
-    connection: Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]
-) -> dict[str, int]:
-    """Insert rows that name a `player_id`. Counts the new ones, the repeats, and those of erased players."""
-    names = tuple(name for name in rows[0] if name != "player_id") if rows else ()
-    return insert_owned(connection, table, names, list(map(itemgetter("player_id", *names), rows)))
-
-
 def insert_owned(
     connection: Connection, table: sa.Table, names: tuple[str, ...], rows: Sequence[tuple[Any, ...]]
 ) -> dict[str, int]:
-    """Like `insert_for_players`, for rows of a player's id and then the values of `names`."""
+    """Each row is a player's id and then the values of `names`. Counts the new, repeated and erased ones."""
     keys = keys_for(connection, (row[0] for row in rows))
     kept = [(keys[row[0]], *row[1:]) for row in rows if row[0] in keys]
     accepted = insert_tuples(connection, table, ("player", *names), kept)

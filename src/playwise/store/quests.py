@@ -31,7 +31,7 @@ _FIELDS = pl.Schema(
 
 
 def catalog_frame(rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
-    """As `sources.catalog` reads it, from rows that have their other values under `features`."""
+    """As `read_catalog` reads it, from rows that have their other values under `features`."""
     fields = pl.DataFrame({name: [row.get(name) for row in rows] for name in _FIELDS}, _FIELDS)
     return fields.with_columns(columns_of([row.get("features", {}) for row in rows], FEATURE))
 

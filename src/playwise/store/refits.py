@@ -76,7 +76,7 @@ def renew(connection: Connection, number: int, now: datetime) -> bool:
 def finish(
     connection: Connection, number: int, status: Literal["done", "failed"], message: str | None, now: datetime
 ) -> None:
-    """The first to end a refit has the last word."""
+    """A refit that has already ended is left as it is."""
     state.lock(connection)
     running = refits.update().where(refits.c.seq == number, _RUNNING)
     if connection.execute(

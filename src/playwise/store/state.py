@@ -1,4 +1,4 @@
-"""What there is only one of: the revision counters, and small documents by name."""
+"""Single-row state: the revision counters that invalidate replicas' caches, and small JSON documents."""
 
 import json
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -35,7 +35,7 @@ def bump(connection: Connection, *names: str) -> None:
 
 
 def lock(connection: Connection) -> None:
-    """Take the turn for rare changes. Events and offers never wait for it."""
+    """Take the lock that serializes rare changes. Events and offers never wait for it."""
     connection.execute(_REVISIONS.with_for_update())
 
 

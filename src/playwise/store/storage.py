@@ -3,14 +3,12 @@
 import threading
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from playwise.core.events import Event
-from playwise.engine.histories import EventHistory
 from playwise.engine.offers import Offer
 from playwise.engine.storage import PlayerContext
 from playwise.experiments.assignment import Assignment, Experiment
@@ -28,7 +26,6 @@ _CONTEXTS = sa.select(
         assignments, (assignments.c.player == players.c.seq) & experiments.IS_RUNNING
     )
 )
-_UNKNOWN: tuple[Any, ...] = (None,) * (2 + len(experiments.ASSIGNMENT_COLUMNS))
 
 
 class SqlStorage:
@@ -59,24 +56,22 @@ class SqlStorage:
         digests = list(map(digest, player_ids))
         with self.database.connect() as connection:
             rows = connection.execute(_CONTEXTS, {"digests": digests}).all()
-            known = {row[2]: row[3:] for row in rows}
-            present = {key: name for key, name, *_ in known.values() if name is not None}
+            present = {row.seq: row.player_id for row in rows if row.player_id is not None}
             histories = events.histories(connection, present, self.overdue) if present else {}
-            catalog, running = rows[0][0], self._experiments_at(connection, rows[0][1])
-        return [
-            PlayerContext(
-                assignment=experiments.assignment_of(player_id, *place) if place[0] else None,
-                history=histories.get(key) or EventHistory(),
-                experiments=running,
-                catalog_revision=catalog,
-                erased=key is not None and name is None,
-            )
-            for player_id, each in zip(player_ids, digests, strict=True)
-            for key, name, *place in [known.get(each, _UNKNOWN)]
-        ]
+            running = self._experiments_at(connection, rows[0].experiments)
+        by_digest, contexts = {row.digest: row for row in rows}, []
+        for player_id, each in zip(player_ids, digests, strict=True):
+            context = PlayerContext(experiments=running, catalog_revision=rows[0].catalog)
+            if (row := by_digest.get(each)) is not None:
+                context.history = histories.get(row.seq, context.history)
+                context.erased = row.player_id is None
+                if row.experiment_id:
+                    context.assignment = experiments.assignment_of(player_id, row)
+            contexts.append(context)
+        return contexts
 
     def history(self, player_id: str) -> list[tuple[Event, int]]:
-        """The events of a visit, whole and with their times of arrival."""
+        """The player's events, whole and with their times of arrival."""
         with self.database.connect() as connection:
             key = connection.scalar(sa.select(key_of(player_id)))
             return [] if key is None else events.history(connection, key, player_id, self.overdue)

@@ -40,7 +40,7 @@ _ONLY_IN_MATCHES = {field.name for field in MATCH_FIELDS} - {"player_id", "time"
 
 @dataclass(slots=True)
 class _Contents:
-    exports: list[export_folder.Archive]
+    exports: list[export_folder.Export]
     catalogs: list[pl.DataFrame]
     game: GameSpec | None
     plays: pl.DataFrame | None = None

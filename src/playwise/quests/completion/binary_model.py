@@ -1,7 +1,7 @@
-"""One calibrated yes-or-no chance.
+"""The calibrated probability of one yes-or-no result, such as completing a quest.
 
-Quests' ratings are fixed at the fit. A player's skill is a posterior over a grid, worked out from
-their history against those ratings, so it moves with every attempt and cannot drag them along.
+Quests' easiness is fixed at the fit. A player's skill is a posterior over a grid, worked out from their
+history against that easiness, so it moves with every attempt and cannot drag the quests' ratings along.
 """
 
 from collections.abc import Callable, Mapping
@@ -13,15 +13,15 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 from scipy.special import expit, log_expit
 
-from playwise.core.arrays import Floats, Ints, Mask, sums
+from playwise.core.arrays import Floats, Ints, Mask, sample_groups, sums
 from playwise.quests.completion import kernels
 from playwise.quests.completion.rasch import Effects, Trials, fit_effects
 
-_GRID = np.linspace(-4, 4, 65)  # In spreads of skill.
-_DECAYS = (0.995, 0.97, 0.9, 0.75)  # What an attempt still weighs after one more.
+_GRID = np.linspace(-4, 4, 65)  # In standard deviations of skill.
+_DECAYS = (0.995, 0.97, 0.9, 0.75)  # Tried in turn: an attempt's weight decays so with each later one.
 _CALIBRATION_TRIALS = 60_000
 _SAVED_AS = {"easiness": "ease", "covariate_weights": "moment_weights", "decay": "memory"}
-_CALIBRATION_RIDGE = 10.0  # The ridge that holds the calibration to the identity when there are few trials.
+_CALIBRATION_RIDGE = 10.0  # Shrinks the calibration toward the identity when there are few trials.
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +45,7 @@ class BinaryModel:
     def fit(cls, trials: Trials, quest_features: sp.csr_array, *, is_timed: bool, seed: int) -> Self:
         effects = fit_effects(trials, quest_features)
         easiness = effects.easiness(quest_features)
-        rows = _whole_players(trials.player, seed)
+        rows = sample_groups(trials.player, _CALIBRATION_TRIALS, seed)[: 2 * _CALIBRATION_TRIALS]
         unseen = _leave_one_out_easiness(trials, effects, easiness)[rows]
         offsets, result = unseen + trials.covariates[rows] @ effects.covariate_weights, trials.result[rows]
         log_likelihoods = _log_likelihoods(offsets, result, effects.skill_spread)
@@ -92,16 +92,14 @@ class BinaryModel:
         tried_quests: kernels.TriedQuests,
         now: tuple[float, float],
     ) -> Callable[[Ints], Floats]:
-        """A player's chance at any quest, from their past attempts and what each says: 1, -1 or nothing."""
+        """A player's chance at any quest, from their past attempts and those' labels: 1, -1 or 0 for none."""
         easiness, weights, spread = self.easiness, self.covariate_weights, float(self.skill_spread)
         offsets = easiness.take(quests) + covariates @ weights
         mean, variance = kernels.skill(offsets, labels, _GRID, spread, float(self.decay))
         by_skill, by_offset, constant = self.calibration.tolist()
         attenuation, shift = _attenuation(variance), weights.item(2) * now[0] + weights.item(3) * now[1]
-        slope, offset = (
-            by_offset / attenuation,
-            (by_skill * mean + by_offset * shift) / attenuation + constant,
-        )
+        slope = by_offset / attenuation
+        offset = (by_skill * mean + by_offset * shift) / attenuation + constant
         return lambda asked: kernels.chances(
             asked.astype(np.int32, copy=False), easiness, weights, tried_quests, slope, offset
         )
@@ -121,7 +119,7 @@ def _posterior(log_likelihoods: Floats, spread: float) -> Skill:
 
 
 def _terms(skill: Skill, offsets: Floats) -> Floats:
-    """What the calibration weighs."""
+    """(trials, 3): the calibration's regressors, which are the skill, the rest of the log-odds, and 1."""
     terms = np.ones((len(offsets), 3))
     terms[:, 0], terms[:, 1] = skill.mean, offsets
     terms[:, :2] /= _attenuation(skill.variance)[:, None]
@@ -129,29 +127,21 @@ def _terms(skill: Skill, offsets: Floats) -> Floats:
 
 
 def _attenuation(variance: Floats | float) -> Any:
-    """What the log-odds are divided by: doubt about the skill pulls them toward even."""
+    """MacKay's probit approximation: log-odds are divided by this to allow for an uncertain skill."""
     return (1 + np.pi * variance / 8) ** 0.5
 
 
 def _calibrate(terms: Floats, result: Mask) -> tuple[float, Floats]:
-    """A logistic regression by Newton's method, and its log loss."""
+    """Platt scaling by Newton's method: its log loss and its weights."""
     identity = np.array([1.0, 1.0, 0.0])
     weights = np.zeros(3)
     for _ in range(12):
         chance = expit(terms @ weights)
         gradient = (chance - result) @ terms + _CALIBRATION_RIDGE * (weights - identity)
-        weights -= np.linalg.solve(
-            (terms.T * chance * (1 - chance)) @ terms + _CALIBRATION_RIDGE * np.eye(3), gradient
-        )
+        hessian = (terms.T * chance * (1 - chance)) @ terms + _CALIBRATION_RIDGE * np.eye(3)
+        weights -= np.linalg.solve(hessian, gradient)
     weights[:2] = weights[:2].clip(0.05)  # Success never lowers a chance, whatever a small log suggests.
     return float(-log_expit(terms @ weights * np.where(result, 1, -1)).mean()), weights
-
-
-def _whole_players(player: Ints, seed: int) -> Ints:
-    counts = np.bincount(player)
-    order = np.random.default_rng(seed).permutation(len(counts))
-    chosen = order[: np.searchsorted(counts[order].cumsum(), _CALIBRATION_TRIALS) + 1]
-    return np.flatnonzero(np.isin(player, chosen))[: 2 * _CALIBRATION_TRIALS]
 
 
 def _leave_one_out_easiness(trials: Trials, effects: Effects, easiness: Floats) -> Floats:
@@ -164,7 +154,7 @@ def _leave_one_out_easiness(trials: Trials, effects: Effects, easiness: Floats) 
 
 
 def _from_earlier(log_likelihoods: Floats, player: Ints, decay: float) -> Floats:
-    """For each trial, the fading sum of the same player's earlier evidence."""
+    """For each trial, the decayed sum of the same player's earlier log-likelihoods."""
     from scipy.signal import lfilter
 
     running = lfilter([0, 1], [1, -decay], log_likelihoods, axis=0)
@@ -173,6 +163,6 @@ def _from_earlier(log_likelihoods: Floats, player: Ints, decay: float) -> Floats
 
 
 def _from_others(log_likelihoods: Floats, player: Ints) -> Floats:
-    """For each trial, the sum of the same player's other evidence."""
+    """For each trial, the sum of the same player's other log-likelihoods."""
     _, starts, owner = np.unique(player, return_index=True, return_inverse=True)
     return np.add.reduceat(log_likelihoods, starts)[owner] - log_likelihoods

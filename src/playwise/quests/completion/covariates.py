@@ -1,4 +1,4 @@
-"""What is known before an attempt, about the quest and about the moment. Never the attempt's own aspects."""
+"""What is known before an attempt, about the quest and the player. Never the attempt's own aspects."""
 
 import math
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from playwise.quests.data.catalog import Catalog
 
 @dataclass(frozen=True, slots=True)
 class Standardizer:
-    """Centres and spreads from the fit. An infinite spread switches an input off."""
+    """Means and standard deviations from the fit. An infinite one switches an input off."""
 
     centres: Floats
     """Of difficulty, experience and level."""
@@ -46,7 +46,7 @@ class Standardizer:
     def past(self, attempts: Attempts, starts: Ints) -> tuple[Floats, kernels.TriedQuests]:
         """For each attempt: failed it before, completed it before, experience and level.
 
-        The players' attempts begin at `starts`. With that comes what the last player has seen.
+        The players' attempts begin at `starts`. Also gives the quests that the last player has tried.
         """
         return kernels.covariates(
             starts, attempts.quest, attempts.outcome, attempts.level, self.centres, self.spreads

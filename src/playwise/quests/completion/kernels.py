@@ -9,8 +9,8 @@ from playwise.core.jit import compiled_with_gil, hash_table, slot_of
 from playwise.quests.data.attempts import ABANDON, COMPLETE, FAIL
 
 _SETBACK, _COMPLETION = 1, 2
-_FORGOTTEN = 1e-9
-_SURE = 200.0  # Log-odds past this tell nothing more, and would overflow.
+_NEGLIGIBLE = 1e-9
+_MAX_LOG_ODDS = 200.0  # Log-odds past this tell nothing more, and would overflow.
 
 TriedQuests: TypeAlias = tuple[Ints, Ints]
 """A hash table of the quests that a player has tried, and how their tries at each have ended."""
@@ -20,7 +20,7 @@ TriedQuests: TypeAlias = tuple[Ints, Ints]
 def covariates(
     starts: Ints, quest: Ints, outcome: Ints, level: Floats, centres: Floats, spreads: Floats
 ) -> tuple[Floats, TriedQuests]:
-    """(attempts, 4), each from the player's earlier attempts alone; and what the last player saw."""
+    """(attempts, 4), each from the player's earlier attempts alone; and what the last player has tried."""
     result = np.empty((len(quest), 4), np.float64)
     table = hash_table(0)
     endings = np.zeros(len(table), np.int32)
@@ -31,8 +31,9 @@ def covariates(
         for at in range(first, end):
             slot = slot_of(table, quest[at])
             # A log may give the level that an attempt ended at, which would give its outcome away.
-            before = level[at - 1] if at > first else 1.0 if level[at] > 1 else level[at]
-            before = level[at] if np.isnan(before) else before
+            before = level[at - 1] if at > first else np.minimum(level[at], 1.0)
+            if np.isnan(before):
+                before = level[at]
             result[at, 0], result[at, 1] = endings[slot] & _SETBACK > 0, endings[slot] & _COMPLETION > 0
             result[at, 2] = (np.log1p(at - first) - centres[1]) / spreads[1]
             result[at, 3] = 0.0 if np.isnan(before) else (before - centres[2]) / spreads[2]
@@ -46,7 +47,7 @@ def covariates(
 
 @compiled_with_gil
 def skill(offsets: Floats, labels: Ints, grid: Floats, spread: float, decay: float) -> tuple[float, float]:
-    """The mean and variance of a skill. A label is 1 for yes, -1 for no, or 0 if it has no bearing."""
+    """A skill's posterior mean and variance, on `grid`. A label is 1 for yes, -1 for no, or 0 for neither."""
     density, odds = np.empty(len(grid), np.float64), np.empty((2, len(grid)), np.float64)
     for point in range(len(grid)):
         density[point] = -grid[point] * grid[point] / 2
@@ -54,8 +55,11 @@ def skill(offsets: Floats, labels: Ints, grid: Floats, spread: float, decay: flo
         odds[1, point] = 1 / odds[0, point]
     weight = 1.0
     for at in range(len(labels) - 1, -1, -1):
-        if labels[at] and weight > _FORGOTTEN:
-            against, side = np.exp(-labels[at] * max(-_SURE, min(_SURE, offsets[at]))), int(labels[at] > 0)
+        if labels[at] and weight > _NEGLIGIBLE:
+            against, side = (
+                np.exp(-labels[at] * max(-_MAX_LOG_ODDS, min(_MAX_LOG_ODDS, offsets[at]))),
+                int(labels[at] > 0),
+            )
             for point in range(len(grid)):
                 density[point] -= weight * np.log(1 + against * odds[side, point])
             weight *= decay
@@ -72,7 +76,7 @@ def skill(offsets: Floats, labels: Ints, grid: Floats, spread: float, decay: flo
 def chances(
     quests: Ints, easiness: Floats, weights: Floats, tried_quests: TriedQuests, slope: float, offset: float
 ) -> Floats:
-    """The logistic function of `slope` x (a quest's ease, given the player's tries at it) + `offset`."""
+    """The logistic function of `slope` x (a quest's easiness, given the player's tries at it) + `offset`."""
     (table, endings), result = tried_quests, np.empty(len(quests), np.float64)
     for at in range(len(quests)):
         ending = endings[slot_of(table, quests[at])]

@@ -1,4 +1,4 @@
-"""How well the chance of completion foretold the held-out attempts."""
+"""How well the chance of completion predicted the held-out attempts: log loss and calibration."""
 
 from dataclasses import dataclass
 
@@ -36,7 +36,7 @@ def log_losses(chance: Floats, completed: Mask) -> Floats:
 
 
 def calibration_error(chance: Floats, completed: Mask) -> float:
-    """The mean gap between predicted and observed rates, over ten bins of equal width."""
+    """Expected calibration error: the mean gap between predicted and observed rates, over ten equal bins."""
     return float(abs(sums(_bins(chance), chance - completed)).sum() / len(chance))
 
 
@@ -49,32 +49,22 @@ def calibrate(training: Training, asked: HeldOut) -> Calibration:
         return Calibration(Estimate(None, reason=reason), Estimate(None, reason=reason))
 
     forecast = forecast.extended(asked.catalog)
-    player_forecasts = (
-        PlayerForecast(forecast, r.history, current_level(r, training)) for r in asked.requests
-    )
-    chance = np.array(
-        [
-            player_forecast.complete(asked.quest[n : n + 1])[0]
-            for n, player_forecast in enumerate(player_forecasts)
-        ]
-    )[rows]
-    groups = [_bins(chance) == number for number in np.unique(_bins(chance))]
+    chance = np.empty(len(rows))
+    for place, row in enumerate(rows):
+        request = asked.requests[row]
+        own = PlayerForecast(forecast, request.history, current_level(request, training))
+        chance[place] = own.complete(asked.quest[row : row + 1])[0]
+    baseline = quest_means(training, len(asked.catalog))[asked.quest[rows]]
+    bins = []
+    for number in np.unique(_bins(chance)):
+        group = _bins(chance) == number
+        observed = mean_over_attempts(completed[group].astype(float), player[group])
+        bins.append(Bin(float(chance[group].mean()), observed, int(group.sum())))
     return Calibration(
         log_loss=mean_over_attempts(log_losses(chance, completed), player, (0, np.inf)),
-        quest_mean_log_loss=mean_over_attempts(
-            log_losses(quest_means(training, len(asked.catalog))[asked.quest[rows]], completed),
-            player,
-            (0, np.inf),
-        ),
+        quest_mean_log_loss=mean_over_attempts(log_losses(baseline, completed), player, (0, np.inf)),
         error=calibration_error(chance, completed),
-        bins=tuple(
-            Bin(
-                float(chance[group].mean()),
-                mean_over_attempts(completed[group] * 1.0, player[group]),
-                int(group.sum()),
-            )
-            for group in groups
-        ),
+        bins=tuple(bins),
     )
 
 
@@ -82,9 +72,8 @@ def quest_means(training: Training, size: int) -> Floats:
     """Each quest's completion rate, with one attempt's worth of the overall rate mixed in."""
     attempts = training.log.attempts[training.log.attempts.outcome != UNKNOWN]
     completed = attempts.outcome == COMPLETE
-    return (sums(attempts.quest, completed, size) + completed.mean()) / (
-        np.bincount(attempts.quest, minlength=size) + 1
-    )
+    tries = np.bincount(attempts.quest, minlength=size)
+    return (sums(attempts.quest, completed, size) + completed.mean()) / (tries + 1)
 
 
 def _bins(chance: Floats) -> Ints:

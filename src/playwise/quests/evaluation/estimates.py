@@ -29,7 +29,7 @@ def mean_over_players(values: Floats, player: Ints, bounds: tuple[float, float] 
 
 
 def mean_over_attempts(values: Floats, player: Ints, bounds: tuple[float, float] = (0, 1)) -> Estimate:
-    """The plain mean, with an interval that allows for each player's attempts being alike."""
+    """The plain mean, with a cluster-robust interval, since one player's attempts are alike."""
     if not len(values):
         return Estimate(None, reason="no such attempts were held out")
     value, players = float(values.mean()), len(np.unique(player))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playwise.core.arrays import Floats, Ints
+from playwise.core.arrays import Floats, Ints, sample_groups
 from playwise.quests.data.attempts import COMPLETE, PlayLog
 from playwise.quests.data.catalog import Catalog
 from playwise.quests.data.training import Training
@@ -72,15 +72,12 @@ def _within_budget(asked: Ints, log: PlayLog, most: int, seed: int) -> Ints:
     """The rows of randomly drawn players, each kept whole, until there are `most`."""
     if len(asked) <= most:
         return asked
-    counts = np.bincount(log.player[asked])
-    order = np.random.default_rng(seed).permutation(np.flatnonzero(counts))
-    chosen = order[: np.searchsorted(counts[order].cumsum(), most) + 1]
+    kept = asked[sample_groups(log.player[asked], most, seed)]
     logger.info(
         "Replaying %s of the %s players with held-out attempts; evaluate.max_attempts raises that.",
-        f"{len(chosen):,}",
-        f"{len(order):,}",
+        *(f"{len(np.unique(log.player[rows])):,}" for rows in (kept, asked)),
     )
-    return asked[np.isin(log.player[asked], chosen)]
+    return kept
 
 
 def replay(recommender: Recommender, asked: HeldOut) -> tuple[Ints, Floats]:

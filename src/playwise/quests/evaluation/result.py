@@ -1,6 +1,6 @@
 """What a comparison found."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -56,14 +56,14 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """What `playwise evaluate --format json` prints."""
-        verdict, completion = self.verdict, self.completion
+        completion = self.completion
         return {
             "split": self.split,
             "cutoff": self.cutoff and self.cutoff.isoformat().replace("+00:00", "Z"),
             "simulated": self.simulated,
             "k": self.k,
             **self.counts,
-            "verdict": {"model": verdict.model, "beyond_noise": verdict.beyond_noise, "text": verdict.text},
+            "verdict": asdict(self.verdict),
             "models": [
                 {
                     "name": model.name,
@@ -77,12 +77,7 @@ class Evaluation:
                 "quest_mean_log_loss": completion.quest_mean_log_loss.to_dict(),
                 "calibration_error": completion.error,
                 "calibration": [
-                    {
-                        "predicted": part.predicted,
-                        "observed": part.observed.to_dict(),
-                        "attempts": part.attempts,
-                    }
-                    for part in completion.bins
+                    asdict(part) | {"observed": part.observed.to_dict()} for part in completion.bins
                 ],
             },
             "quest_health": self.quest_health.to_dicts(),

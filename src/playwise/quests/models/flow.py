@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from playwise.core.arrays import Floats, Ints, top_k
 from playwise.quests.data.attempts import COMPLETE, UNKNOWN
-from playwise.quests.data.training import Learned, Training
 from playwise.quests.models import blend
+from playwise.quests.models.blend import learn as learn
 from playwise.quests.models.blend.candidates import distinct, sample_allowed
 from playwise.quests.models.blend.scorer import BlendScorer
 from playwise.quests.models.protocol import Fit, NewQuests, Scores
@@ -16,10 +16,6 @@ _EASIEST_TARGET = 0.95
 _MOST_SETBACKS = 3
 _EXTRA_CANDIDATES = 25
 _DAY = 86_400
-
-
-def learn(training: Training, earlier: Fit | None) -> Learned:
-    return blend.learn(training, earlier)
 
 
 def scorer(fit: Fit) -> "FlowScorer":

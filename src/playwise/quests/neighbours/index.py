@@ -1,6 +1,7 @@
-"""Neighbours among many players: candidates from a faiss index, and exact cosines for those alone."""
+"""Nearest neighbours: an exact scan, or among many players a faiss index with exact re-ranking."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -58,7 +59,7 @@ class ExactSearch:
 
 
 class IndexedSearch(ExactSearch):
-    """An inverted file of 4-bit product codes, searched as hard as a trial on its players called for."""
+    """IVF with 4-bit product quantization. The fit tunes `nprobe` and the oversampling for recall."""
 
     def __init__(self, space: PlayerSpace, fit: Fit) -> None:
         import faiss
@@ -73,7 +74,7 @@ class IndexedSearch(ExactSearch):
     def nearest(self, point: Point, depth: int) -> Iterator[Neighbours]:
         probes, oversampling = self._effort
         count = depth * oversampling // 2
-        probes *= -(-depth // (2 * _NEIGHBOURS))
+        probes *= math.ceil(depth / (2 * _NEIGHBOURS))
         for _ in range(_WIDENINGS):
             players = self._candidates(point.key, probes, count)
             yield (near := nearest_first(players, self.space.similarities(point, players), count))
@@ -86,7 +87,7 @@ class IndexedSearch(ExactSearch):
         asked = np.zeros((1, index.d), np.float32)
         asked[0, : len(key)] = key
         threads = faiss.omp_get_max_threads()
-        faiss.omp_set_num_threads(1)  # For this thread alone. A team of them would fight the other requests.
+        faiss.omp_set_num_threads(1)  # For this thread alone. More threads would compete with other requests.
         try:
             options = faiss.SearchParametersIVF()
             options.nprobe = probes
@@ -102,7 +103,7 @@ class IndexedSearch(ExactSearch):
         training.progress("Indexing players", 0, size)
         lists = round(1.6 * size**0.5)
         sample = self._keys(np.sort(rng.choice(size, min(size, _TRAINING_KEYS * lists), replace=False)))
-        # What is coded is a key less its list's centre, whose length is 1.
+        # Residuals from unit-length centroids are quantized, so the keys are scaled to about that length.
         lengths = np.linalg.norm(sample, axis=1)
         typical = np.median(lengths[lengths > 0]) if lengths.any() else 1
         width = sample.shape[1]
@@ -140,7 +141,7 @@ class IndexedSearch(ExactSearch):
 
 
 def recall(found: Sequence[Floats], nearest: Sequence[Floats]) -> float:
-    """The share of the true neighbours that was found, by their cosines. Equals stand for each other."""
+    """The share of the true neighbours that was found, by their cosines. Ties count as found."""
     wanted = [each[each > NOISE] for each in nearest]
     hits = [
         min(int(np.count_nonzero(ours >= true[-1] - 1e-6)), len(true))

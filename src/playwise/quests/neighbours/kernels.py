@@ -17,7 +17,7 @@ def player_column(
 ) -> tuple[Ints, Floats]:
     """A player's quests among the first `known`, and the mean of each scaled aspect over their tries at each.
 
-    `places` counts played, completed and the level, and then the aspects. Without a value, a mean is 0.
+    In `places`, 0 is played, 1 completed, 2 the level, and the rest are aspects. A mean of nothing is 0.
     """
     quest, outcome, level, aspects = attempts
     table, found = hash_table(len(quest)), 0
@@ -32,8 +32,9 @@ def player_column(
             table[slot], cells[slot], quests[found] = quest[at], found, quest[at]
             found += 1
         for c in range(len(places)):
-            raw = 1.0 if places[c] == 0 or outcome[at] == COMPLETE else 0.0
-            if places[c] >= 2:
+            if places[c] < 2:
+                raw = 1.0 if places[c] == 0 or outcome[at] == COMPLETE else 0.0
+            else:
                 raw = level[at] if places[c] == 2 else aspects[at, places[c] - 3]
             if not np.isnan(raw):
                 values[cells[slot], c] += max(0.0, min(1.0, (raw - low[c]) / (high[c] - low[c])))
@@ -64,7 +65,7 @@ def product(left: Floats, right: Floats) -> Floats:
     """
     depth, width = right.shape
     out = np.zeros((len(left), width), np.float32)
-    # Eight rows of a panel stay in the fastest cache while every row of `left` passes by.
+    # Cache blocking: eight rows of a panel of `right` stay in L1 for all the rows of `left`.
     for start in range(0, width, _PANEL):
         first, end = np.uint64(start), np.uint64(min(start + _PANEL, width))
         for k in range(0, depth - 7, 8):
@@ -102,7 +103,7 @@ def normalize_coefficients(coefficients: Floats, b: Floats, weights: Floats) -> 
 def cosines(coefficients: Floats, b: Floats, scales: Floats, players: Ints) -> Floats:
     """For each of `players`, the sum over the slices of `pulls[c] @ b[player] * scales[player, c]`."""
     result, last = np.zeros(len(players) + 3, np.float32), len(players) - 1
-    # Four players at once share each load of a pull.
+    # Unrolled over four players, who share each load of a coefficient.
     for at in range(0, len(players), 4):
         p0, p1 = players[at], players[min(at + 1, last)]
         p2, p3 = players[min(at + 2, last)], players[min(at + 3, last)]
@@ -145,8 +146,8 @@ def collect_votes(
 ) -> tuple[Ints, Ints, Ints]:
     """Of `nearest`, the places of the first `count` who have played something not in `played`.
 
-    Then their cells: as a quest in the high bits and a number in the low, and by that number as
-    (cell, the voter's place).
+    Also gives a sort key for each of their cells (the quest in the high 32 bits, a running number in the
+    low), and by that number (the cell, the voter's place).
     """
     table = hash_table(4 * len(played))
     for own in played:
@@ -174,14 +175,15 @@ def collect_votes(
 def sum_votes(
     keys: Ints, sources: Ints, similarity: Floats, shares: Floats, outcome_weights: tuple[float, float, float]
 ) -> tuple[Ints, Floats, Ints, Ints]:
-    """From sorted `collect_votes`: each quest, its score, and how many voters tried and completed it.
+    """From `collect_votes`' sorted keys: each quest, its score, and how many tried and completed it.
 
     `shares` has each cell's shares of completions and abandons. The weights are of complete, fail, abandon.
     """
     quests, scores, last = np.empty(len(keys), np.int32), np.zeros(len(keys), np.float64), -1
     tried, completed = np.zeros(len(keys), np.int32), np.zeros(len(keys), np.int32)
     for key in keys:
-        last += last < 0 or quests[last] != key >> 32
+        if last < 0 or quests[last] != key >> 32:
+            last += 1
         cell, voter = sources[key & 0xFFFFFFFF, 0], sources[key & 0xFFFFFFFF, 1]
         done, left = shares[cell, 0], shares[cell, 1]
         quests[last] = key >> 32

@@ -25,15 +25,16 @@ def scorer(fit: Fit) -> SimilarPlayers:
 
 
 def prepared(w: Floats, b: Floats) -> Learned:
+    """From the core `w`, (slices, p, q), and the players' factor `b`, (players, q): see `TuckerSpace`."""
     grams = w.transpose(0, 2, 1) @ w
-    unmix = np.linalg.pinv(grams.sum(axis=0, dtype=float), rcond=1e-7, hermitian=True)
+    inverse = np.linalg.pinv(grams.sum(axis=0, dtype=float), rcond=1e-7, hermitian=True)
     squares = np.empty((len(b), len(w)), np.float32)
     for start in range(0, len(b), _BLOCK):
         block = b[start : start + _BLOCK]
         for c, gram in enumerate(grams):
             squares[start : start + _BLOCK, c] = np.einsum("jq,jq->j", block @ gram, block)
     return {
-        "folder": (w.reshape(-1, w.shape[2]) @ unmix).astype(np.float32),
+        "folder": (w.reshape(-1, w.shape[2]) @ inverse).astype(np.float32),
         "grams": np.hstack(list(grams)),
         "scales": inverse_lengths(squares),
     }
@@ -46,8 +47,8 @@ class TuckerSpace:
         self, a: Floats, b: Floats, weights: Floats, folder: Floats, grams: Floats, scales: Floats
     ) -> None:
         self.a, self.b, self.weights = a, b, weights.astype(np.float32)
-        self.folder = folder
-        """(slices x p, q): from every A' y_c, side by side, to b."""
+        self.projection = folder
+        """(slices x p, q): the least-squares fold-in, from every A' y_c, side by side, to b."""
         self.grams = grams
         """(q, slices x q): every W_c' W_c, side by side."""
         self.scales = scales
@@ -57,19 +58,14 @@ class TuckerSpace:
         projected = np.zeros((len(columns), len(self.weights), self.a.shape[1]), np.float32)
         for at, (quests, values) in enumerate(columns):
             kernels.mix_rows(self.a, quests, values, projected[at])
-        return kernels.product(projected.reshape(len(columns), len(self.folder)), self.folder)
+        return kernels.product(projected.reshape(len(columns), len(self.projection)), self.projection)
 
     def locate(self, columns: Sequence[Column]) -> list[Point]:
-        placed = self.fold_in(columns)
-        coefficients = kernels.product(placed, self.grams).reshape(
-            len(columns), len(self.weights), len(self.grams)
-        )
-        return [
-            Point(
-                coefficients[at], kernels.normalize_coefficients(coefficients[at], placed[at], self.weights)
-            )
-            for at in range(len(columns))
-        ]
+        points, placed = [], self.fold_in(columns)
+        for b, products in zip(placed, kernels.product(placed, self.grams), strict=True):
+            by_slice = products.reshape(len(self.weights), -1)
+            points.append(Point(by_slice, kernels.normalize_coefficients(by_slice, b, self.weights)))
+        return points
 
     def similarities(self, point: Point, players: Ints | None = None) -> Floats:
         if players is None and self.b.shape[1] <= _NARROW:

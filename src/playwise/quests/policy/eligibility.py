@@ -21,19 +21,19 @@ def eligibility(
     among: Mask | None,
     repeat_completed: bool,
 ) -> Callable[[Ints], Mask]:
-    """A test for quests, whose cost does not grow with the catalog.
+    """A test for quests, whose cost follows the history and the quests tested, and not the catalog.
 
     A rule on time or level is passed where that is not known.
     """
-    moment = np.nan if now is None else float(now)
-    rank = np.nan if level is None else float(level)
+    seconds = np.nan if now is None else float(now)
+    player_level = np.nan if level is None else float(level)
     rules, completed = catalog.rules, history.outcome == COMPLETE
-    known = kernels.mark_quests(
-        history.quest, completed, history.time, catalog.repeat_after, excluded, moment, repeat_completed
+    marks = kernels.mark_quests(
+        history.quest, completed, history.time, catalog.repeat_after, excluded, seconds, repeat_completed
     )
 
     def allows(quests: Ints) -> Mask:
-        allowed = kernels.allowed(quests.astype(np.int32, copy=False), rules, known, moment, rank)
+        allowed = kernels.allowed(quests.astype(np.int32, copy=False), rules, marks, seconds, player_level)
         if among is not None:
             allowed &= among[quests]
         if candidates is not None:
