@@ -62,10 +62,17 @@ def functions():
         yield f"## `{name}`"
         if not inspect.isclass(thing):
             yield f"`{name}{signature(thing)}`"
-        yield inspect.getdoc(thing)
+        yield as_markdown(inspect.getdoc(thing))
         for member in vars(thing) if inspect.isclass(thing) else ():
             if not member.startswith("_") and inspect.isroutine(method := getattr(thing, member)):
                 yield f"- `{name}.{member}{signature(method)}`: {inspect.getdoc(method)}"
+
+
+def as_markdown(docstring):
+    """The `Args:` section as a list. This page describes the shared arguments at its top."""
+    text = docstring.replace("Args:\n", "").replace(": see `help(playwise)`", "")
+    text = re.sub(r"(?m)^    (\w[\w, ]*):", lambda names: f"- `{names[1].replace(', ', '`, `')}`:", text)
+    return text.replace("\n        ", "\n  ")
 
 
 def signature(function):

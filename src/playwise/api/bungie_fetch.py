@@ -1,5 +1,3 @@
-"""`playwise.bungie_fetch`"""
-
 from collections.abc import Sequence
 from os import PathLike
 
@@ -21,12 +19,13 @@ def bungie_fetch(
 ) -> Fetched:
     """Download Destiny 2's weapons and players' PvP reports. The key is read from $BUNGIE_API_KEY.
 
-    - `names`: Bungie names, such as "Name#0123". Without any, only the weapons are downloaded.
-    - `out`: the folder to fill. Calling again with the same one resumes, and adds matches played since.
-    - `limit`: only so many of each named player's latest matches.
-    - `widen`: a budget of further reports, from the histories of teammates and opponents.
-    - `config`, `settings`, `progress`: the shared arguments.
-      `coach.modes`, `coach.since` and `coach.until` choose the matches, as they do for the coach.
+    Args:
+        names: Bungie names, such as "Name#0123". Without any, only the weapons are downloaded.
+        out: The folder to fill. Calling again with the same one resumes, and adds matches played since.
+        limit: Only so many of each named player's latest matches.
+        widen: A budget of further reports, from the histories of teammates and opponents.
+        config, settings, progress: As in every function: see `help(playwise)`.
+            `coach.modes`, `coach.since` and `coach.until` choose the matches, as they do for the coach.
     """
     return fetch_matches(
         load_settings(config, settings), names, out=out, limit=limit, widen=widen, progress=progress or silent

@@ -1,5 +1,3 @@
-"""`playwise.coach`"""
-
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Literal
@@ -47,12 +45,8 @@ def coach(
         write_game: Where to write the game file, to edit.
         weapon_kills: A row per match, player and weapon, with kills.
         weapons: A row per weapon, with class and slot. For "destiny2" it may be Bungie's manifest.
-        columns: Fields and the columns that hold them.
-        skip_bad_rows: Whether to count bad rows instead of stopping.
-        config: A TOML file of settings.
-        settings: Settings by dotted key, which override the file's.
         seed: Fixes the random starts of the clustering.
-        progress: Called with a stage's name, the steps done and the steps in all.
+        columns, skip_bad_rows, config, settings, progress: As in every function: see `help(playwise)`.
     """
     options = CoachOptions(
         method=method,

@@ -1,9 +1,7 @@
-"""`playwise.demo`"""
-
 from os import PathLike
 
 from playwise.core.progress import Progress, silent
-from playwise.workflows.demo.tour import Demo, run_demo
+from playwise.workflows.demo import Demo, run_demo
 
 
 def demo(

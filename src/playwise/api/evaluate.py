@@ -1,5 +1,3 @@
-"""`playwise.evaluate`"""
-
 from collections.abc import Mapping, Sequence
 from os import PathLike
 
@@ -34,12 +32,8 @@ def evaluate(
         split: "time" holds out the log's latest part, and "last" each player's last quest.
         out: An HTML page to write.
         health: A CSV file to write, with a row per quest.
-        columns: Maps fields to the columns that hold them, as in {"player_id": "user"}.
-        skip_bad_rows: Count and leave out rows that cannot be read, instead of stopping at the first.
-        config: A TOML file of settings.
-        settings: Settings by dotted key, as in {"flow.target": 0.8}, which override the file's.
         seed: Makes the comparison repeatable.
-        progress: Called with a stage's name, the steps done and the steps in all.
+        columns, skip_bad_rows, config, settings, progress: As in every function: see `help(playwise)`.
     """
     chosen = load_settings(config, settings)
     options = chosen.reading(columns, skip_bad_rows, progress)

@@ -1,5 +1,3 @@
-"""`playwise.export_data`"""
-
 from os import PathLike
 
 from playwise.config.settings import Config, Overrides, load_settings
@@ -17,8 +15,9 @@ def export_data(
 
     It is a snapshot of one moment, and the service can run meanwhile. `import_data` reads the folder back.
 
-    - `out`: a new or empty folder.
-    - `db`: a SQLite file or a PostgreSQL URL. By default $PLAYWISE_DB, or else playwise.db.
-    - `config`, `settings`: the shared arguments.
+    Args:
+        out: A new or empty folder.
+        db: A SQLite file or a PostgreSQL URL. By default $PLAYWISE_DB, or else playwise.db.
+        config, settings: As in every function: see `help(playwise)`.
     """
     return export_database(load_settings(config, settings), db=db, out=out)

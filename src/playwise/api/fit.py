@@ -1,5 +1,3 @@
-"""`playwise.fit`"""
-
 from collections.abc import Mapping
 from os import PathLike
 
@@ -31,13 +29,9 @@ def fit(
         out: A folder to save the model in.
         model: The model's name. By default "flow", or "blend" where the log has no failures or abandons.
         catalog: A table of quests, with their features and rules.
-        columns: Maps fields to the columns that hold them, as in {"player_id": "user"}.
-        skip_bad_rows: Count and leave out rows that cannot be read, instead of stopping at the first.
-        config: A TOML file of settings.
-        settings: Settings by dotted key, as in {"flow.target": 0.8}, which override the file's.
         seed: Makes the fit repeatable.
         scheduler: The address of a Dask scheduler, whose workers then read the files and do the fit.
-        progress: Called with a stage's name, the steps done and the steps in all.
+        columns, skip_bad_rows, config, settings, progress: As in every function: see `help(playwise)`.
     """
     chosen = load_settings(config, settings)
     options = chosen.reading(columns, skip_bad_rows, progress)

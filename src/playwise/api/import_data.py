@@ -1,5 +1,3 @@
-"""`playwise.import_data`"""
-
 from collections.abc import Mapping
 from os import PathLike
 
@@ -25,12 +23,13 @@ def import_data(
 
     Importing rows again changes nothing.
 
-    - `files`: play logs, telemetry exports, catalogs, tables of matches, lists of assignments, game files,
-      and folders that `export_data` wrote. They are told apart as `inspect` tells them.
-    - `db`: the database, as a SQLite file or a PostgreSQL address.
-    - `kind`: "plays", "catalog", "matches" or "assignments", to read every table as that kind.
-    - `game`: as for `coach`. It is kept for the service's coach.
-    - `columns`, `skip_bad_rows`, `config`, `settings`, `progress`: the shared arguments.
+    Args:
+        files: Play logs, telemetry exports, catalogs, tables of matches, lists of assignments, game files,
+            and folders that `export_data` wrote. They are told apart as `inspect` tells them.
+        db: The database, as a SQLite file or a PostgreSQL address.
+        kind: "plays", "catalog", "matches" or "assignments", to read every table as that kind.
+        game: As for `coach`. It is kept for the service's coach.
+        columns, skip_bad_rows, config, settings, progress: As in every function: see `help(playwise)`.
     """
     chosen = load_settings(config, settings)
     return import_files(files, db, kind, game, chosen, chosen.reading(columns, skip_bad_rows, progress))

@@ -1,5 +1,3 @@
-"""`playwise.inspect`"""
-
 from collections.abc import Mapping
 from os import PathLike
 
@@ -27,11 +25,12 @@ def inspect(
 
     Whatever is wrong inside a file is reported, not raised.
 
-    - `files`: files, folders or frames, of any kind that a command reads or writes.
-    - `catalog`: a table of quests to check against a play log, as for `fit`.
-    - `game`: a game's name or game file, as for `coach`. It makes `files` a table of matches.
-    - `skip_bad_rows`: only passed on to the next command. Here bad rows are always counted and left out.
-    - `columns`, `config`, `settings`, `progress`: the shared arguments.
+    Args:
+        files: Files, folders or frames, of any kind that a command reads or writes.
+        catalog: A table of quests to check against a play log, as for `fit`.
+        game: A game's name or game file, as for `coach`. It makes `files` a table of matches.
+        skip_bad_rows: Only passed on to the next command. Here bad rows are always counted and left out.
+        columns, config, settings, progress: As in every function: see `help(playwise)`.
     """
     return run_inspection(
         Inputs(each_of(files), catalog, game, columns or {}, skip_bad_rows, config, settings or {}, progress)

@@ -1,5 +1,3 @@
-"""`playwise.manage_keys`"""
-
 from os import PathLike
 from typing import Any
 
@@ -15,9 +13,10 @@ def manage_keys(
 ) -> list[dict[str, Any]]:
     """List the service's keys, or add or revoke one and return that one alone.
 
-    - `db`: a SQLite file or a PostgreSQL URL. By default $PLAYWISE_DB, or else playwise.db.
-    - `add`: the role of a key to make: "admin" or "server". Its `secret` is returned only this once.
-    - `name`: what the new key is for. By default its role.
-    - `revoke`: the id of a key to revoke.
+    Args:
+        db: A SQLite file or a PostgreSQL URL. By default $PLAYWISE_DB, or else playwise.db.
+        add: The role of a key to make: "admin" or "server". Its `secret` is returned only this once.
+        name: What the new key is for. By default its role.
+        revoke: The id of a key to revoke.
     """
     return list_or_change_keys(db, add=add, name=name, revoke=revoke)

@@ -1,5 +1,3 @@
-"""`playwise.Model`"""
-
 from playwise.workflows.model import Model
 
 __all__ = ["Model"]

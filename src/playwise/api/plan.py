@@ -1,5 +1,3 @@
-"""`playwise.plan`"""
-
 from playwise.config.settings import Config, Overrides, load_settings
 from playwise.experiments.planning import Plan, plan_test
 

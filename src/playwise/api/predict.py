@@ -1,5 +1,3 @@
-"""`playwise.predict`"""
-
 from collections.abc import Mapping
 from os import PathLike
 
@@ -31,11 +29,7 @@ def predict(
         model: A fitted model, or its folder.
         pairs: A table with a player and a quest in each row.
         history: A play log with attempts since the fit.
-        columns: Maps fields to the columns that hold them, as in {"player_id": "user"}.
-        skip_bad_rows: Count and leave out rows that cannot be read, instead of stopping at the first.
-        config: A TOML file of settings.
-        settings: Settings by dotted key, as in {"flow.target": 0.8}, which override the file's.
-        progress: Called with a stage's name, the steps done and the steps in all.
+        columns, skip_bad_rows, config, settings, progress: As in every function: see `help(playwise)`.
     """
     fitted, chosen = open_model(model, config, settings)
     return predict_pairs(fitted, pairs, history, chosen.reading(columns, skip_bad_rows, progress))

@@ -1,5 +1,3 @@
-"""`playwise.recommend`"""
-
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from os import PathLike
@@ -37,12 +35,8 @@ def recommend(
         history: A play log with attempts since the fit. Its players need not have been in the fit.
         exclude: Quests never to offer.
         at: The moment for the catalog's dates. By default now, and UTC unless it has a zone.
-        columns: Maps fields to the columns that hold them, as in {"player_id": "user"}.
-        skip_bad_rows: Count and leave out rows that cannot be read, instead of stopping at the first.
-        config: A TOML file of settings.
-        settings: Settings by dotted key, as in {"flow.target": 0.8}, which override the file's.
         seed: Makes the random picks repeatable.
-        progress: Called with a stage's name, the steps done and the steps in all.
+        columns, skip_bad_rows, config, settings, progress: As in every function: see `help(playwise)`.
     """
     fitted, chosen = open_model(model, config, settings)
     options = chosen.reading(columns, skip_bad_rows, progress)

@@ -1,5 +1,3 @@
-"""`playwise.report`"""
-
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from os import PathLike
@@ -40,11 +38,7 @@ def report(
         fixed_horizon: Whether the intervals are for one planned look, or allow for a look every day.
         out: An HTML page to write.
         now: Later events are left out. It is the present by default, and UTC unless it has a zone.
-        columns: Fields and the columns that hold them.
-        skip_bad_rows: Whether to count bad rows instead of stopping.
-        config: A TOML file of settings.
-        settings: Settings by dotted key, which override the file's.
-        progress: Called with a stage's name, the steps done and the steps in all.
+        columns, skip_bad_rows, config, settings, progress: As in every function: see `help(playwise)`.
     """
     chosen = load_settings(config, settings)
     return report_on_files(

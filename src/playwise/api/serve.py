@@ -1,5 +1,3 @@
-"""`playwise.serve`"""
-
 from collections.abc import Callable
 from os import PathLike
 
@@ -20,14 +18,15 @@ def serve(
 ) -> None:
     """Run the service until the process gets SIGINT or SIGTERM.
 
-    - `db`: a SQLite file or a PostgreSQL URL. By default $PLAYWISE_DB, or else playwise.db.
-    - `host`: the address to listen on.
-    - `port`: the port to listen on; 0 takes any free one.
-    - `workers`: the number of processes, which share each model's memory.
-    - `seed`: seeds the fits, the random picks and the coach.
-    - `on_ready`: called with the service's URL, and with a new admin key where the database had none.
-      Without it no key is made, since nobody would see it: set $PLAYWISE_ADMIN_KEY instead.
-    - `config`, `settings`: the shared arguments.
+    Args:
+        db: A SQLite file or a PostgreSQL URL. By default $PLAYWISE_DB, or else playwise.db.
+        host: The address to listen on.
+        port: The port to listen on; 0 takes any free one.
+        workers: The number of processes, which share each model's memory.
+        seed: Seeds the fits, the random picks and the coach.
+        on_ready: Called with the service's URL, and with a new admin key where the database had none.
+            Without it no key is made, since nobody would see it: set $PLAYWISE_ADMIN_KEY instead.
+        config, settings: As in every function: see `help(playwise)`.
     """
     run_server(
         load_settings(config, settings),

@@ -1,5 +1,3 @@
-"""`playwise.simulate`"""
-
 from collections.abc import Sequence
 from os import PathLike
 
@@ -23,11 +21,12 @@ def simulate(
 
     It shows that the machinery works and how large a test must be, not which model wins in a real game.
 
-    - `out`: the folder for the game's log, catalog, assignments and report.
-    - `preset`: "quick" or "paper".
-    - `players`: the players in each arm, in place of the preset's.
-    - `models`: a model for each arm, the control first, in place of the preset's.
-    - `config`, `settings`, `seed`, `progress`: the shared arguments.
+    Args:
+        out: The folder for the game's log, catalog, assignments and report.
+        preset: "quick" or "paper".
+        players: The players in each arm, in place of the preset's.
+        models: A model for each arm, the control first, in place of the preset's.
+        config, settings, seed, progress: As in every function: see `help(playwise)`.
     """
     return run_simulation(
         load_settings(config, settings),

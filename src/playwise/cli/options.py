@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypedDict
 import typer
 
 from playwise.core.errors import PlaywiseError
+from playwise.quests.models.registry import MODELS
 
 
 class Format(StrEnum):
@@ -51,7 +52,7 @@ DbOption = Annotated[
     ),
 ]
 PortOption = Annotated[int, typer.Option("--port", min=0, max=65535, help="0 takes any free port.")]
-MODEL_NAMES = "random, popular, rules, neighbours, matrix, tensor, blend or flow."
+MODEL_NAMES = f"One of {', '.join(MODELS)}."
 
 
 class InputOptions(TypedDict):

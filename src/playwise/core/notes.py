@@ -29,6 +29,10 @@ def emit(*notes: Note) -> None:
         logger.log(note.level, "%s", note.text)
 
 
+def inform(text: str) -> None:
+    emit(Note(text, level=logging.INFO))
+
+
 def warn(text: str, *, names_file: bool = False) -> None:
     emit(Note(text, names_file))
 

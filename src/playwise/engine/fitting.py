@@ -62,7 +62,8 @@ class ModelSpec:
 
         So specs that differ in the others, such as `flow.target`, share one fit.
         """
-        values = model_named(_FITTED_LIKE.get(self.model, self.model)).fit_values(self.settings)
+        model = model_named(_FITTED_LIKE.get(self.model, self.model))
+        values = [self.settings.value_of(key) for key in model.fit_settings]
         digest = hashlib.sha256(json.dumps(to_jsonable_python(values), sort_keys=True).encode())
         return f"{self.model}-{digest.hexdigest()[:8]}"
 

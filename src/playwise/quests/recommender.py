@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from playwise.quests.completion.forecast import Forecast, PlayerForecast
+from playwise.quests.completion.forecast import Forecast
 from playwise.quests.data.attempts import PlayLog
 from playwise.quests.data.catalog import Catalog
 from playwise.quests.data.training import Learned, Training
@@ -16,7 +16,7 @@ from playwise.quests.models.protocol import Fit, Scorer
 from playwise.quests.models.registry import model_named
 from playwise.quests.policy.policy import Policy, is_cold_start
 from playwise.quests.policy.selection import Selected
-from playwise.quests.queries import Query, Request, current_level, make_query
+from playwise.quests.queries import Query, Request, make_query
 from playwise.quests.reasons import Reason
 
 BATCH = 16
@@ -62,7 +62,7 @@ class Recommender:
     @classmethod
     def of(cls, name: str, fit: Fit) -> Self:
         model = model_named(name)
-        policy = Policy(name, model.selection, popular.scorer(fit), random.scorer(fit))
+        policy = Policy(model, popular.scorer(fit), random.scorer(fit))
         return cls(
             name, fit, fit.training.catalog, model.module.scorer(fit), policy, Forecast.of(fit.learned)
         )
@@ -92,10 +92,6 @@ class Recommender:
             scores = None if is_cold_start(query) else next(scored)
             lists.append(self._picks(query, self.policy.choose(query, scores, request.rng())))
         return lists
-
-    def player_forecast(self, request: Request) -> PlayerForecast | None:
-        level = current_level(request, self.fit.training)
-        return PlayerForecast(self.forecast, request.history, level) if self.forecast else None
 
     def query(self, request: Request) -> Query:
         return make_query(request, self.fit.training, self.catalog, self.forecast)

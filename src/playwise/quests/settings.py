@@ -1,5 +1,6 @@
 """The settings of the quest models. docs/settings.md explains each."""
 
+from operator import attrgetter
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -79,6 +80,9 @@ class QuestSettings(Section):
     blend: BlendSettings = BlendSettings()
     flow: FlowSettings = FlowSettings()
     evaluate: EvaluateSettings = EvaluateSettings()
+
+    def value_of(self, dotted_key: str) -> Any:
+        return attrgetter(dotted_key)(self)
 
     def of_models(self) -> dict[str, Any]:
         """These settings as JSON has them, without the sections that a subclass adds."""

@@ -21,7 +21,7 @@ from playwise.simulation.settings import SimulateSettings
 from playwise.sources.matches.tables import MatchTables
 from playwise.store import events, experiments, keys, matches, offers, quests, refits, state, traffic
 from playwise.store.database import Database
-from playwise.workflows.demo.league import QUICK_CLUSTERS, demo_league
+from playwise.workflows.demo import QUICK_CLUSTERS, demo_league
 
 logger = logging.getLogger(__name__)
 

@@ -1,6 +1,5 @@
 """`fit`: from a play log's files to a model, on one machine or on a cluster."""
 
-import logging
 from os import PathLike
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from playwise.config.settings import Settings
 from playwise.core.events import OUTCOMES
+from playwise.core.notes import inform
 from playwise.core.saved_folder import check_destination
 from playwise.quests.models.registry import default_model, model_named
 from playwise.quests.recommender import Recommender, fit_model
@@ -15,8 +15,6 @@ from playwise.sources.options import ReadOptions
 from playwise.sources.tables.reader import Source, Sources
 from playwise.workflows.model import Model, wrap
 from playwise.workflows.training_data import TrainingData, read_training_data
-
-logger = logging.getLogger(__name__)
 
 
 def fit_files(
@@ -41,7 +39,7 @@ def fit_files(
         from playwise.workflows.cluster_training import training_data_on_cluster
 
         if model is not None and not model_named(model).uses_cluster:
-            logger.info("The workers only read the log: %s has no heavy work to give them.", model)
+            inform(f"The workers only read the log: {model} has no heavy work to give them.")
         with training_data_on_cluster(scheduler, log, catalog, settings, options, seed) as data:
             fitted = _fit(data, model, settings)
     if out is not None:

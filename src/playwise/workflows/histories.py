@@ -1,6 +1,5 @@
 """Players' histories for a saved model: what the fit saw, and then what has happened since."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from playwise.core.notes import inform, warn
 from playwise.quests.data.attempts import Attempts, PlayLog, in_order
 from playwise.quests.data.future_rows import without_future
 from playwise.sources.options import ReadOptions
@@ -17,8 +17,6 @@ from playwise.sources.tables.reader import Sources
 from playwise.sources.telemetry.detection import is_export
 from playwise.workflows.model import Model, read_like_the_fit, recommender_of
 from playwise.workflows.training_data import note_future
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,9 +36,7 @@ class Histories:
         attempts = in_order(plays)
         log = recommender.histories(attempts)
         if left_out := attempts.height - len(log.attempts):
-            logger.warning(
-                "%d attempts are at quests that the model does not know; fit again to use them.", left_out
-            )
+            warn(f"{left_out} attempts are at quests that the model does not know; fit again to use them.")
         return cls(recommender.log, log)
 
     @property
@@ -74,7 +70,7 @@ class Histories:
 def note_players(player_ids: Sequence[str], what: str) -> None:
     if player_ids:
         more = f" and {len(player_ids) - 3:,} more" if len(player_ids) > 3 else ""
-        logger.info("%s: player %s%s.", what, ", ".join(player_ids[:3]), more)
+        inform(f"{what}: player {', '.join(player_ids[:3])}{more}.")
 
 
 def _keys(attempts: Attempts) -> Iterable[tuple[int, int, float]]:

@@ -1,21 +1,18 @@
 """`Model`, the public handle on a fit, and opening one with settings laid over the fit's own."""
 
-import logging
 from collections.abc import Container, Mapping
 from copy import deepcopy
 from dataclasses import replace
-from operator import attrgetter
 from os import PathLike
 from typing import Any
 
 from playwise.config.settings import Config, Overrides, Settings, load_settings
+from playwise.core.notes import warn
 from playwise.quests import model_folder
 from playwise.quests.recommender import Recommender
 from playwise.quests.settings import FIT_ONLY
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.reader import Sources, column_names
-
-logger = logging.getLogger(__name__)
 
 
 class Model:
@@ -59,8 +56,8 @@ def open_model(
     opened = model if isinstance(model, Model) else Model.load(model)
     own = opened._recommender.fit.training.settings
     settings = load_settings(config, overrides, base=own.of_models() | opened._origin.get("reading", {}))
-    if ignored := [key for key in FIT_ONLY if attrgetter(key)(settings) != attrgetter(key)(own)]:
-        logger.warning("Only a new fit can change %s, so the model's own value stays.", " or ".join(ignored))
+    if ignored := [key for key in FIT_ONLY if settings.value_of(key) != own.value_of(key)]:
+        warn(f"Only a new fit can change {' or '.join(ignored)}, so the model's own value stays.")
     return opened, settings
 
 

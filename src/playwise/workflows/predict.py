@@ -1,19 +1,16 @@
 """`predict`: a saved model's chances for a table of players and quests."""
 
-import logging
-
 import numpy as np
 import polars as pl
 
-from playwise.quests.completion.forecast import NO_SETBACKS
+from playwise.core.notes import inform, warn
+from playwise.quests.models.registry import NO_SETBACKS
 from playwise.quests.queries import Request
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.player_quest_pairs import read_pairs
 from playwise.sources.tables.reader import Sources
 from playwise.workflows.histories import Histories
 from playwise.workflows.model import Model, read_like_the_fit, recommender_of
-
-logger = logging.getLogger(__name__)
 
 
 def predict_pairs(
@@ -23,23 +20,18 @@ def predict_pairs(
     recommender, histories = recommender_of(model), Histories.read(model, history, options)
     histories.note_new_players(asked["player_id"].unique(maintain_order=True))
     if not (unseen := recommender.catalog.lacking(asked)).is_empty():
-        logger.info(
-            '%d quests, such as "%s", are new to the model: taken as average.', len(unseen), unseen[0, 0]
-        )
+        inform(f'{len(unseen)} quests, such as "{unseen[0, 0]}", are new to the model: taken as average.')
         recommender = recommender.with_quests(unseen)
     if recommender.forecast is None:
-        logger.warning("The chances are null, because %s.", NO_SETBACKS)
+        warn(f"The chances are null, because {NO_SETBACKS}.")
 
     quests = recommender.catalog.positions(asked["quest_id"])
     complete, abandon = np.full((2, len(asked)), np.nan)
     groups = asked.with_row_index().group_by("player_id").agg("index")
     for done, (player_id, rows) in enumerate(groups.iter_rows()):
         options.progress("Predicting", done, len(groups))
-        if player_forecast := recommender.player_forecast(
-            Request(player_id=player_id, history=histories[player_id])
-        ):
-            complete[rows], abandon[rows] = (
-                player_forecast.complete(quests[rows]),
-                player_forecast.abandon(quests[rows]),
-            )
+        request = Request(player_id=player_id, history=histories[player_id])
+        if forecast := recommender.query(request).player_forecast:
+            complete[rows] = forecast.complete(quests[rows])
+            abandon[rows] = forecast.abandon(quests[rows])
     return asked.with_columns(p_complete=complete, p_abandon=abandon).fill_nan(None)

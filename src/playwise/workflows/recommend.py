@@ -1,7 +1,6 @@
 """`recommend`: a table of picks from a saved model."""
 
 import json
-import logging
 import time
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
@@ -10,6 +9,7 @@ from itertools import islice
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
+from playwise.core.notes import warn
 from playwise.quests.queries import Request
 from playwise.quests.recommender import BATCH
 from playwise.quests.settings import QuestSettings
@@ -17,8 +17,6 @@ from playwise.sources.options import ReadOptions
 from playwise.sources.tables.reader import Sources
 from playwise.workflows.histories import Histories, note_players
 from playwise.workflows.model import Model, recommender_of
-
-logger = logging.getLogger(__name__)
 
 _SCHEMA = pl.Schema(
     {"player_id": pl.String, "rank": pl.Int64, "quest_id": pl.String, "score": pl.Float64}
@@ -47,7 +45,7 @@ def recommend_for(
     now = time.time() if at is None else at.replace(tzinfo=at.tzinfo or UTC).timestamp()
     histories.note_new_players(player_ids)
     if unknown := [quest for quest in excluded if not len(recommender.catalog.known([quest]))]:
-        logger.warning("The model does not know these excluded quests: %s.", ", ".join(unknown[:5]))
+        warn(f"The model does not know these excluded quests: {', '.join(unknown[:5])}.")
     short = []
 
     def request(player_id: str) -> Request:

@@ -1,6 +1,5 @@
 """The service's refit: load the serving fits, have the engine refit, upload the results, and swap them in."""
 
-import logging
 from collections.abc import Callable
 from datetime import datetime
 from typing import Literal
@@ -9,13 +8,12 @@ from sqlalchemy import Connection
 
 from playwise.config.settings import Settings
 from playwise.core.errors import PlaywiseError
+from playwise.core.notes import warn
 from playwise.engine.fitting import ServingModel
 from playwise.engine.live_loop import Engine
 from playwise.store import models, refits, state
 from playwise.store.database import Database
 from playwise.store.storage import SqlStorage
-
-logger = logging.getLogger(__name__)
 
 
 def refit(
@@ -64,5 +62,5 @@ def _warm_starts(database: Database, keys: set[str], erasures: int) -> dict[str,
             if fit.erasures == erasures and key in keys:
                 found[key] = models.load(database, fit)
         except PlaywiseError as error:
-            logger.warning("Starting cold, since %s cannot be loaded: %s", fit.version, error.cause)
+            warn(f"Starting cold, since {fit.version} cannot be loaded: {error.cause}")
     return found

@@ -1,6 +1,5 @@
 """A report from files: read them, analyse them, and write the page."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -9,14 +8,13 @@ from os import PathLike
 
 from playwise.core.errors import PlaywiseError
 from playwise.core.files import write_text
+from playwise.core.notes import warn
 from playwise.experiments.reporting import report_on_log, report_on_table
 from playwise.experiments.result import Report
 from playwise.experiments.settings import ReportSettings
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.experiments import read_assignments, read_log, read_player_table
 from playwise.sources.tables.reader import Sources
-
-logger = logging.getLogger(__name__)
 
 
 def report_on_files(
@@ -53,7 +51,7 @@ def report_on_files(
     if reading.columns.get("arm") and assigned is None and result.verdict is None:
         raise PlaywiseError(f'The column "{reading.columns["arm"]}" is blank.', "Name the column of arms.")
     for caveat in result.caveats:
-        logger.warning("%s [%s]", caveat.message, caveat.code)
+        warn(f"{caveat.message} [{caveat.code}]")
     if out is not None:
         from playwise.reports.retention import retention_page
 

@@ -1,6 +1,5 @@
 """Reading a play log and its catalog for a fit or an evaluation, and telling the user what was found."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,7 +8,7 @@ import polars as pl
 
 from playwise.config.settings import Settings
 from playwise.core.errors import PlaywiseError
-from playwise.core.notes import warn
+from playwise.core.notes import inform, warn
 from playwise.core.progress import Progress
 from playwise.quests.data.attempts import in_order
 from playwise.quests.data.future_rows import FUTURE, without_future
@@ -20,8 +19,6 @@ from playwise.sources.tables.abandons import ABANDONED, ENDED
 from playwise.sources.tables.catalog import read_catalog
 from playwise.sources.tables.plays import read_plays
 from playwise.sources.tables.reader import EXTRA, Source, Sources
-
-logger = logging.getLogger(__name__)
 
 _NO_ATTEMPT = {ENDED: "start, not an attempt", "activity": "activity, not an attempt"}
 
@@ -94,7 +91,7 @@ def training_on(
     training = Training.of(attempts, catalog, settings.input, settings, seed, progress)
     extras = attempts.select(pl.selectors.starts_with(EXTRA))
     if constant := [each.name.removeprefix(EXTRA) for each in extras if each.drop_nulls().n_unique() < 2]:
-        logger.info("Left out, since they never vary: %s.", ", ".join(constant))
+        inform(f"Left out, since they never vary: {', '.join(constant)}.")
     _note_what_is_used(training)
     return training
 
@@ -102,14 +99,14 @@ def training_on(
 def _note_what_is_used(training: Training) -> None:
     log, catalog = training.log, training.catalog
     features = dict.fromkeys(feature for feature, _ in catalog.vocabulary.traits)
-    logger.info("Aspects: %s. Features: %s.", ", ".join(log.aspects) or "none", ", ".join(features) or "none")
+    inform(f"Aspects: {', '.join(log.aspects) or 'none'}. Features: {', '.join(features) or 'none'}.")
     if not log.has_outcomes:
-        logger.info("The log has no outcomes, so every row counts as a completion.")
+        inform("The log has no outcomes, so every row counts as a completion.")
     if len(log.players) == 1:
-        logger.info("The log has one player, so there is nobody to compare them with.")
+        inform("The log has one player, so there is nobody to compare them with.")
     pairs = catalog.frame.select("quest_id", "requires").explode("requires").drop_nulls()
     if len(stuck := pairs["quest_id"].filter(catalog.positions(pairs["requires"]) < 0)):
-        logger.warning(
-            'Quest "%s" requires a quest that neither the catalog nor the log has, so it is never offered.',
-            stuck[0],
+        warn(
+            f'Quest "{stuck[0]}" requires a quest that neither the catalog nor the log has, '
+            "so it is never offered."
         )

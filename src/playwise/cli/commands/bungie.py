@@ -1,5 +1,3 @@
-"""`playwise bungie fetch`"""
-
 import shlex
 from pathlib import Path
 from typing import Annotated

@@ -1,5 +1,3 @@
-"""`playwise demo`"""
-
 import logging
 from contextlib import ExitStack
 from pathlib import Path
@@ -20,7 +18,7 @@ _SHOWN = ("player_id", "rank", "quest_id", "p_complete", "reason")
 # The notes on how each file was read would bury the demo's own few lines.
 _LEVELS = {
     "playwise": logging.WARNING,
-    "playwise.workflows.demo.tour": logging.INFO,
+    "playwise.workflows.demo": logging.INFO,
     "playwise.service.demo": logging.INFO,
 }
 

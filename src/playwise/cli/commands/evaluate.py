@@ -1,5 +1,3 @@
-"""`playwise evaluate`"""
-
 from pathlib import Path
 from typing import Annotated, Any, Unpack
 

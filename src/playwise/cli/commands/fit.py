@@ -1,5 +1,3 @@
-"""`playwise fit`"""
-
 from pathlib import Path
 from typing import Annotated, Unpack
 

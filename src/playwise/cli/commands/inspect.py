@@ -1,5 +1,3 @@
-"""`playwise inspect`"""
-
 import logging
 from collections.abc import Iterator
 from pathlib import Path

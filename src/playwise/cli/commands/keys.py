@@ -1,5 +1,3 @@
-"""`playwise keys`"""
-
 from typing import Annotated, Literal
 
 import typer

@@ -1,9 +1,8 @@
-"""`playwise plan`"""
-
 from typing import Annotated
 
 import typer
 
+import playwise
 from playwise.cli import options
 from playwise.cli.options import Format
 from playwise.cli.output import print_line, print_result
@@ -38,9 +37,7 @@ def plan(
       playwise plan --baseline 0.08 --lift 0.1
       playwise plan --baseline 8% --lift 10% --inflow 2000 --arms 3 --metrics 11
     """
-    from playwise.api.plan import plan as plan_test
-
-    result = plan_test(
+    result = playwise.plan(
         baseline=_fraction("--baseline", baseline),
         lift=_fraction("--lift", lift),
         inflow=inflow,

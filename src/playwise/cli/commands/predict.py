@@ -1,5 +1,3 @@
-"""`playwise predict`"""
-
 from pathlib import Path
 from typing import Annotated, Unpack
 

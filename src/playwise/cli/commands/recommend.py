@@ -1,5 +1,3 @@
-"""`playwise recommend`"""
-
 import json
 from datetime import datetime
 from pathlib import Path

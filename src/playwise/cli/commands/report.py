@@ -1,10 +1,9 @@
-"""`playwise report`"""
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 import typer
 
+import playwise
 from playwise.cli import options
 from playwise.cli.console import note, showing_progress
 from playwise.cli.destinations import check_page
@@ -16,6 +15,7 @@ if TYPE_CHECKING:
     from playwise.experiments.result import ArmResult, Report
 
 
+@options.with_input_options
 def report(
     log: Annotated[
         list[Path], typer.Argument(metavar="LOG...", help="A play log, or with --metric a row per player.")
@@ -38,12 +38,9 @@ def report(
         bool, typer.Option("--fixed-horizon", help="Narrower intervals, valid for one planned look only.")
     ] = False,
     out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a page with charts.")] = None,
-    columns: options.MapOption = None,
-    skip_bad_rows: options.SkipBadRowsOption = False,
-    config: options.ConfigOption = None,
-    settings: options.SetOption = None,
     seed: options.SeedOption = 0,
     format: options.FormatOption = Format.TABLE,
+    **input_options: Unpack[options.InputOptions],
 ) -> None:
     """Report retention, and whether a bucket test has a winner.
 
@@ -53,11 +50,9 @@ def report(
       playwise report plays.csv --arm bucket --control old --set report.days=1,7,30
       playwise report players.csv --arm version --metric day_7 --metric day_1 --fixed-horizon
     """
-    from playwise.api.report import report as make_report
-
     check_page(out)
     with showing_progress() as progress:
-        result = make_report(
+        result = playwise.report(
             log,
             arm=arm,
             assignments=assignments,
@@ -66,11 +61,8 @@ def report(
             metrics=metrics,
             fixed_horizon=fixed_horizon,
             out=out,
-            columns=options.parse_map(columns),
-            skip_bad_rows=skip_bad_rows,
-            config=config,
-            settings=options.parse_set(settings),
             progress=progress,
+            **input_options,
         )
     print_report(result, format, result.to_dict())
     if out is not None:

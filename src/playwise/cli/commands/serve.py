@@ -1,5 +1,3 @@
-"""`playwise serve`"""
-
 import sys
 from typing import Annotated
 

@@ -1,5 +1,3 @@
-"""`playwise simulate`"""
-
 from pathlib import Path
 from typing import Annotated
 

@@ -14,8 +14,6 @@ from playwise.quests.completion.rasch import Trials
 from playwise.quests.data.attempts import ABANDON, COMPLETE, FAIL, UNKNOWN, Attempts, PlayLog
 from playwise.quests.data.catalog import Catalog
 
-NO_SETBACKS = "the log does not have both completions and failures or abandons"
-
 # Each outcome's label for each of the two models: 1 for yes, -1 for no, and 0 where it does not apply.
 _COMPLETED, _ABANDONED = np.zeros((2, UNKNOWN + 1), np.int8)
 _COMPLETED[[COMPLETE, FAIL, ABANDON]] = 1, -1, -1

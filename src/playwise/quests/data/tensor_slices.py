@@ -1,6 +1,5 @@
 """The tensor: a quests x players slice per aspect, all on one sparsity pattern."""
 
-import logging
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -11,12 +10,11 @@ import scipy.sparse as sp
 from playwise.core.arrays import Floats, Ints, pair_keys, split_keys
 from playwise.core.blocks import Blocks
 from playwise.core.errors import PlaywiseError, suggest
+from playwise.core.notes import inform
 from playwise.quests import paper_preset
 from playwise.quests.data.attempts import COMPLETE, Attempts, PlayLog
 from playwise.quests.data.training import Learned, Training
 from playwise.stats.quantiles import Ordering
-
-logger = logging.getLogger(__name__)
 
 _BUILT_IN = ("played", "completed", "player_level")
 _DRIFT = 0.05  # A range whose ends have moved by less than this share of it counts as unchanged.
@@ -144,7 +142,7 @@ def _weights(training: Training, usable: list[str]) -> dict[str, float]:
     found = paper_preset.find_aspects(usable)
     lacking = [aspect for aspect in paper_preset.WEIGHTS if aspect not in found]
     if lacking and settings.preset == "paper":
-        logger.info("The log lacks these of the paper's aspects: %s.", ", ".join(lacking))
+        inform(f"The log lacks these of the paper's aspects: {', '.join(lacking)}.")
     if not lacking or (found and settings.preset == "paper"):
         return {column: paper_preset.WEIGHTS[aspect] for aspect, column in found.items()}
     weights = dict.fromkeys(usable, 1.0)

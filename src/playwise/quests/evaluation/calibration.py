@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints, Mask, sums
-from playwise.quests.completion.forecast import NO_SETBACKS, Forecast, PlayerForecast
+from playwise.quests.completion.forecast import Forecast, PlayerForecast
 from playwise.quests.data.attempts import COMPLETE, UNKNOWN
 from playwise.quests.data.training import Training
 from playwise.quests.evaluation.estimates import Estimate, mean_over_attempts
 from playwise.quests.evaluation.replay import HeldOut
+from playwise.quests.models.registry import NO_SETBACKS
 from playwise.quests.queries import current_level
 
 _BINS = 10

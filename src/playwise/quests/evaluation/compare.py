@@ -9,14 +9,13 @@ import polars as pl
 
 from playwise.core.arrays import Floats, Ints
 from playwise.core.errors import PlaywiseError
-from playwise.quests.completion.forecast import NO_SETBACKS
 from playwise.quests.data.training import Training
 from playwise.quests.evaluation.calibration import calibrate
 from playwise.quests.evaluation.estimates import Estimate, coverage, mean_over_players
 from playwise.quests.evaluation.replay import HeldOut, held_out_attempts, ndcg_of, replay
 from playwise.quests.evaluation.result import Evaluation, Example, ModelChoice, ModelResult
 from playwise.quests.evaluation.splits import Split
-from playwise.quests.models.registry import CannotFit, model_named
+from playwise.quests.models.registry import NO_SETBACKS, CannotFit, model_named
 from playwise.quests.recommender import Recommender, fit_model
 from playwise.sources.tables.simulated import is_simulated
 

@@ -1,19 +1,17 @@
 """Replaying held-out attempts to a model, each with the history that the player had by then."""
 
-import logging
 from dataclasses import dataclass
 
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints, sample_groups
+from playwise.core.notes import inform
 from playwise.quests.data.attempts import COMPLETE, PlayLog
 from playwise.quests.data.catalog import Catalog
 from playwise.quests.data.training import Training
 from playwise.quests.evaluation.splits import Split
 from playwise.quests.queries import Request
 from playwise.quests.recommender import BATCH, Recommender
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +71,9 @@ def _within_budget(asked: Ints, log: PlayLog, most: int, seed: int) -> Ints:
     if len(asked) <= most:
         return asked
     kept = asked[sample_groups(log.player[asked], most, seed)]
-    logger.info(
-        "Replaying %s of the %s players with held-out attempts; evaluate.max_attempts raises that.",
-        *(f"{len(np.unique(log.player[rows])):,}" for rows in (kept, asked)),
+    some, of = (len(np.unique(log.player[rows])) for rows in (kept, asked))
+    inform(
+        f"Replaying {some:,} of the {of:,} players with held-out attempts; evaluate.max_attempts raises that."
     )
     return kept
 

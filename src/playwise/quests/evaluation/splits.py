@@ -1,6 +1,5 @@
 """Which attempts a fit may see, and which of the others are put to the models."""
 
-import logging
 import math
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,10 +9,8 @@ import numpy as np
 import polars as pl
 
 from playwise.core.errors import PlaywiseError, suggest
-from playwise.core.notes import warn
+from playwise.core.notes import inform, warn
 from playwise.quests.settings import EvaluateSettings
-
-logger = logging.getLogger(__name__)
 
 _FIRST_TRY = pl.struct("player_id", "quest_id").is_first_distinct()
 _TIMED = pl.col("time").is_not_null()
@@ -41,7 +38,7 @@ def split_attempts(ordered: pl.DataFrame, kind: str, settings: EvaluateSettings,
         )
         return _at_random(ordered, settings.held_out_share, seed)
     if untimed := ordered["time"].null_count():
-        logger.info("%s rows have no time: they count as history, and are never asked about.", f"{untimed:,}")
+        inform(f"{untimed:,} rows have no time: they count as history, and are never asked about.")
     return (
         _by_time(ordered, settings.held_out_share) if kind == "time" else _last(ordered, settings.min_quests)
     )
@@ -61,7 +58,7 @@ def _last(ordered: pl.DataFrame, min_quests: int) -> Split:
     rows = ordered.with_row_index("row").with_columns(new=_FIRST_TRY & _TIMED)
     rows = rows.with_columns(quests=pl.col("new").sum().over("player_id"))
     if not (rows["quests"] >= min_quests).any():
-        logger.info("No player has %d quests, so all who have two are asked about.", min_quests)
+        inform(f"No player has {min_quests} quests, so all who have two are asked about.")
         min_quests = 2
     last = pl.when("new").then("row").max().over("player_id")
     enough = pl.col("quests") >= min_quests

@@ -1,19 +1,20 @@
-"""The quest models by name, with what each needs. `fit`, `inspect`, `evaluate` and the service read it."""
+"""The quest models by name, with what each needs. `fit`, `inspect`, `evaluate` and the service read it.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+So does `--help`, which is why it imports nothing heavy.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from importlib import import_module
-from operator import attrgetter
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import TYPE_CHECKING, NamedTuple
 
 from playwise.core.errors import PlaywiseError, suggest
-from playwise.quests.completion.forecast import NO_SETBACKS
-from playwise.quests.data.training import Training
-from playwise.quests.models.protocol import ModelModule
-from playwise.quests.policy.selection import Selection
-from playwise.quests.settings import QuestSettings
+
+if TYPE_CHECKING:
+    from playwise.quests.data.training import Training
+    from playwise.quests.models.protocol import ModelModule
+
+NO_SETBACKS = "the log does not have both completions and failures or abandons"
 
 
 class CannotFit(PlaywiseError):
@@ -21,7 +22,7 @@ class CannotFit(PlaywiseError):
 
 
 class Need(NamedTuple):
-    is_met: Callable[[Training], bool]
+    is_met: Callable[["Training"], bool]
     cause: str
     """`{model}` stands for the model's name."""
     remedy: str
@@ -43,7 +44,7 @@ LEVELS = Need(
     "Name it with --map player_level=COLUMN, or choose another model.",
 )
 DIFFICULTIES = Need(
-    lambda training: not np.isnan(training.catalog.difficulty).all(),
+    lambda training: len(training.catalog.unrated) < len(training.catalog),
     "{model} needs each quest's difficulty, and there is no difficulty column.",
     "Give a --catalog that has one, or choose another model.",
 )
@@ -56,8 +57,8 @@ class ModelInfo:
     needs: tuple[Need, ...] = ()
     fit_settings: tuple[str, ...] = ()
     """The settings or whole sections that `learn` reads. Any other can change without a new fit."""
-    selection: Callable[[QuestSettings], Selection] = lambda _: Selection()
-    """How the policy picks from its scores."""
+    policy_settings: Mapping[str, str] = field(default_factory=dict)
+    """The setting that gives each parameter of the policy's `Selection`. The others are 0."""
     learned_from: str | None = None
     """Another model whose fit it uses as it is."""
     stand_in: str = "popular"
@@ -66,21 +67,17 @@ class ModelInfo:
     """Whether `learn` has heavy work for a cluster's workers."""
 
     @property
-    def module(self) -> ModelModule:
+    def module(self) -> "ModelModule":
         return import_module(f"{__package__}.{self.name}")
 
     @property
     def learner(self) -> str:
         return self.learned_from or self.name
 
-    def check(self, training: Training) -> None:
+    def check(self, training: "Training") -> None:
         for need in self.needs:
             if not need.is_met(training):
                 raise CannotFit(need.cause.format(model=self.name), need.remedy)
-
-    def fit_values(self, settings: QuestSettings) -> list[Any]:
-        """Two fits on one log are the same if they have the same `learner` and these are equal."""
-        return [attrgetter(key)(settings) for key in self.fit_settings]
 
 
 _SLICES = ("preset", "similarity.weights")
@@ -90,30 +87,16 @@ _BLEND = ("preset", "similarity", "ranking")
 _ALL = (
     ModelInfo("random"),
     ModelInfo("popular"),
-    ModelInfo(
-        "rules",
-        (LEVELS, DIFFICULTIES),
-        selection=lambda settings: Selection(explore_share=settings.rules.random_share),
-    ),
+    ModelInfo("rules", (LEVELS, DIFFICULTIES), policy_settings={"explore_share": "rules.random_share"}),
     ModelInfo("neighbours", (ATTEMPTS,), _SLICES),
     ModelInfo("matrix", (ATTEMPTS,), (*_SLICES, "matrix.rank"), uses_cluster=True),
     ModelInfo("tensor", (ATTEMPTS,), (*_SLICES, "tensor.ranks"), uses_cluster=True),
-    ModelInfo(
-        "blend",
-        (ATTEMPTS,),
-        _BLEND,
-        selection=lambda settings: Selection(new_share=settings.blend.new_share),
-        uses_cluster=True,
-    ),
+    ModelInfo("blend", (ATTEMPTS,), _BLEND, {"new_share": "blend.new_share"}, uses_cluster=True),
     ModelInfo(
         "flow",
         (MIXED_OUTCOMES,),
         _BLEND,
-        selection=lambda settings: Selection(
-            variety=settings.flow.variety,
-            explore_share=settings.flow.explore_share,
-            new_share=settings.blend.new_share,
-        ),
+        {"variety": "flow.variety", "explore_share": "flow.explore_share", "new_share": "blend.new_share"},
         learned_from="blend",
         stand_in="blend",
         uses_cluster=True,
@@ -128,5 +111,5 @@ def model_named(name: str) -> ModelInfo:
     return MODELS[name]
 
 
-def default_model(training: Training) -> str:
+def default_model(training: "Training") -> str:
     return "flow" if MIXED_OUTCOMES.is_met(training) else "blend"

@@ -1,16 +1,15 @@
 """The one policy, from any model's scores to a full list: cold start, the model's picks, and fallbacks."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from playwise.core.arrays import Ints, Mask
 from playwise.quests.models.protocol import Pools, Scorer, Scores
+from playwise.quests.models.registry import ModelInfo
 from playwise.quests.policy.sampling import sample
 from playwise.quests.policy.selection import Selected, Selection, select
 from playwise.quests.queries import Query
-from playwise.quests.settings import QuestSettings
 
 _PLAIN = Selection()
 
@@ -21,9 +20,7 @@ def is_cold_start(query: Query) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Policy:
-    model: str
-    """The `source` of the model's own picks."""
-    selection: Callable[[QuestSettings], Selection]
+    model: ModelInfo
     popular: Scorer
     random: Scorer
 
@@ -31,7 +28,8 @@ class Policy:
         """`scores` is None at a cold start, for which the model is not asked."""
         if scores is None:
             return _pick(self.random.score([query])[0], query, _PLAIN, "cold_start", rng)
-        picks = _pick(scores, query, self.selection(query.settings), self.model, rng)
+        parameters = {name: query.settings.value_of(key) for name, key in self.model.policy_settings.items()}
+        picks = _pick(scores, query, Selection(**parameters), self.model.name, rng)
         for fallback in self.popular, self.random:
             if len(picks) < query.count:
                 rest = _for_open_places(query, picks)

@@ -99,7 +99,7 @@ def list_models(request: Request) -> Any:
 
 @for_models.post("/models/{version}/restore", response_model=responses.Models)
 def restore_model(request: Request, version: PathId) -> Any:
-    """Serve a previous fit again, deadline the next refit."""
+    """Serve a previous fit again, until the next refit."""
     replica = replica_of(request)
     with blaming("version"):
         replica.database.write(models.restore, version)

@@ -7,14 +7,13 @@ import polars as pl
 
 from playwise.core.errors import PlaywiseError
 from playwise.experiments.reporting import report_on_log
-from playwise.quests.completion.forecast import NO_SETBACKS
 from playwise.quests.data.attempts import in_order
 from playwise.quests.data.future_rows import without_future
 from playwise.quests.data.tensor_slices import Slicing
 from playwise.quests.data.training import Training
 from playwise.quests.evaluation.replay import held_out_attempts
 from playwise.quests.evaluation.splits import split_attempts
-from playwise.quests.models.registry import MODELS, default_model
+from playwise.quests.models.registry import MODELS, NO_SETBACKS, default_model
 from playwise.sources.tables.catalog import FEATURE, catalog_alone, read_catalog
 from playwise.sources.tables.column_roles import assign_roles
 from playwise.sources.tables.experiments import read_log
