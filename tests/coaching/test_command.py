@@ -7,8 +7,9 @@ import polars as pl
 import pytest
 
 from playwise.coaching.data.teams import team_id
+from playwise.core.progress import silent
 from playwise.reports.coach import team_section
-from playwise.workflows.demo.league import coach_demo
+from playwise.workflows.demo import coach_demo
 
 TEAM_KEYS = {
     "id",
@@ -112,9 +113,9 @@ def test_one_teams_section_can_be_embedded(planted_result):
 
 
 def test_the_demo_gives_advice_and_says_that_it_is_simulated(tmp_path):
-    result = coach_demo(tmp_path / "coach.html")
+    result = coach_demo(tmp_path, 0, silent)
     assert any(team.advice for team in result.teams)
-    assert "Simulated data." in (tmp_path / "coach.html").read_text()
+    assert "Simulated data." in (tmp_path / "team.html").read_text()
 
 
 def test_simulated_matches_say_so_and_others_do_not(cli, duels, tmp_path):

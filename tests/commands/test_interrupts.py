@@ -143,10 +143,8 @@ def test_a_demo_that_is_stopped_halfway_leaves_nothing(cli, monkeypatch):
     def small(settings, *, out, **_):
         return playwise.simulate(players=1, models=["random", "random"], out=out)
 
-    monkeypatch.setattr("playwise.workflows.demo.tour.run_simulation", small)
-    monkeypatch.setattr(
-        "playwise.workflows.demo.tour.fit_files", lambda log, *_, **__: log.exists() and press()
-    )
+    monkeypatch.setattr("playwise.workflows.demo.run_simulation", small)
+    monkeypatch.setattr("playwise.workflows.demo.fit_files", lambda log, *_, **__: log.exists() and press())
     before = contents()
     assert interrupted(cli("demo"))
     assert contents() == before

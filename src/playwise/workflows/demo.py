@@ -8,12 +8,17 @@ from typing import Any
 
 import polars as pl
 
+from playwise.coaching.options import CoachOptions
+from playwise.coaching.results import Coaching
 from playwise.config.settings import load_settings
 from playwise.core.errors import PlaywiseError
 from playwise.core.files import write_text, written_together
 from playwise.core.progress import Progress
+from playwise.reports.coach import coach_page
 from playwise.reports.evaluation import evaluation_page
-from playwise.workflows.demo.league import coach_demo
+from playwise.simulation.league import GAME_FILE, SimulatedLeague, simulate_league
+from playwise.sources.io.csv_writer import write_csv
+from playwise.workflows.coach import coach_files
 from playwise.workflows.evaluate import evaluate_files
 from playwise.workflows.fit import fit_files
 from playwise.workflows.recommend import recommend_for
@@ -21,6 +26,7 @@ from playwise.workflows.simulation import FILES, run_simulation, spare_real_file
 
 logger = logging.getLogger(__name__)
 
+QUICK_CLUSTERS = {"coach.clusters.most": 7, "coach.clusters.restarts": 1}
 _PAGES = {"quests": "quests.html", "report": FILES["page"], "team": "team.html"}
 _MATCHES = "matches.csv"
 
@@ -68,6 +74,25 @@ def run_demo(out: str | PathLike[str], seed: int, progress: Progress) -> Demo:
         write_text(scratch / _PAGES["quests"], evaluation_page(evaluation))
 
         logger.info("4 of 4: Coaching the teams of a simulated league.")
-        coach_demo(scratch / _PAGES["team"], matches=scratch / _MATCHES, seed=seed, progress=progress)
+        coach_demo(scratch, seed, progress)
     model.save(folder / "model")
     return Demo(picks, evaluation.verdict.text, {name: folder / file for name, file in _PAGES.items()})
+
+
+def demo_league(seed: int) -> SimulatedLeague:
+    """A league this small is quick, and needs a large effect to show one."""
+    return simulate_league(teams=100, matches_each=40, effect=0.3, seed=seed)
+
+
+def coach_demo(folder: Path, seed: int, progress: Progress) -> Coaching:
+    """Coach a simulated league. Write its matches, and the page of the team with most to change."""
+    league = demo_league(seed)
+    table = league.matches.with_columns(simulated=pl.lit(True))
+    settings = load_settings(None, QUICK_CLUSTERS)
+    options = CoachOptions(seed=seed, progress=progress)
+    reading = settings.reading(None, False, progress)
+    result = coach_files(table, options, settings.coach, reading, game=GAME_FILE, weapons=league.weapons)
+    featured = max(result.teams, key=lambda team: len(team.advice))
+    write_text(folder / _PAGES["team"], coach_page(result, featured=[featured]))
+    write_csv(table, folder / _MATCHES)
+    return result

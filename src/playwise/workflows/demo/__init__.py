@@ -1,1 +1,0 @@
-"""The demos: simulated data, run through each part of Playwise."""
