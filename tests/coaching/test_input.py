@@ -195,6 +195,8 @@ def test_a_faulty_game_file_is_explained(duels, game_file, text, message):
         ({"roster": "a"}, "2 to 16 players, not 1"),
         ({"roster": "a,A"}, 'names "a" twice'),
         ({"roster": "y,z"}, "None of the roster"),
+        ({"roster": "a,b\udcff"}, "not valid Unicode"),
+        ({"team": "\ud800"}, "not valid Unicode"),
         ({"goal": "learning-rate"}, "which these matches do not give"),
         ({"settings": {"coach.since": "2025-01-01"}}, "have no time"),
         ({"settings": {"coach.modes": "Contrl"}}, 'Did you mean "Control"'),

@@ -106,6 +106,8 @@ def _players_called(league: League, query: str) -> Ints:
 
     A name such as Some Name#0123 also answers without the zeros of its code, and without its code.
     """
+    if (printable := query.encode(errors="replace").decode()) != query:
+        raise PlaywiseError(f'"{printable}" is not valid Unicode.', "Write the name or the id in UTF-8.")
     exact = np.flatnonzero((league.player_ids == query).to_numpy())
     if len(exact):
         return exact
