@@ -11,7 +11,6 @@ from playwise.coaching import wording
 from playwise.coaching.data.league import League, build_league
 from playwise.coaching.features.rating import rate
 from playwise.coaching.settings import CoachSettings
-from playwise.sources.matches.game_file import find_game, load_game
 from playwise.sources.matches.reader import read_matches
 from playwise.sources.options import ReadOptions
 
@@ -39,8 +38,9 @@ def forecasts(league: League, settings: CoachSettings) -> tuple[int, float, floa
 
 
 def main() -> None:
-    game, settings = load_game(find_game("cwl")), CoachSettings()
-    league = build_league(read_matches(FOLDER, game, ReadOptions())[0], game, settings)
+    tables, game = read_matches(FOLDER, "cwl", ReadOptions())
+    settings = CoachSettings()
+    league = build_league(tables, game, settings)
     print("{:,} matches: rating AUC {:.3f}, win rate AUC {:.3f}".format(*forecasts(league, settings)))
     for method in ("evidence", "paper"):
         result, seconds = timed(lambda method=method: coach(FOLDER, game="cwl", method=method, backtest=True))

@@ -78,9 +78,6 @@ def coach_tables(
 
 def coach_stored(tables: MatchTables, game: GameSpec | None, settings: CoachSettings, seed: int) -> Coaching:
     """Every eligible team of the service's matches, by the default method."""
-    if game is not None and game.reader == "bungie":
-        # Bungie's modes were chosen when the reports were imported, and are not the values of `mode`.
-        settings = settings.model_copy(update={"modes": ()})
     return coach_tables(tables, game or infer_game(tables, {}), settings, CoachOptions(seed=seed))
 
 

@@ -1,26 +1,15 @@
 """The coach's page: advice for players first, then the analyst's figures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from markupsafe import Markup
 
 from playwise.coaching import wording
-from playwise.coaching.results import Coaching, TeamResult, Trait
+from playwise.coaching.results import Coaching, PlayerCard, TeamResult
 from playwise.reports import coach_charts
 from playwise.reports.page import render
 
 _MOST_FEATURED = 6
-
-
-@dataclass(frozen=True, slots=True)
-class _Counterpart:
-    """A player's counterpart in a better team."""
-
-    name: str
-    team: str
-    kind: str | None
-    traits: tuple[Trait, ...]
 
 
 def coach_page(result: Coaching, *, featured: Sequence[TeamResult] | None = None) -> str:
@@ -45,12 +34,13 @@ def coach_page(result: Coaching, *, featured: Sequence[TeamResult] | None = None
 
 def team_section(result: Coaching, team: TeamResult) -> Markup:
     """One team's part of the page, without a title, to place in any page that includes coach.css."""
-    mapped: dict[str, dict[str, _Counterpart]] = {}
+    # By player and counterpart: the counterpart's card, their team's name and the kind of advice.
+    mapped: dict[str, dict[str, tuple[PlayerCard, str, str | None]]] = {}
     for counterparts in team.counterparts:
         for ours, theirs in counterparts.pairs:
-            card, own = result.cards[theirs], mapped.setdefault(ours, {})
+            own = mapped.setdefault(ours, {})
             kind = None if theirs in own else counterparts.kind  # The same player for both kinds of advice.
-            own[theirs] = _Counterpart(card.name, counterparts.team_name, kind, card.traits)
+            own[theirs] = result.cards[theirs], counterparts.team_name, kind
     return Markup(
         render(
             "coach_team.html",

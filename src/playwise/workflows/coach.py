@@ -4,15 +4,14 @@ import logging
 from os import PathLike
 from pathlib import Path
 
-from playwise.coaching.data.filters import with_modes_read
 from playwise.coaching.options import CoachOptions
 from playwise.coaching.pipeline import coach_tables
 from playwise.coaching.results import Coaching
 from playwise.coaching.settings import CoachSettings
 from playwise.core.errors import PlaywiseError
 from playwise.core.files import write_text
-from playwise.sources.matches.destiny import are_reports, read_destiny
-from playwise.sources.matches.game_file import find_game, game_text, load_game
+from playwise.sources.matches.destiny import are_reports
+from playwise.sources.matches.game_file import game_text
 from playwise.sources.matches.reader import read_matches
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.reader import Source, Sources
@@ -39,23 +38,12 @@ def coach_files(
     if game is None and are_reports(matches):
         logger.info("These are Bungie's match reports, so the game is destiny2.")
         game = "destiny2"
-    game_file = None if game is None else find_game(game)
-    spec = None if game_file is None else load_game(game_file)
-
-    if spec is not None and spec.reader == "bungie":
-        if weapon_kills is not None:
-            raise PlaywiseError("Bungie's reports hold the kills by weapon.", "Leave out --weapon-kills.")
-        tables = read_destiny(matches, spec, settings.modes, weapons, reading)
-    else:
-        folder = game_file and game_file.parent
-        tables, spec = read_matches(
-            matches, spec, reading, game_folder=folder, weapon_kills=weapon_kills, weapons=weapons
-        )
+    tables, spec = read_matches(
+        matches, game, reading, modes=settings.modes, weapon_kills=weapon_kills, weapons=weapons
+    )
     if write_game is not None:
         write_text(write_game, game_text(spec))
         logger.info("Wrote the game file %s.", write_game)
-    if spec.reader == "bungie":
-        spec, settings = with_modes_read(spec, settings)
 
     result = coach_tables(tables, spec, settings, options)
     if result.summary:

@@ -16,10 +16,10 @@ from playwise.core.errors import PlaywiseError, suggest
 from playwise.core.notes import each_note_once
 from playwise.sources.bungie.reports import WANTED
 from playwise.sources.io.formats import Source, Sources, each_of, listed
-from playwise.sources.matches.destiny import are_reports, read_destiny
+from playwise.sources.matches.destiny import are_reports
 from playwise.sources.matches.fields import MATCH_FIELDS
 from playwise.sources.matches.game import GameSpec
-from playwise.sources.matches.game_file import find_game, load_game
+from playwise.sources.matches.game_file import load_game
 from playwise.sources.matches.reader import read_matches
 from playwise.sources.matches.tables import MatchTables
 from playwise.sources.options import ReadOptions
@@ -121,10 +121,9 @@ def _read(
     game = game or ("destiny2" if are_reports(files) else None)
     found = _by_kind(each_of(files), kind or ("matches" if game else None), options)
     game = game or next(map(str, found.get("game", ())), None)
-    game_file = None if game is None else find_game(game)
     own = _options_by_kind(found, options)
     contents = _Contents(
-        game=None if game_file is None else load_game(game_file),
+        game=None if game is None else load_game(game),
         exports=[export_folder.load(Path(str(folder))) for folder in found.get("export", ())],
         catalogs=[read_catalog(each, own["catalog"]) for each in found.get("catalog", ())],
     )
@@ -132,15 +131,12 @@ def _read(
         contents.plays = read_plays(found["plays"], own["plays"], to_store=True).frame
     if "assignments" in found:
         contents.assignments = read_assignments(found["assignments"], options)
-    if "matches" in found and contents.game is not None and contents.game.reader == "bungie":
-        # The reports' modes are not stored, so the choice among them is made now.
-        tables = read_destiny(found["matches"], contents.game, settings.coach.modes, None, options)
-        contents.matches = replace(tables, matches=tables.matches.filter(WANTED).drop(WANTED))
-    elif "matches" in found:
-        folder = game_file and game_file.parent
-        contents.matches, _ = read_matches(
-            found["matches"], contents.game, own["matches"], game_folder=folder
-        )
+    if "matches" in found:
+        tables, spec = read_matches(found["matches"], game, own["matches"], modes=settings.coach.modes)
+        if spec.reader == "bungie":
+            # The reports' modes are not stored, so the choice among them is made now.
+            tables = replace(tables, matches=tables.matches.filter(WANTED).drop(WANTED))
+        contents.matches = tables
     return contents
 
 

@@ -2,23 +2,15 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 import typer
 
+import playwise
+from playwise.cli import options
 from playwise.cli.console import note, showing_progress
 from playwise.cli.destinations import check_page
-from playwise.cli.options import (
-    ConfigOption,
-    Format,
-    FormatOption,
-    MapOption,
-    SeedOption,
-    SetOption,
-    SkipBadRowsOption,
-    parse_map,
-    parse_set,
-)
+from playwise.cli.options import Format
 from playwise.cli.output import SIMULATED, print_line, print_result, print_table
 from playwise.coaching.methods import DEFAULT_METHOD, METHODS
 from playwise.core.errors import PlaywiseError
@@ -37,6 +29,7 @@ def _option(flag: str, metavar: str, help: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=help)
 
 
+@options.with_input_options
 def coach(
     matches: Annotated[
         list[Path], typer.Argument(metavar="MATCHES...", help="Files or folders, a row per player and match.")
@@ -70,12 +63,9 @@ def coach(
         Path | None,
         _option("--weapons", "FILE", "A row per weapon, with class and slot; or Bungie's manifest."),
     ] = None,
-    format: FormatOption = Format.TABLE,
-    columns: MapOption = None,
-    skip_bad_rows: SkipBadRowsOption = False,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
-    seed: SeedOption = 0,
+    format: options.FormatOption = Format.TABLE,
+    seed: options.SeedOption = 0,
+    **input_options: Unpack[options.InputOptions],
 ) -> None:
     """Tell PvP teams what to change, from their matches.
 
@@ -85,8 +75,6 @@ def coach(
       playwise coach season/ --game my-game.toml --since 2025-03-01 --backtest
       playwise coach reports/ --game destiny2 --mode trials --team "Some Name#0123"
     """
-    from playwise.api.coach import coach as run
-
     check_page(out)
     word = matches[-1]
     if team is not None and len(matches) > 1 and not word.exists() and not word.suffix:
@@ -95,8 +83,9 @@ def coach(
             f"{word}: there is no such file.", f'If it is part of the name, write --team "{team} {word}".'
         )
     filters = {"coach.since": since, "coach.until": until, "coach.modes": modes}
+    input_options["settings"] |= {key: value for key, value in filters.items() if value}
     with showing_progress() as progress:
-        result = run(
+        result = playwise.coach(
             matches,
             game=game,
             team=team,
@@ -108,12 +97,9 @@ def coach(
             write_game=write_game,
             weapon_kills=weapon_kills,
             weapons=weapons,
-            columns=parse_map(columns),
-            skip_bad_rows=skip_bad_rows,
-            config=config,
-            settings=parse_set(overrides) | {key: value for key, value in filters.items() if value},
             seed=seed,
             progress=progress,
+            **input_options,
         )
     if team is not None and len(result.teams) > 1:
         note(f'{len(result.teams)} teams fit "{team}". For one of them alone, give its id to --team:')

@@ -28,7 +28,11 @@ def passing_rows(frame: pl.DataFrame, game: GameSpec, settings: CoachSettings) -
             )
         first, last = settings.since or date.min, settings.until or date.max
         tests.append(pl.col("time").dt.date().is_between(first, last))
-    for column, wanted in (("mode", settings.modes), ("patch", settings.patches)):
+    # A Bungie match is in several modes at once, so its reader marks the wanted rows. Only those are stored.
+    modes = () if game.reader == "bungie" else settings.modes
+    if game.reader == "bungie" and has(frame, WANTED):
+        tests.append(pl.col(WANTED))
+    for column, wanted in (("mode", modes), ("patch", settings.patches)):
         if wanted:
             tests.append(_among(frame, column, (wanted,) if isinstance(wanted, str) else wanted))
     if not tests:
@@ -56,15 +60,6 @@ def unfiltered(game: GameSpec, settings: CoachSettings) -> tuple[GameSpec, Coach
         game.model_copy(update={"filters": (), "unrecorded": ()}),
         settings.model_copy(update={"since": None, "until": None, "modes": (), "patches": ()}),
     )
-
-
-def with_modes_read(game: GameSpec, settings: CoachSettings) -> tuple[GameSpec, CoachSettings]:
-    """For Bungie's reports, where a match is in several modes at once.
-
-    Their reader has marked the rows in the wanted modes, so filter on its mark and not on `mode`.
-    """
-    filters = (*game.filters, RowFilter(column=WANTED, op="==", value=True))
-    return game.model_copy(update={"filters": filters}), settings.model_copy(update={"modes": ()})
 
 
 def without_unrecorded(frame: pl.DataFrame, game: GameSpec) -> pl.DataFrame:

@@ -43,8 +43,9 @@ class LeagueEffects:
 
 @dataclass(frozen=True, slots=True)
 class TeamOutcomes:
-    """Each eligible team's result, its sampling variance, and the matches behind it."""
+    """In one mode or over all (None): each eligible team's result, its sampling variance and its matches."""
 
+    mode: int | None
     values: Floats
     noise: Floats
     matches: Ints
@@ -60,9 +61,7 @@ def league_effects(
     Bonferroni's threshold over every feature and mode, and the k-th k times that level, as in
     Benjamini and Hochberg's rule. The intervals are widened to match.
     """
-    regressions = [
-        _ModeRegression(study, per_seat, mode, outcome) for mode, outcome in _outcomes(study, goal)
-    ]
+    regressions = [_ModeRegression(study, per_seat, outcome) for outcome in _outcomes(study, goal)]
     if not regressions:
         return []
     all_modes, *by_mode = regressions
@@ -94,14 +93,14 @@ def league_effects(
     return [effects for effects in found_effects if effects is not None]
 
 
-def _outcomes(study: Study, goal: Goal) -> Iterator[tuple[int | None, TeamOutcomes]]:
+def _outcomes(study: Study, goal: Goal) -> Iterator[TeamOutcomes]:
     """Over all modes (None) and then by mode, wherever enough teams have an outcome."""
     league, teams = study.league, study.teams[: study.eligible]
     if goal == "learning-rate":
         slopes, noise = study.slopes.measured[: study.eligible], study.slopes.noise[: study.eligible]
         if np.isfinite(slopes).sum() >= SMALLEST_LEAGUE:
             matches = np.array([team.matches for team in teams])
-            yield None, TeamOutcomes(slopes, noise, matches, WithinTeamEffects({}))
+            yield TeamOutcomes(None, slopes, noise, matches, WithinTeamEffects({}))
         return
     modes = [code for code, name in enumerate(league.modes) if name is not None and len(league.modes) > 1]
     for mode in (None, *modes):
@@ -113,7 +112,7 @@ def _outcomes(study: Study, goal: Goal) -> Iterator[tuple[int | None, TeamOutcom
         if mode is not None:
             values[matches < _LEAST_IN_MODE] = np.nan
         if np.isfinite(values).sum() >= SMALLEST_LEAGUE:
-            yield mode, TeamOutcomes(values, noise, matches, within_team_effects(study, mode))
+            yield TeamOutcomes(mode, values, noise, matches, within_team_effects(study, mode))
 
 
 def _differs_by_mode(feature: Feature, selected: list[Feature], by_mode: list["_ModeRegression"]) -> bool:
@@ -134,12 +133,9 @@ class _ModeRegression:
     """The eligible teams' outcome on their players' mean adjusted features, in one mode or over all."""
 
     def __init__(
-        self,
-        study: Study,
-        per_seat: dict[FeatureGroup, AdjustedFeatures],
-        mode: int | None,
-        outcome: TeamOutcomes,
+        self, study: Study, per_seat: dict[FeatureGroup, AdjustedFeatures], outcome: TeamOutcomes
     ) -> None:
+        mode = outcome.mode
         self._mode, self._mode_name = mode, None if mode is None else study.league.modes[mode]
         teams = np.flatnonzero(np.isfinite(outcome.values))
         self._values, self._matches = outcome.values[teams], int(outcome.matches[teams].sum())

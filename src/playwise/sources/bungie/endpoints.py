@@ -13,7 +13,7 @@ from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress
 from playwise.sources.bungie.client import BungieClient, Refused, Reply, Retryable
 from playwise.sources.bungie.manifest import ITEMS, Manifest, read_manifest
-from playwise.sources.bungie.schemas import Account, Document, Shape
+from playwise.sources.bungie.schemas import Account, Document, Schema
 
 T = TypeVar("T")
 
@@ -30,15 +30,15 @@ class HistoryEntry:
     modes: frozenset[int]
 
 
-class _Characters(Shape):
+class _Characters(Schema):
     data: dict[str, Any] | None = None
 
 
-class _Profile(Shape):
+class _Profile(Schema):
     characters: _Characters | None = None
 
 
-class _Paths(Shape):
+class _Paths(Schema):
     json_world_component_content_paths: dict[str, dict[str, str]]
 
 

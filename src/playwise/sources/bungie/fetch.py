@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from dataclasses import asdict, dataclass
 from datetime import date
 from itertools import islice, takewhile
@@ -14,7 +14,6 @@ from playwise.core.progress import Progress
 from playwise.sources.bungie import endpoints, modes
 from playwise.sources.bungie.cache import FetchFolder
 from playwise.sources.bungie.client import RESUME, BungieClient, Refused, RequestFailed
-from playwise.sources.bungie.crawl_frontier import CrawlFrontier
 from playwise.sources.bungie.endpoints import HistoryEntry
 from playwise.sources.bungie.manifest import load_manifest
 from playwise.sources.bungie.matches import Match
@@ -57,6 +56,33 @@ class Fetched:
         return asdict(self)
 
 
+class _CrawlFrontier:
+    """Whose matches to download next when widening: the teammates and opponents in the matches so far."""
+
+    def __init__(self, visited: Iterable[str]) -> None:
+        self._visited = set(visited)
+        self._accounts: dict[str, Account] = {}
+        self._matches, self._in_full_party = Counter[str](), Counter[str]()
+
+    def add_match(self, match: Match) -> None:
+        sides = Counter(player.team for player in match.players)
+        parties = Counter((player.team, player.party) for player in match.players)
+        for player in match.players:
+            if player.account.platform > 0 and player.id not in self._visited:
+                self._accounts[player.id] = player.account
+                self._matches[player.id] += 1
+                if player.party and parties[player.team, player.party] == sides[player.team]:
+                    self._in_full_party[player.id] += 1
+
+    def pop(self) -> Account | None:
+        """The likeliest member of a regular team: who came in a full party most often, then was met most."""
+        if not self._accounts:
+            return None
+        id = max(self._accounts, key=lambda id: (self._in_full_party[id], self._matches[id], id))
+        self._visited.add(id)
+        return self._accounts.pop(id)
+
+
 class Fetcher:
     def __init__(
         self,
@@ -67,7 +93,7 @@ class Fetcher:
     ) -> None:
         self._client, self._folder, self._selection, self._progress = client, folder, selection, progress
         self._skipped, self._downloaded, self._failures = Counter[str](), 0, 0
-        self._counted_unfit = set[str]()
+        self._skipped_ids = set[str]()
 
     def run(self, names: Sequence[tuple[str, int]]) -> Fetched:
         named = self._resolve(names)
@@ -165,8 +191,8 @@ class Fetcher:
     def _is_selected(self, match: HistoryEntry) -> bool:
         if match.time and match.time.date() > (self._selection.until or date.max):
             return False
-        if (reason := modes.unfit(match.modes)) and match.id not in self._counted_unfit:
-            self._counted_unfit.add(match.id)
+        if (reason := modes.reason_to_skip(match.modes)) and match.id not in self._skipped_ids:
+            self._skipped_ids.add(match.id)
             self._skipped[reason] += 1
         return not reason
 
@@ -178,7 +204,7 @@ class Fetcher:
             try:
                 tasks = {pool.submit(self._save, id): id for id in missing}
                 for done, task in enumerate(as_completed(tasks), 1):
-                    self._tally(tasks[task], task.result())
+                    self._count_download(tasks[task], task)
                     if stage:
                         self._progress(stage, done, len(missing))
             except BaseException:
@@ -189,25 +215,23 @@ class Fetcher:
                 if len(folder.state.absent) > len(absent):
                     folder.save()
 
-    def _save(self, id: str) -> Refused | RequestFailed | None:
-        try:
-            self._folder.add(id, endpoints.report(self._client, id))
-        except (Refused, RequestFailed) as error:
-            return error
-        return None
+    def _save(self, id: str) -> None:
+        self._folder.add(id, endpoints.report(self._client, id))
 
-    def _tally(self, id: str, problem: Refused | RequestFailed | None) -> None:
-        if isinstance(problem, RequestFailed):
-            self._count_failure(problem)
-            return
-        self._failures = 0
-        if problem is None:
+    def _count_download(self, id: str, task: Future[None]) -> None:
+        try:
+            task.result()
             self._downloaded += 1
-        elif problem.code == endpoints.NO_REPORT:
-            self._folder.state.absent.append(id)
-            self._skipped["matches without a report"] += 1
-        else:
-            self._skipped[f"reports that Bungie refused ({problem.words})"] += 1
+        except RequestFailed as error:
+            self._count_failure(error)
+            return
+        except Refused as refused:
+            if refused.code == endpoints.NO_REPORT:
+                self._folder.state.absent.append(id)
+                self._skipped["matches without a report"] += 1
+            else:
+                self._skipped[f"reports that Bungie refused ({refused.words})"] += 1
+        self._failures = 0
 
     def _count_failure(self, problem: RequestFailed) -> None:
         """One failing request must not hold up the rest, but several in a row mean an outage."""
@@ -221,7 +245,7 @@ class Fetcher:
         folder, state, budget = self._folder, self._folder.state, self._selection.widen
         stage = "Widening to teammates and opponents"
         self._download(map(str, state.widened[:budget]), stage)
-        frontier = CrawlFrontier([*named, *map(str, state.visited)])
+        frontier = _CrawlFrontier([*named, *map(str, state.visited)])
         known = {*own, *folder.ids, *state.widened}
         fresh = sorted(folder.ids)
         # Histories that add nothing spend no reports, so the budget bounds the players too.

@@ -14,7 +14,7 @@ import polars as pl
 from playwise.core.errors import NewerFormat, PlaywiseError
 from playwise.core.files import write_text
 from playwise.sources.bungie.json_documents import SUFFIXES, scanner_of
-from playwise.sources.bungie.schemas import Shape
+from playwise.sources.bungie.schemas import Schema
 from playwise.sources.io.compression import DAMAGE, open_members
 from playwise.sources.io.formats import reading
 from playwise.sources.io.json_scanner import JsonScanner
@@ -51,21 +51,21 @@ SLOTS = {1498876634: "kinetic", 2465295065: "energy", 953998645: "power"}
 _SPACE, _COMMA, _COLON = (re.compile(rf"[\s\ufeff{mark}]*") for mark in ("", ",", ":"))
 
 
-class Weapon(Shape):
+class Weapon(Schema):
     name: str
     kind: str = msgspec.field(name="class")
     slot: str | None = None
 
 
-class _Display(Shape):
+class _Display(Schema):
     name: str | None = None
 
 
-class _Inventory(Shape):
+class _Inventory(Schema):
     bucket_type_hash: int = 0
 
 
-class _Item(Shape):
+class _Item(Schema):
     display_properties: _Display = msgspec.field(default_factory=_Display)
     inventory: _Inventory = msgspec.field(default_factory=_Inventory)
     item_sub_type: int = 0

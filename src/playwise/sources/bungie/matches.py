@@ -35,7 +35,7 @@ class Match:
     time: datetime | None
     mode: int
     modes: frozenset[int]
-    lines: list[PlayerRow]
+    players: list[PlayerRow]
     won: dict[int, bool | None]
     """By team."""
     merged: int
@@ -52,7 +52,7 @@ def as_match(document: Document) -> Match | str:
     if details is None or report.entries is None:
         return "history pages" if details or report.activities is not None else OTHER
     every = details.all_modes
-    if reason := modes.unfit(every):
+    if reason := modes.reason_to_skip(every):
         return reason
 
     by_player: dict[str, list[Entry]] = {}
@@ -62,12 +62,12 @@ def as_match(document: Document) -> Match | str:
             nameless += 1
         else:
             by_player.setdefault(id, []).append(entry)
-    lines, votes = [], dict[int, Counter[bool]]()
+    players, votes = [], dict[int, Counter[bool]]()
     for id, entries in by_player.items():
         main = entries[0] if len(entries) == 1 else max(entries, key=_presence)
         # Team -1 is someone who left before being placed. It comes with the standing of a win.
         if (team := _team(main)) >= 0:
-            lines.append(_player_row(id, team, main, entries))
+            players.append(_player_row(id, team, main, entries))
             if team not in votes:
                 votes[team] = Counter()
             if (standing := _value(main.values.standing, main.standing)) is not None:
@@ -86,10 +86,10 @@ def as_match(document: Document) -> Match | str:
         time=report.time,
         mode=details.mode,
         modes=every,
-        lines=lines,
+        players=players,
         won=won,
         merged=len(report.entries) - nameless - len(by_player),
-        teamless=nameless + len(by_player) - len(lines),
+        teamless=nameless + len(by_player) - len(players),
     )
 
 

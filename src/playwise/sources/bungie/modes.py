@@ -63,7 +63,7 @@ def mode_name(number: int) -> str:
     return NAMES.get(number, f"Mode {number}")
 
 
-def unfit(modes: frozenset[int]) -> str | None:
+def reason_to_skip(modes: frozenset[int]) -> str | None:
     """Why a match in these modes has no teams to coach, if that is so."""
     if not modes.isdisjoint(_FREE_FOR_ALL):
         return FREE_FOR_ALL

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from playwise.sources.bungie.modes import mode_name
 from playwise.sources.diagnostics import record_format
 from playwise.sources.io.compression import DAMAGE, open_members
 from playwise.sources.io.formats import reading
+from playwise.sources.matches.tables import MatchTables
 
 WANTED = "in a wanted mode"
 NO_WEAPON = "none"
@@ -37,16 +37,6 @@ _PLAYERS: dict[str, Any] = {
 }
 _KILLS: dict[str, Any] = dict.fromkeys(("match_id", "player_id", "weapon"), pl.String) | {"kills": pl.Float32}
 _BATCH = 5_000
-
-
-@dataclass(frozen=True, slots=True)
-class Reports:
-    matches: pl.DataFrame
-    """A row per player and match, oldest first."""
-    weapon_kills: pl.DataFrame
-    manifest: Manifest | None
-    """The weapons of any manifests that lay among the reports."""
-    counts: Counter[str]
 
 
 class _Rows:
@@ -81,7 +71,7 @@ class _Tables:
         self.matches.add(match.id, match.time, mode_name(match.mode), wanted)
         self.mended["entries merged with the player's first"] += match.merged
         self.mended["entries without a team or an id"] += match.teamless
-        for player in match.lines:
+        for player in match.players:
             named = (match.id, str(player.team), player.id, player.account.name, player.character)
             self.players.add(*named, match.won[player.team], *player.counts)
             for weapon, kills in player.weapons.items():
@@ -96,8 +86,8 @@ class _Tables:
 
 def read_reports(
     files: Sequence[Path], *, modes: Collection[int] = (), manifests: bool = True, progress: Progress = silent
-) -> Reports:
-    """The column WANTED says which matches are in one of `modes`. `manifests` reads any that are met."""
+) -> MatchTables:
+    """The column WANTED marks the matches in one of `modes`. With `manifests`, any met give the weapons."""
     tables, skipped, weapons = _Tables(modes), Counter[str](), dict[str, Weapon]()
     for done, path in enumerate(files):
         for found in contents(path, manifests=manifests):
@@ -129,7 +119,8 @@ def read_reports(
             "Save them as UTF-8: input.encoding applies only to tables and exports."
         )
     counts = Counter({f"skipped {reason}": count for reason, count in sorted(skipped.items())})
-    return Reports(rows, tables.kills.frame(), Manifest(weapons) if weapons else None, counts + tables.mended)
+    described = Manifest(weapons).frame() if weapons else None
+    return MatchTables(rows, tables.kills.frame(), described, counts + tables.mended)
 
 
 def contents(path: Path, *, manifests: bool = False) -> Iterator[Match | Manifest | str]:

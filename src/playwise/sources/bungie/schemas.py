@@ -11,27 +11,27 @@ Id = Annotated[str, Meta(pattern=r"\A[0-9]{1,20}\Z")] | Annotated[int, Meta(ge=0
 """Digits alone, since ids become parts of addresses and of file names."""
 
 
-class Shape(Struct, rename="camel", kw_only=True, gc=False):
-    pass
+class Schema(Struct, rename="camel", kw_only=True, gc=False):
+    """Bungie's keys are in camel case."""
 
 
-class _Number(Shape):
+class _Number(Schema):
     value: Annotated[float, Meta(ge=-1e20, le=1e20)]
 
 
-class Statistic(Shape):
+class Statistic(Schema):
     basic: _Number
 
 
-class _Amount(Shape):
+class _Amount(Schema):
     value: Annotated[float, Meta(ge=0, le=1e9)]
 
 
-class Count(Shape):
+class Count(Schema):
     basic: _Amount
 
 
-class Account(Shape):
+class Account(Schema):
     membership_id: Id | None = None
     membership_type: int = 0
     cross_save_override: int = 0
@@ -52,13 +52,13 @@ class Account(Shape):
         return text.encode(errors="replace").decode() if text else None
 
 
-class Player(Shape):
+class Player(Schema):
     destiny_user_info: Account = field(default_factory=Account)
     class_hash: int | None = None
     character_class: str | None = None
 
 
-class Values(Shape):
+class Values(Schema):
     kills: Count | None = None
     deaths: Count | None = None
     assists: Count | None = None
@@ -68,40 +68,40 @@ class Values(Shape):
     time_played_seconds: Statistic | None = None
 
 
-class WeaponValues(Shape):
+class WeaponValues(Schema):
     unique_weapon_kills: Count | None = None
 
 
-class WeaponUse(Shape):
+class WeaponUse(Schema):
     reference_id: int
     values: WeaponValues = field(default_factory=WeaponValues)
 
 
-class StyleValues(Shape):
+class StyleValues(Schema):
     weapon_kills_ability: Count | None = None
     weapon_kills_grenade: Count | None = None
     weapon_kills_melee: Count | None = None
     weapon_kills_super: Count | None = None
 
 
-class Extended(Shape):
+class Extended(Schema):
     weapons: list[WeaponUse] | None = None
     values: StyleValues | None = None
 
 
-class Entry(Shape):
+class Entry(Schema):
     player: Player = field(default_factory=Player)
     values: Values = field(default_factory=Values)
     extended: Extended | None = None
     standing: int | None = None
 
 
-class Team(Shape):
+class Team(Schema):
     team_id: int
     standing: Statistic | None = None
 
 
-class Details(Shape):
+class Details(Schema):
     instance_id: Id
     mode: int = 0
     modes: list[int] | None = None
@@ -111,7 +111,7 @@ class Details(Shape):
         return frozenset((self.mode, *(self.modes or ())))
 
 
-class Document(Shape):
+class Document(Schema):
     """An envelope, a match report, a history page or a line of one: a file does not say which it is."""
 
     error_code: int = field(default=SUCCESS, name="ErrorCode")

@@ -69,16 +69,18 @@ def read_destiny(
         )
 
     if described is None:
-        manifest = reports.manifest or next(map(load_manifest, _caches(files)), None)
-        described = manifest.frame() if manifest else None
+        described = reports.weapons
+    if described is None and (caches := _caches(files)):
+        described = load_manifest(caches[0]).frame()
     if described is None:
         warn(f"There is no weapon manifest, so the advice is on play style alone. {HOW_TO_GET}")
+        assert reports.weapon_kills is not None
         unnamed = reports.weapon_kills.filter(pl.col("weapon") != NO_WEAPON)["weapon"].n_unique()
         return MatchTables(matches, counts={**reports.counts, "weapons left out without a manifest": unnamed})
     # With a class but no slot, kills without a weapon count toward the total and toward nothing else.
     unarmed = pl.DataFrame({"weapon": [NO_WEAPON], "class": ["No weapon"]})
     described = pl.concat([described.cast(pl.String), unarmed], how="diagonal")
-    return MatchTables(matches, reports.weapon_kills, described, reports.counts)
+    return replace(reports, weapons=described)
 
 
 def _given_weapons(weapons: Source, options: ReadOptions) -> pl.DataFrame:

@@ -29,7 +29,8 @@ def find_game(game: str | PathLike[str]) -> Path:
     return path
 
 
-def load_game(path: Path) -> GameSpec:
+def load_game(game: str | PathLike[str]) -> GameSpec:
+    path = find_game(game)
     stored = respelled(GameSpec, read_toml(path))
     if isinstance(version := stored.get("version"), int) and version > GAME_VERSION:
         raise NewerFormat(path, version, GAME_VERSION)

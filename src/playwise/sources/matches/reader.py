@@ -12,6 +12,7 @@ import polars as pl
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.core.notes import warn
 from playwise.sources.io.formats import each_of, listed
+from playwise.sources.matches.destiny import read_destiny
 from playwise.sources.matches.fields import (
     MATCH_FIELDS,
     WEAPON_FIELDS,
@@ -20,6 +21,7 @@ from playwise.sources.matches.fields import (
     weapon_kill_fields,
 )
 from playwise.sources.matches.game import GameSpec, SideTable
+from playwise.sources.matches.game_file import find_game, load_game
 from playwise.sources.matches.schema_inference import infer_game
 from playwise.sources.matches.tables import MatchTables, has
 from playwise.sources.options import ReadOptions
@@ -32,20 +34,28 @@ _REPETITIVE = {"team", "team_name", "class", "weapon", "mode", "map", "patch"}
 
 def read_matches(
     sources: Sources,
-    game: GameSpec | None,
+    game: str | PathLike[str] | None,
     options: ReadOptions,
     *,
-    game_folder: Path | None = None,
+    modes: str | Sequence[str] = (),
     weapon_kills: Source | None = None,
     weapons: Source | None = None,
 ) -> tuple[MatchTables, GameSpec]:
-    """The tables, and the game that describes them: the one given, or else one inferred."""
-    spec = game or GameSpec()
+    """The tables, and the game that describes them: the shipped one or the file named, or else one inferred.
+
+    `modes` applies to Bungie's reports, whose reader marks the rows that are in one of them.
+    """
+    spec = GameSpec() if game is None else load_game(game)
+    if spec.reader == "bungie":
+        if weapon_kills is not None:
+            raise PlaywiseError("Bungie's reports hold the kills by weapon.", "Leave out --weapon-kills.")
+        return read_destiny(sources, spec, modes, weapons, options), spec
+
     given = each_of(sources)
     paths = [Path(source) for source in given if isinstance(source, str | PathLike)]
     folders = [path if path.is_dir() else path.parent for path in paths]
-    if game_folder:
-        folders.append(game_folder)
+    if game is not None:
+        folders.append(find_game(game).parent)
     weapon_kills = _find_side_table(spec.weapon_kills, folders) if weapon_kills is None else weapon_kills
     weapons = _find_side_table(spec.weapons, folders) if weapons is None else weapons
     side_files = {
@@ -63,7 +73,7 @@ def read_matches(
     fields, parts = match_fields(spec), list[Part]()
     columns = {field.name: columns[field.name] for field in fields if field.name in columns}
     options = replace(options, columns=columns | dict(options.columns))
-    if game is not None and "simulated" not in named_columns(game):  # Without a game, every column is read.
+    if game is not None and "simulated" not in named_columns(spec):  # Without a game, every column is read.
         fields.append(Field("simulated", "text"))
 
     def check(part: Part) -> None:
@@ -95,7 +105,7 @@ def read_matches(
         own = replace(side_options, columns=spec.weapons.columns if spec.weapons else {})
         described = read_table(weapons, WEAPON_FIELDS, own, what="weapon table", others=False).frame
     tables = MatchTables(frame, kills, described, counts, frozenset(bad_rows))
-    return tables, game or infer_game(tables, table.mapping)
+    return tables, infer_game(tables, table.mapping) if game is None else spec
 
 
 def _match_folder(source: Source, game: GameSpec) -> Source:

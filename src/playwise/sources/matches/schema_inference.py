@@ -64,10 +64,9 @@ def infer_game(tables: MatchTables, mapping: Mapping[str, str]) -> GameSpec:
             Profile(name="style", role="style", shares=shares, total=total, rates=tuple(rates[:_MOST_RATES]))
         )
     for name in usable:
-        is_text = frame[name].dtype == pl.String and name not in (
-            "weapons",
-            "style",
-        )  # Those names are taken.
+        if name in ("weapons", "style"):  # Those names are taken.
+            continue
+        is_text = frame[name].dtype == pl.String
         if is_text and frame[name].n_unique() <= min(_MOST_CHOICES, frame.height / 10):
             profiles.append(Profile(name=name, role="equipment", category=name))
 

@@ -1,13 +1,11 @@
 """Match tables and Bungie's reports: their counts, and what the coach can make of them."""
 
-from playwise.coaching.data.filters import with_modes_read
 from playwise.coaching.data.league import build_league
 from playwise.coaching.methods import DEFAULT_METHOD, METHODS, method_named
 from playwise.core.errors import PlaywiseError
-from playwise.sources.matches.destiny import read_destiny
 from playwise.sources.matches.fields import WEAPON_FIELDS, weapon_kill_fields
 from playwise.sources.matches.game import GameSpec
-from playwise.sources.matches.game_file import find_game, load_game
+from playwise.sources.matches.game_file import load_game
 from playwise.sources.matches.reader import read_matches
 from playwise.sources.tables.fields import match_columns
 from playwise.sources.tables.reader import read_table
@@ -17,14 +15,10 @@ from playwise.workflows.inspection.result import Inspection, Use, count_rows, re
 
 def examine_matches(inputs: Inputs, inspection: Inspection) -> None:
     name = inputs.game or ("destiny2" if inspection.kind == "Bungie reports" else None)
-    file = None if name is None else find_game(name)
-    game, settings = None if file is None else load_game(file), inputs.settings.coach
-    if game is not None and game.reader == "bungie":
+    if name is not None and load_game(name).reader == "bungie":
         inspection.kind = "Bungie reports"
-        tables = read_destiny(inputs.sources, game, settings.modes, None, inputs.options)
-        game, settings = with_modes_read(game, settings)
-    else:
-        tables, game = read_matches(inputs.sources, game, inputs.options, game_folder=file and file.parent)
+    settings = inputs.settings.coach
+    tables, game = read_matches(inputs.sources, name, inputs.options, modes=settings.modes)
     for profile in game.profiles:
         for column in filter(None, (profile.category, *profile.shares, *profile.rates)):
             inspection.roles[column] = "profile"
