@@ -124,3 +124,7 @@ def test_limits(file, refusal, monkeypatch):
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
     assert "unpacks to more than" in message(far.getvalue())
     assert "unpacks to more than" in message(gzip.compress((TOP + GOOD * 100).encode()))
+
+
+def test_another_fields_column_is_not_suggested_for_a_missing_one(file, refusal):
+    assert "--map player_id=COLUMN" in refusal(read_plays, file("quest,player_level\nq,3\n"), ReadOptions())

@@ -60,3 +60,15 @@ def test_a_settings_file_gets_the_note_too(file, caplog):
     path = file('outcomes."égalité" = "fail"'.encode("cp1252"), "settings.toml")
     assert load_settings(path, None).outcomes == {"égalité": "fail"}
     assert "settings.toml is not Unicode, and is read as windows-1252" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["José", "Château", "Niño"])
+@pytest.mark.parametrize("end", [b"", b"\x1a"])
+def test_one_western_name_on_every_row_is_not_taken_for_another_script(file, name, end):
+    text = "player,quest,outcome\n" + "".join(f"{name},q{n},won\n" for n in range(300))
+    assert set(players(file(text.encode("cp1252") + end))) == {name}
+
+
+def test_a_row_pasted_from_windows_leaves_other_scripts_whole(file):
+    data = "player,quest\nŁukasz,q\nОльга,q\n".encode() + "José,q\n".encode("cp1252")  # noqa: RUF001
+    assert players(file(data)) == ["Łukasz", "Ольга", "José"]

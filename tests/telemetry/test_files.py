@@ -18,7 +18,9 @@ from polars.testing import assert_frame_equal
 
 import playwise
 from playwise.core.errors import PlaywiseError
+from playwise.core.events import EVENT_FIELDS, EventField
 from playwise.sources.io import limits, sheet
+from playwise.sources.tables import play_fields
 from playwise.sources.telemetry import batch, text_blocks
 from tests.telemetry.exports import VENDORS, as_csv, as_lines, at, text_of
 
@@ -252,3 +254,13 @@ def test_any_damage_gives_a_log_or_a_refusal(read, vendor, form, edits):
     else:
         assert not frame["player_id"].has_nulls()
         assert not frame.filter(pl.col("type") != "activity")["quest_id"].has_nulls()
+
+
+@pytest.mark.parametrize("vendor", VENDORS)
+@pytest.mark.parametrize("kind", ["text", "number", "time", "choice"])
+def test_a_new_field_of_events_is_carried_as_null(read, monkeypatch, vendor, kind):
+    new = EventField("new_field", kind, ("a", "b") if kind == "choice" else (), True, None, None)
+    monkeypatch.setattr(play_fields, "EVENT_FIELDS", [*EVENT_FIELDS, new])
+    plays = read(as_lines(list(map(VENDORS[vendor], EVENTS))))
+    assert attempts(plays) == EXPECTED
+    assert plays.frame["new_field"].is_null().all()

@@ -64,11 +64,6 @@ class ReadOptions:
     """An export's activity is thinned, but never so that a longer pause is changed."""
     progress: Progress = silent
 
-    def for_prefix(self, prefix: str) -> Self:
-        """For a table beside the log: only the keys of `--map` that have this prefix, without it."""
-        own = {name.removeprefix(prefix): to for name, to in self.columns.items() if name.startswith(prefix)}
-        return replace(self, columns=own, map_prefix=prefix)
-
     def without_prefix(self, prefix: str) -> Self:
         """For the log: without the keys of `--map` that are meant for a table beside it."""
         own = {name: to for name, to in self.columns.items() if not name.startswith(prefix)}

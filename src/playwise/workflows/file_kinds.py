@@ -11,7 +11,7 @@ from playwise.sources.matches.fields import MATCH_FIELDS
 from playwise.sources.options import ReadOptions
 from playwise.sources.parse.cells import as_text
 from playwise.sources.tables.fields import USUAL_KEYS, Field, find_column, key, known_keys, match_columns
-from playwise.sources.tables.plays import PLAYER_ID, QUEST_ID, TIME
+from playwise.sources.tables.play_fields import ARM, PLAYER_ID, QUEST_ID, TIME
 
 TableKind: TypeAlias = Literal[
     "play log", "match table", "activity log", "player table", "catalog", "side table", "unknown"
@@ -28,7 +28,7 @@ _TELLING_FIELDS = (
     Field("id", "id"),
     Field("outcome", "text", weak_spellings=("outcome", "result", "success", "solved", "win", "event_id")),
     Field("quest_detail", "text", weak_spellings=("difficulty", "requires", "min_level", "title", "name")),
-    Field("arm", "id", weak_spellings=("variant", "ab_variant", "ab_group", "test_group", "bucket", "group")),
+    Field("arm", "id", weak_spellings=(*ARM.weak_spellings, "group")),
 )
 
 

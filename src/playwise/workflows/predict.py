@@ -7,7 +7,7 @@ from playwise.core.notes import inform, warn
 from playwise.quests.models.registry import NO_SETBACKS
 from playwise.quests.queries import Request
 from playwise.sources.options import ReadOptions
-from playwise.sources.tables.player_quest_pairs import read_pairs
+from playwise.sources.tables.plays import read_pairs
 from playwise.sources.tables.reader import Sources
 from playwise.workflows.histories import Histories
 from playwise.workflows.model import Model, read_like_the_fit, recommender_of

@@ -4,6 +4,7 @@ import codecs
 import io
 import logging
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -35,18 +36,14 @@ class Content:
         with self.open() as file:
             return file.read(size)
 
-    def holds(self, byte: bytes) -> bool:
+    def chunks(self) -> Iterator[bytes]:
         with self.open() as file:
-            return any(byte in chunk for chunk in iter(lambda: file.read(_HEAD), b""))
+            yield from iter(lambda: file.read(_HEAD), b"")
 
     def tail(self) -> bytes:
         with self.open() as file:
             file.seek(max(file.seek(0, io.SEEK_END) - _HEAD, 0))
             return file.read()
-
-    def unended_line(self) -> str:
-        """What follows the last line feed."""
-        return self.tail().rpartition(b"\n")[2].decode(errors="replace").strip()
 
     def lines(self) -> io.TextIOWrapper:
         return io.TextIOWrapper(self.open(), encoding="utf-8-sig", newline="\n")
@@ -111,12 +108,9 @@ def check_line_lengths(content: Content) -> None:
 
 
 def _is_utf8(content: Content) -> bool:
-    decoder = codecs.getincrementaldecoder("utf-8")()
     try:
-        with content.open() as file:
-            while chunk := file.read(_HEAD):
-                decoder.decode(chunk)
-        decoder.decode(b"", final=True)
+        for _ in codecs.iterdecode(content.chunks(), "utf-8"):
+            pass
     except UnicodeDecodeError:
         return False
     return True

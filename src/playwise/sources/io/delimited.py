@@ -67,7 +67,8 @@ def open_delimited(
         return body.by_python()
     # A row may leave out its last blank cells, but where no other does, a short last one was cut off.
     if all(len(row.cells) >= len(header.names) for row in rows[header.first_row : -1] if row.cells):
-        last = next(_rows([content.unended_line()], separator))
+        unended_line = content.tail().rpartition(b"\n")[2].decode(errors="replace").strip()
+        last = next(_rows([unended_line], separator))
         if 0 < len(last.cells) < len(header.names) and not last.fault and not is_comment(last.cells[0]):
             return replace(body, cut_short=True).by_python()
     # Polars would keep the quotation marks of `a, "b"` as part of the cell.
@@ -153,7 +154,7 @@ class _Body:
 
     def _line(self, index: int) -> int:
         """Counted only when a message needs it, since a quoted cell may span lines."""
-        if not self.content.holds(b'"'):
+        if not any(b'"' in chunk for chunk in self.content.chunks()):
             return self.skipped + index + 1
         row = next(islice(self._rows(), index, None), None)
         return self.skipped + (row.line if row else index + 1)

@@ -78,13 +78,6 @@ def _flat_lines(content: Content) -> Sheet | None:
     return Sheet(name=content.name, cells=cells.lazy())
 
 
-def _sheet(name: str, records: Iterable[_Numbered]) -> Sheet:
-    numbers, cells = _tabulated(name, records)
-    if numbers and cells.width == 1:
-        raise PlaywiseError(f"{name} holds no JSON object with keys.", "Give one object per row.")
-    return Sheet(name=name, cells=cells.lazy(), line=lambda index: numbers[index])
-
-
 def _from_lines(content: Content) -> Iterator[_Numbered]:
     with content.lines() as lines:
         for number, line in enumerate(lines, 1):
@@ -109,7 +102,7 @@ def _from_document(content: Content, known: frozenset[str]) -> Iterator[_Numbere
             yield line, record
 
 
-def _tabulated(name: str, records: Iterable[_Numbered]) -> tuple[list[int], pl.DataFrame]:
+def _sheet(name: str, records: Iterable[_Numbered]) -> Sheet:
     numbers: list[int] = []
     frames, names, records = [pl.DataFrame(schema={FAULT: pl.String})], {FAULT: None}, iter(records)
     while batch := list(islice(records, _BATCH)):
@@ -124,7 +117,10 @@ def _tabulated(name: str, records: Iterable[_Numbered]) -> tuple[list[int], pl.D
         # FAULT comes first, and keeps its name.
         headers = [FAULT, *distinct_headers(list(names)[1:])]
         frames.append(pl.DataFrame(dict(zip(headers, (_column(each, rows) for each in names), strict=True))))
-    return numbers, pl.concat(frames, how="diagonal")
+    cells = pl.concat(frames, how="diagonal")
+    if numbers and cells.width == 1:
+        raise PlaywiseError(f"{name} holds no JSON object with keys.", "Give one object per row.")
+    return Sheet(name=name, cells=cells.lazy(), line=lambda index: numbers[index])
 
 
 def _column(name: str, rows: list[dict[str, str]]) -> pl.Series:

@@ -1,11 +1,11 @@
 """A column of cells as the values of one kind. A cell that does not fit becomes null."""
 
 import ast
+import dataclasses
 import json
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import polars as pl
 
@@ -43,13 +43,13 @@ _TYPES: dict[Kind, pl.DataType] = {
 }
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclasses.dataclass(frozen=True, slots=True, kw_only=True)
 class Style:
-    """How one file spells its values."""
+    """How one file spells its values. The defaults are for values that a program wrote."""
 
-    settings: InputSettings
-    mark: DecimalMark | None
-    plain_is_safe: bool
+    settings: InputSettings = dataclasses.field(default_factory=InputSettings)
+    mark: DecimalMark | None = "point"
+    plain_is_safe: bool = True
     """Whether 1.234 can be taken at face value, since nothing in the file hints at decimal commas."""
     typed: bool = False
     """Whether the format has numbers of its own, which it spells with a point."""

@@ -11,7 +11,7 @@ from playwise.sources.bad_rows import BadRows, shown
 from playwise.sources.io.sheet import evaluated
 from playwise.sources.options import InputSettings
 from playwise.sources.parse.cells import FALSE, TRUE, Style, as_text, convert, is_blank, word_key
-from playwise.sources.parse.numbers import AmbiguousCell, required_marks
+from playwise.sources.parse.numbers import AmbiguousCell, both_readings, required_marks
 from playwise.sources.parse.times import plain_times
 from playwise.sources.tables.fields import Field, is_label, words
 
@@ -26,7 +26,7 @@ CODE = r"^\s*(0[0-9]+|[0-9]{17,})\s*$"
 def style_of(sample: pl.DataFrame, separator: str | None, settings: InputSettings) -> Style:
     """Find how a file spells numbers."""
     texts = [column for column in sample if column.dtype == pl.String and not _holds_names(column.name)]
-    marks = required_marks(pl.concat(texts).unique().str.strip_chars()) if texts else set()
+    marks = required_marks(both_readings(pl.concat(texts).unique().str.strip_chars())) if texts else set()
     mark = settings.decimal or (next(iter(marks)) if len(marks) == 1 else None)
     # JSON and workbooks write their own numbers with a point, whatever the country.
     commas_likely = "comma" in marks or separator == ";" or (mark == "comma" and separator is not None)

@@ -61,10 +61,10 @@ def parse_numbers(
     written = spellings.str.normalize("NFKC")
     if unit := re.search(r"[(_ ](m?s|secs?|seconds|min|h|k?m|kg)\)?$", text.name, re.IGNORECASE):
         written = written.str.replace(f"(?i) ?{unit[1]}$", "")
-    readings = _readings(written)
+    readings = both_readings(written)
     point, comma = readings["point"], readings["comma"]
     is_ambiguous = (point != comma).fill_null(False)
-    if len(marks := _required_marks(readings)) == 1:
+    if len(marks := required_marks(readings)) == 1:
         if typed and "comma" in marks and written.filter(is_ambiguous).str.contains(".", literal=True).any():
             plain_is_safe = False
         else:
@@ -84,11 +84,6 @@ def parse_numbers(
     return text.replace_strict(spellings, numbers, default=None, return_dtype=pl.Float64)
 
 
-def required_marks(text: pl.Series) -> set[DecimalMark]:
-    """The decimal marks that some of these cells cannot be read without."""
-    return _required_marks(_readings(text))
-
-
 def parse_durations(text: pl.Series) -> pl.Series:
     """Seconds from `1d`, `12 hours`, `1h 30m` or `PT1M23S`."""
     groups = "".join(rf"(?:(\d+(?:[.,]\d+)?)\s*(?:{unit})\s*)?" for unit in _UNITS)
@@ -99,7 +94,7 @@ def parse_durations(text: pl.Series) -> pl.Series:
     return parts.select(pl.when(has_any).then(pl.sum_horizontal(seconds))).to_series()
 
 
-def _readings(text: pl.Series) -> pl.DataFrame:
+def both_readings(text: pl.Series) -> pl.DataFrame:
     """Each cell read with a decimal point and with a decimal comma; null where it cannot be."""
     cell = pl.col("cell")
     bare = (
@@ -118,7 +113,8 @@ def _readings(text: pl.Series) -> pl.DataFrame:
     )
 
 
-def _required_marks(readings: pl.DataFrame) -> set[DecimalMark]:
+def required_marks(readings: pl.DataFrame) -> set[DecimalMark]:
+    """The decimal marks that some cells cannot be read without. `readings` is from `both_readings`."""
     point, comma = readings["point"].is_not_null(), readings["comma"].is_not_null()
     alone: dict[DecimalMark, pl.Series] = {"point": point & ~comma, "comma": comma & ~point}
     return {mark for mark, cells in alone.items() if cells.any()}

@@ -7,13 +7,14 @@ import polars as pl
 from playwise.core.errors import PlaywiseError
 from playwise.core.notes import warn
 from playwise.sources.bad_rows import shown
-from playwise.sources.options import InputSettings, ReadOptions
+from playwise.sources.options import ReadOptions
 from playwise.sources.parse.cells import Style, as_text, convert, dtype_of
 from playwise.sources.parse.numbers import AmbiguousCell
 from playwise.sources.tables.column_roles import Roles
-from playwise.sources.tables.fields import Field, find_column, key, words
-from playwise.sources.tables.plays import CATALOG_PREFIX, QUEST_ID
-from playwise.sources.tables.reader import EXTRA, Part, Source, column_names, read_table
+from playwise.sources.tables.fields import Field, key, words
+from playwise.sources.tables.play_fields import QUEST_ID
+from playwise.sources.tables.plays import CATALOG_PREFIX
+from playwise.sources.tables.reader import EXTRA, Part, Source, options_beside_log, read_table
 
 FEATURE = "feature:"
 
@@ -50,15 +51,11 @@ _FIELDS = (
     ),
 )
 _SCHEMA = {field.name: dtype_of(field) for field in _FIELDS}
-_PLAIN = Style(settings=InputSettings(), mark="point", plain_is_safe=True)
 
 
 def read_catalog(source: Source, options: ReadOptions) -> pl.DataFrame:
     """The catalog's fields, then its other columns as `feature:<header>`."""
-    own = options.for_prefix(CATALOG_PREFIX)
-    # The column that `--map` names for the log's quests is the catalog's too, if it has one of that name.
-    if (column := options.columns.get("quest_id")) and find_column(column, column_names(source, options)):
-        own = replace(own, columns={"quest_id": column, **own.columns})
+    own = options_beside_log(source, options, CATALOG_PREFIX, "quest_id")
     frame = read_table(source, _FIELDS, own, what="catalog", check=_check).frame
     quests = frame.unique("quest_id", keep="first", maintain_order=True)
     if quests.height < frame.height:
@@ -136,7 +133,7 @@ def _as_field(column: pl.Series, header: str) -> pl.Series | None:
         return column.alias("name")
     if key(header) in _DIFFICULTY.weak_keys or last in (["difficulty"], ["rating"]):
         try:
-            values = convert(column, _DIFFICULTY, _PLAIN)
+            values = convert(column, _DIFFICULTY, Style())
         except AmbiguousCell:
             return None
         if values.count() == column.count():
@@ -151,5 +148,5 @@ def _feature(column: pl.Series) -> pl.Series:
     text = as_text(column).drop_nulls()
     bracketed = (text.str.starts_with("[") & text.str.ends_with("]")).all()
     if len(text) and (bracketed or words(name)[-1] == "tags"):
-        column = convert(column, Field(name, "list"), _PLAIN)
+        column = convert(column, Field(name, "list"), Style())
     return column.alias(name)

@@ -10,14 +10,11 @@ from playwise.core.events import OUTCOMES
 from playwise.sources.options import ReadOptions
 from playwise.sources.parse.cells import FALSE, TRUE
 from playwise.sources.tables.fields import Field, find_column, key, match_columns
-from playwise.sources.tables.plays import PLAYER_ID, QUEST_ID, TIME, read_plays
-from playwise.sources.tables.reader import Part, Sources, column_names, read_table
+from playwise.sources.tables.play_fields import ARM, EXPERIMENT_ID, PLAYER_ID, QUEST_ID, TIME
+from playwise.sources.tables.plays import read_plays
+from playwise.sources.tables.reader import Part, Sources, column_names, options_beside_log, read_table
 from playwise.sources.telemetry.detection import is_export
 
-_ARM = Field(
-    "arm", "id", weak_spellings=("variant", "ab_variant", "ab_group", "test_group", "bucket"), any_case=True
-)
-_EXPERIMENT = Field("experiment_id", "text", weak_spellings=("experiment",))
 _YES_OR_NO = dict.fromkeys((*TRUE, "t", "y"), "1") | dict.fromkeys((*FALSE, "f", "n"), "0")
 _OF_A_LOG = ("player_id", "time", "type", "outcome", "experiment_id", "arm")
 _LARGEST = 1e100  # Its square is still a float.
@@ -27,8 +24,8 @@ ASSIGNMENTS_PREFIX = "assignments."
 
 def read_log(sources: Sources, options: ReadOptions) -> pl.DataFrame:
     """A play log, or a log without quests, such as one of logins, whose rows are plain activity."""
-    mapped = dict(options.without_prefix(ASSIGNMENTS_PREFIX).columns)
-    options = replace(options, columns=mapped)
+    options = options.without_prefix(ASSIGNMENTS_PREFIX)
+    mapped = options.columns
     if is_export(sources, options):
         return read_plays(sources, options, others=False).frame.select(_OF_A_LOG)
     headers = column_names(sources, options)
@@ -36,7 +33,7 @@ def read_log(sources: Sources, options: ReadOptions) -> pl.DataFrame:
     if "quest_id" in found or mapped.get("quest_id") or "player_id" not in found:
         frame = read_plays(sources, options, others=False).frame
     elif "time" in found or mapped.get("time"):
-        fields = (PLAYER_ID, TIME, _ARM, _EXPERIMENT)
+        fields = (PLAYER_ID, TIME, ARM, EXPERIMENT_ID)
         frame = read_table(sources, fields, options, what="log without quests", others=False).frame
         frame = frame.with_columns(type=pl.lit("activity"), outcome=pl.lit(None, pl.Enum(OUTCOMES)))
     else:
@@ -49,14 +46,12 @@ def read_log(sources: Sources, options: ReadOptions) -> pl.DataFrame:
 
 
 def read_assignments(sources: Sources, options: ReadOptions) -> pl.DataFrame:
-    """As `assignment.assignments_frame` gives them."""
-    own = options.for_prefix(ASSIGNMENTS_PREFIX)
-    if (logs := options.columns.get("player_id")) and find_column(logs, column_names(sources, options)):
-        own = replace(own, columns={"player_id": logs, **own.columns})
+    """As `experiments.assignment.assignments_frame` gives them."""
+    own = options_beside_log(sources, options, ASSIGNMENTS_PREFIX, "player_id")
     fields = (
-        _EXPERIMENT,
+        EXPERIMENT_ID,
         PLAYER_ID,
-        replace(_ARM, required=True, weak_spellings=(*_ARM.weak_spellings, "group", "treatment")),
+        replace(ARM, required=True, weak_spellings=(*ARM.weak_spellings, "group", "treatment")),
         Field(
             "assigned_at",
             "time",
@@ -80,8 +75,8 @@ def read_player_table(
     numbers = {_field_name(column): column for columns in parts.values() for column in columns}
     fields = (
         replace(PLAYER_ID, required=False, weak_spellings=(*PLAYER_ID.weak_spellings, "id")),
-        _ARM,
-        _EXPERIMENT,
+        ARM,
+        EXPERIMENT_ID,
         *(
             Field(
                 name,

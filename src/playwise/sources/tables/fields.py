@@ -133,10 +133,12 @@ def _bare_key(column: str) -> str:
 
 
 def missing_column(
-    origin: str, columns: Sequence[str], name: str, what: str, prefix: str = ""
+    origin: str, columns: Sequence[str], name: str, what: str, prefix: str = "", taken: Iterable[str] = ()
 ) -> PlaywiseError:
+    """The columns that other fields have `taken` are not suggested."""
+    close = nearest(name.rpartition(".")[2], sorted(set(columns).difference(taken)))
     listed = ", ".join(column[:40] for column in columns[:12]) + (", ..." if len(columns) > 12 else "")
-    example = _map_argument(prefix + name, next(iter(nearest(name.rpartition(".")[2], columns)), "COLUMN"))
+    example = _map_argument(prefix + name, close[0] if close else "COLUMN")
     return PlaywiseError(
         f"{origin}: a {what} needs a column for {name}, and none of these is one: {listed}.",
         f"Name it, as with --map {example}. If the file has no header, give one: --set input.header=A,B,C.",

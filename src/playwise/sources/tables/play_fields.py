@@ -59,6 +59,10 @@ TIME = Field(
     ),
     remedy="Write it like 2025-04-03 14:30:00, name another column with --map time=COLUMN",
 )
+EXPERIMENT_ID = Field("experiment_id", "text", weak_spellings=("experiment",))
+ARM = Field(
+    "arm", "id", weak_spellings=_spelled("variant ab_variant ab_group test_group bucket"), any_case=True
+)
 _TYPE_WORDS = {kind: kind for kind in TYPES} | {"started": "start", "end": "attempt"}
 # A query that flattens Google's export keeps its names, and a start must not pass for an attempt.
 _TYPE_WORDS |= {"level_start": "start", "level_end": "attempt"}
@@ -88,13 +92,8 @@ def play_fields(outcomes: Mapping[str, Outcome]) -> list[Field]:
         Field("type", "choice", weak_spellings=("type", "event_type", "event_name"), choices=_TYPE_WORDS),
         # Read as text, where NULL means none: as an id it would make all such rows repeats of one event.
         Field("event_id", "text", ("event_uuid",)),
-        Field("experiment_id", "text", weak_spellings=("experiment",)),
-        Field(
-            "arm",
-            "id",
-            weak_spellings=_spelled("variant ab_variant ab_group test_group bucket"),
-            any_case=True,
-        ),
+        EXPERIMENT_ID,
+        ARM,
     ]
     by_name = {field.name: field for field in with_spellings}
     return [

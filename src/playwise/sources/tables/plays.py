@@ -15,12 +15,10 @@ from playwise.sources.io import limits
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.abandons import ABANDONED, ENDED, from_starts, with_abandons
 from playwise.sources.tables.fields import Field, missing_column
-from playwise.sources.tables.play_fields import PLAYER_ID, QUEST_ID, TIME, play_fields
-from playwise.sources.tables.reader import Part, Sources, read_table
+from playwise.sources.tables.play_fields import PLAYER_ID, QUEST_ID, play_fields
+from playwise.sources.tables.reader import Part, Sources, Table, read_table
 from playwise.sources.telemetry.detection import split_exports
 from playwise.sources.telemetry.reader import read_exports
-
-__all__ = ["CATALOG_PREFIX", "PLAYER_ID", "QUEST_ID", "TIME", "Plays", "read_plays"]
 
 log = logging.getLogger(__name__)
 
@@ -30,11 +28,9 @@ _COUNTS = ("attempts", "successes")
 
 
 @dataclass(frozen=True, slots=True)
-class Plays:
-    frame: pl.DataFrame
-    """The log's fields, then its other columns as `extra:<header>`. In file order, or an export's by time."""
-    mapping: dict[str, str]
-    skipped: dict[str, int]
+class Plays(Table):
+    """A play log. Its rows are in file order, or an export's by time."""
+
     format: str | None = None
     """The vendor of the telemetry export that was recognised; None for a plain log."""
     events: dict[str, int] = field(default_factory=dict)
@@ -92,6 +88,12 @@ def read_plain_logs(sources: Sources, fields: list[Field], options: ReadOptions,
         )
     events = {kind: int((frame["type"] == kind).sum()) for kind in ("attempt", "activity")}
     return Plays(frame.drop("abandoned", *_COUNTS), table.mapping, skipped, events=events)
+
+
+def read_pairs(sources: Sources, options: ReadOptions) -> pl.DataFrame:
+    """Only the player and the quest of each row, to predict for."""
+    fields = [PLAYER_ID, replace(QUEST_ID, required=True)]
+    return read_table(sources, fields, options, what="table of pairs", others=False).frame
 
 
 def _joined(parts: list[Plays]) -> Plays:

@@ -100,6 +100,17 @@ def column_names(sources: Sources, options: ReadOptions) -> list[str]:
     return list(dict.fromkeys(column for sheet in sheets for column in sheet.columns))
 
 
+def options_beside_log(sources: Sources, options: ReadOptions, prefix: str, id_field: str) -> ReadOptions:
+    """For a table beside the log: the keys of `--map` that have `prefix`, without it.
+
+    The column that `--map` names for the log's `id_field` is this table's too, if it has one of that name.
+    """
+    own = {name.removeprefix(prefix): to for name, to in options.columns.items() if name.startswith(prefix)}
+    if (column := options.columns.get(id_field)) and find_column(column, column_names(sources, options)):
+        own = {id_field: column, **own}
+    return replace(options, columns=own, map_prefix=prefix)
+
+
 @dataclass(frozen=True, slots=True)
 class _TableReader:
     fields: Sequence[Field]
@@ -168,7 +179,7 @@ class _TableReader:
         record_mapping(self.what, mapping)
         for field in self.fields:
             if field.required and field.name not in mapping:
-                raise missing_column(sheet.name, columns, field.name, self.what, prefix)
+                raise missing_column(sheet.name, columns, field.name, self.what, prefix, mapping.values())
         return mapping
 
     def _is_guess(self, field: Field, column: str) -> bool:

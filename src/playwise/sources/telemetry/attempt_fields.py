@@ -57,9 +57,9 @@ def read_steps(
 
         if texts[name].count():
             reason = f"{'unknown' if name == 'outcome' else 'unreadable'} {name}"
-            bad_rows.mark(indices(steps, where & ~pl.lit(is_blank(texts[name]))), reason, explain)
+            bad_rows.mark(_indices(steps, where & ~pl.lit(is_blank(texts[name]))), reason, explain)
 
-    bad_rows.mark(indices(steps, pl.col("quest_id").is_null()), "missing quest_id", no_quest)
+    bad_rows.mark(_indices(steps, pl.col("quest_id").is_null()), "missing quest_id", no_quest)
     unknown = (_ROLE == "end") & pl.col("outcome").is_null()
     unreadable("outcome", unknown, "is none of complete, fail, abandon", fields["outcome"].remedy)
     no_number = ~pl.col("player_level").is_finite().fill_null(False)
@@ -71,6 +71,6 @@ def read_steps(
     return steps.with_columns(outcome=said.fill_null(by_name.cast(dtype_of(fields["outcome"]))))
 
 
-def indices(events: pl.DataFrame, condition: pl.Expr) -> pl.Series:
+def _indices(events: pl.DataFrame, condition: pl.Expr) -> pl.Series:
     """The batch's indices of the events that meet a condition."""
     return events.select(pl.col("index").filter(condition)).to_series()

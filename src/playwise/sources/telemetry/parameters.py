@@ -84,8 +84,7 @@ def converted(text: pl.Series, field: Field, settings: InputSettings | None = No
     """As a plain log's field is, with null for what does not fit."""
     if not text.count():
         return text.cast(dtype_of(field))
-    style = Style(settings=settings or InputSettings(), mark="point", plain_is_safe=True)
-    return convert(text, field, style).alias(text.name)
+    return convert(text, field, Style(settings=settings or InputSettings())).alias(text.name)
 
 
 def typed(text: pl.Series) -> pl.Series:

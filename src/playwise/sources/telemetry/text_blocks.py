@@ -54,7 +54,7 @@ def after_line(data: bytes) -> int:
 
 
 def after_row(data: bytes) -> int:
-    """The last line end outside quotation marks, or where one of them is astray, just the last."""
+    """The last line end outside quotation marks, or where one of them is unmatched, just the last."""
     end = after_line(data)
     quotes = data.count(b'"', 0, end)
     while quotes % 2:

@@ -49,7 +49,7 @@ def examine_log(inputs: Inputs, inspection: Inspection) -> None:
         inspection.roles = {column: role for role, columns in named.items() for column in columns}
         catalog = _catalog(inputs, attempts, inspection)
         inspection.uses += [
-            *_models(_training(inputs, attempts, catalog)),
+            *_models(Training.of(attempts, catalog, inputs.settings.input, inputs.settings)),
             _evaluation(inputs, attempts, catalog),
         ]
         inspection.next = inputs.command("fit", "--out", unused_name("model"))
@@ -92,10 +92,6 @@ def _catalog(inputs: Inputs, attempts: pl.DataFrame, inspection: Inspection) -> 
     return catalog
 
 
-def _training(inputs: Inputs, attempts: pl.DataFrame, catalog: pl.DataFrame | None) -> Training:
-    return Training.of(attempts, catalog, inputs.settings.input, inputs.settings)
-
-
 def _models(training: Training) -> Iterator[Use]:
     for name, model in MODELS.items():
         try:
@@ -115,7 +111,8 @@ def _models(training: Training) -> Iterator[Use]:
 def _evaluation(inputs: Inputs, attempts: pl.DataFrame, catalog: pl.DataFrame | None) -> Use:
     try:
         split = split_attempts(attempts, "time", inputs.settings.evaluate, 0)
-        asked = len(held_out_attempts(split, _training(inputs, split.training, catalog)))
+        training = Training.of(split.training, catalog, inputs.settings.input, inputs.settings)
+        asked = len(held_out_attempts(split, training))
     except PlaywiseError as error:
         return refused("evaluate", error)
     if not asked:

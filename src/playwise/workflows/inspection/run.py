@@ -32,7 +32,7 @@ def run_inspection(inputs: Inputs) -> Inspection:
                 examine(inputs, inspection)
             except PlaywiseError as error:
                 if isinstance(error, OpenQuestion) and error.key not in questions:
-                    text = f"{error.cause} This account assumes {error.key}={error.answer}."
+                    text = f"{error.cause} This inspection assumes {error.key}={error.answer}."
                     questions[error.key] = Problem("question", text, error.remedy)
                     inputs = inputs.assuming(error.key, error.answer)
                     continue
