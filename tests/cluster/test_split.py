@@ -74,4 +74,4 @@ def test_ordering_against_numpy(cuts):
     ordering = Ordering.of(Local(*np.split(values, cuts)))
     shares = [0, 0.25, 0.85, 1]
     assert_array_equal(ordering.quantiles(shares), np.nanquantile(values, shares, method="lower"))
-    assert_array_equal(np.concatenate(ordering.ranks().gather()), (values <= values[:, None]).sum(axis=1))
+    assert_array_equal(np.concatenate(list(ordering.ranks())), (values <= values[:, None]).sum(axis=1))

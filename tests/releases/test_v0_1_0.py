@@ -8,14 +8,15 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-import sqlalchemy as sa
 
 import playwise
 from benchmarks.crash import query
 from playwise.config.settings import load_settings
 from playwise.sources.matches.game_file import load_game
-from playwise.store import export_folder, schema
+from playwise.store import export_folder
 from playwise.store.export_schemas import SCHEMAS
+from playwise.store.frames import frame_schema
+from playwise.store.quests import catalog_frame
 from tests.service.harness import event, running
 from tests.store.databases import clock, db, postgres
 
@@ -121,9 +122,10 @@ def test_the_export_imports_and_exports_again_unchanged(db, tmp_path):
 
 
 def test_the_export_opens_after_a_table_has_gained_a_column(monkeypatch):
-    wider = schema.events.to_metadata(sa.MetaData())
-    wider.append_column(sa.Column("platform", sa.Text))
-    monkeypatch.setattr(export_folder, "_TABLES", (wider, *export_folder._TABLES[1:]))
+    version = export_folder.VERSION
+    wider = SCHEMAS[version]["events"] | {"platform": pl.String()}
+    monkeypatch.setitem(SCHEMAS, version + 1, SCHEMAS[version] | {"events": wider})
+    monkeypatch.setattr(export_folder, "VERSION", version + 1)
     events = export_folder.load(RELEASE / "export").tables["events"]
     assert (events.height, events["platform"].null_count()) == (640, 640)
 
@@ -139,7 +141,8 @@ def test_an_export_that_lacks_a_column_of_its_own_version_is_damaged(tmp_path):
 
 def test_todays_tables_are_those_of_the_newest_export_version():
     """If this fails, a table has changed: add a version to `store/export_schemas.py`."""
-    today = {table: dict(columns) for table, columns in export_folder.current_schemas().items()}
+    today = {table.name: dict(frame_schema(table)) for table in export_folder._TABLES}
+    today |= {"quests": dict(catalog_frame([]).schema), "erased": {"digest": pl.Binary}}
     assert today == SCHEMAS[export_folder.VERSION]
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from functools import partial, reduce
 from operator import getitem
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 from uuid import uuid4
 
 import numpy as np
@@ -40,11 +40,9 @@ class Remote(Blocks[T]):
         """The blocks go to `workers` in turn. Any other takes over from one that is gone."""
         self._client, self._workers, self._futures = client, workers, futures
 
-    @classmethod
-    def of(cls, client: Client, values: Sequence[T]) -> Self:
-        blocks = cls(client, wait_for_workers(client), [])
-        blocks._futures = blocks._scatter(values)
-        return blocks
+    @staticmethod
+    def of(client: Client, values: Sequence[U]) -> "Remote[U]":
+        return Remote(client, wait_for_workers(client), []).spread(values)
 
     def __len__(self) -> int:
         return len(self._futures)
@@ -72,7 +70,7 @@ class Remote(Blocks[T]):
         self._futures = self._submit_each(task, [None] * len(self), arguments)
 
     def spread(self, values: Sequence[U]) -> "Remote[U]":
-        return self._with(self._scatter(values))
+        return self._with([self._send(block, _Pickled(value)) for block, value in enumerate(values)])
 
     def exchange(self, count: int, cut: Callable[..., Sequence[U]], *arguments: Any) -> "Remote[list[U]]":
         cuts, joined = self._submit_each(cut, self._futures, arguments), []
@@ -119,9 +117,6 @@ class Remote(Blocks[T]):
         pickled = _Pickled(argument)
         return pickled if len(pickled.content) < _SMALL_BYTES else self._send(0, pickled)
 
-    def _scatter(self, values: Sequence[U]) -> list[Future[U]]:
-        return [self._send(block, _Pickled(value)) for block, value in enumerate(values)]
-
     def _send(self, block: int, pickled: "_Pickled") -> Future[Any]:
         """As a task, since what Dask's own `scatter` sends is lost with its worker."""
         with warnings.catch_warnings():
@@ -163,8 +158,8 @@ def _run(task: Callable[..., U], *sent: Any) -> U:
     arguments = [each.open() if isinstance(each, _Pickled) else each for each in sent]
     if not any(isinstance(argument, _PoolPlaceholder) for argument in arguments):
         return task(*arguments)
-    with cluster_task_pool(get_worker().state.nthreads) as workers:
-        return task(*(workers if isinstance(each, _PoolPlaceholder) else each for each in arguments))
+    with cluster_task_pool(get_worker().state.nthreads) as pool:
+        return task(*(pool if isinstance(each, _PoolPlaceholder) else each for each in arguments))
 
 
 def _on_a_copy(task: Callable[..., object], value: T, *arguments: Any) -> T:

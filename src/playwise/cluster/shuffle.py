@@ -58,15 +58,9 @@ def shuffle_by_player(batches: Batches, workers: int, abandon_after: timedelta) 
         note_abandons(sum(start_counts, Counter[str]()), None)
         events = sum(start_counts, events)
         blocks = paired.map(_with_columns, max(columns, key=len))
-    return Shuffled(blocks.map(_in_order, in_time), dict(skipped), dict(events), blocks.sum(_count, ~in_time))
-
-
-def _in_order(block: pl.DataFrame, kept: pl.Expr) -> pl.DataFrame:
-    return in_order(block.filter(kept))
-
-
-def _count(block: pl.DataFrame, marked: pl.Expr) -> int:
-    return block.filter(marked).height
+    future = blocks.map(pl.DataFrame.filter, ~in_time).sum(len)
+    ordered = blocks.map(pl.DataFrame.filter, in_time).map(in_order)
+    return Shuffled(ordered, dict(skipped), dict(events), future)
 
 
 def _repeats(frames: Blocks[pl.DataFrame]) -> Blocks[pl.Series]:

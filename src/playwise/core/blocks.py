@@ -65,14 +65,11 @@ class Blocks(ABC, Generic[T]):
         """Where each block starts, and the last one ends, if the blocks are laid end to end."""
         return [0, *accumulate(self.collect(size, *arguments))]
 
-    def gather(self) -> list[T]:
-        return list(self)
-
     def collect(self, task: Callable[..., U], *arguments: Any) -> list[U]:
-        return self.map(task, *arguments).gather()
+        return list(self.map(task, *arguments))
 
     def only(self) -> T:
-        (value,) = self.gather()
+        (value,) = self
         return value
 
 
@@ -112,5 +109,5 @@ class Local(Blocks[T]):
         return len(self) == 1
 
     def _results(self, task: Callable[..., U], arguments: Sequence[Any]) -> Iterator[U]:
-        columns = [each.gather() if isinstance(each, Blocks) else [each] * len(self) for each in arguments]
+        columns = [list(each) if isinstance(each, Blocks) else [each] * len(self) for each in arguments]
         return (task(*row) for row in zip(self._values, *columns, strict=True))

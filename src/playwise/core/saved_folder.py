@@ -43,8 +43,8 @@ def check_destination(folder: str | PathLike[str]) -> None:
         raise PlaywiseError(f"{folder} is a file, and a model is a folder.", "Choose another --out.")
     if (folder / MANIFEST).exists() and not _data_folders(folder):
         with writing(folder):
-            is_a_models = _FORMAT.encode() in (folder / MANIFEST).read_bytes()
-        if not is_a_models:
+            is_model_manifest = _FORMAT.encode() in (folder / MANIFEST).read_bytes()
+        if not is_model_manifest:
             raise PlaywiseError(f"{folder} has a {MANIFEST} that is not a model's.", "Choose another --out.")
 
 
@@ -52,6 +52,7 @@ def save_folder(folder: str | PathLike[str], saved: Saved, *, durable: bool = Tr
     """`durable` syncs the data files to disk, which a temporary copy does not need."""
     folder = Path(folder)
     check_destination(folder)
+    manifest = folder / MANIFEST
     data = folder / f"data-{secrets.token_hex(8)}"
     with writing(folder), made_if_used(folder):
         outdated = _data_folders(folder)
@@ -62,13 +63,11 @@ def save_folder(folder: str | PathLike[str], saved: Saved, *, durable: bool = Tr
             if durable:
                 for file in data.iterdir():
                     flush_to_disk(file)
-            write_text(folder / MANIFEST, json.dumps(facts | {"crc32": _facts_crc32(facts)}, indent=2) + "\n")
+            write_text(manifest, json.dumps(facts | {"crc32": _facts_crc32(facts)}, indent=2) + "\n")
             _remove(outdated)
         except BaseException:
             # Only the manifest can say whether Ctrl-C came before the commit or after it.
-            committed = (folder / MANIFEST).exists() and data.name.encode() in (
-                folder / MANIFEST
-            ).read_bytes()
+            committed = manifest.exists() and data.name.encode() in manifest.read_bytes()
             _remove(outdated if committed else [data])
             raise
 

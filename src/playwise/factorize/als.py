@@ -1,7 +1,5 @@
 """Alternating least squares (ALS) for Tucker-2: HOOI with one subspace iteration in place of each SVD."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
 import scipy.linalg
 
@@ -15,43 +13,30 @@ from playwise.factorize.unfoldings import Unfolding
 _PROBES = 8
 
 
-@dataclass(slots=True, eq=False)
-class AlsFit:
-    """A fit in progress, which overwrites the orthonormal `a` and `b` that it is given."""
+def sweep(
+    by_quest: Unfolding, by_player: Unfolding, a: Factor, core: Floats, b: Factor, pool: ThreadPool
+) -> Floats:
+    """Solve for the orthonormal `a` and `b` in turn, in place, and return their core (slices, p, q)."""
+    core = _solve(by_quest, a, b, core, pool)
+    _solve(by_player, b, a, core.mT, pool)
+    return by_quest.project(a, b, pool)
 
-    by_quest: Unfolding
-    by_player: Unfolding
-    a: Factor
-    b: Factor
-    pool: ThreadPool
-    core: Floats = field(init=False)
 
-    def __post_init__(self) -> None:
-        self.core = self.by_quest.project(self.a, self.b, self.pool)
+def _solve(tensor: Unfolding, factor: Factor, other: Factor, core: Floats, pool: ThreadPool) -> Floats:
+    """Set `factor` (rows, rank) to a basis of its least-squares solution; return the core in that basis.
 
-    def sweep(self) -> float:
-        """Solve for A, B and the core in turn, and return the energy that the core gained."""
-        before = energy(self.core)
-        core = self._solve(self.by_quest, self.a, self.b, self.core)
-        self._solve(self.by_player, self.b, self.a, core.mT)
-        self.core = self.by_quest.project(self.a, self.b, self.pool)
-        return energy(self.core) - before
-
-    def _solve(self, tensor: Unfolding, factor: Factor, other: Factor, core: Floats) -> Floats:
-        """Set `factor` (rows, rank) to a basis of its least-squares solution; return the core in that basis.
-
-        With the core's unfolding orthonormalized, least squares is a plain product: there are no normal
-        equations to solve, and so nothing that a singular core could break.
-        """
-        slices, rank, other_rank = core.shape
-        # The unfolding's rank is at most this. The QR of `factor` completes the rest of the basis.
-        independent = min(rank, slices * other_rank)
-        coefficients = np.zeros((slices * other_rank, rank), np.float32)
-        coefficients[:, :independent] = core.mT.reshape(-1, rank)[:, :independent]
-        orthonormalize(Local(coefficients[:, :independent]), self.pool)
-        tensor.combine(other, coefficients, factor, self.pool)
-        r = orthonormalize(factor, self.pool)
-        return (coefficients @ r.T).reshape(slices, other_rank, rank).mT
+    With the core's unfolding orthonormalized, least squares is a plain product: there are no normal
+    equations to solve, and so nothing that a singular core could break.
+    """
+    slices, rank, other_rank = core.shape
+    # The unfolding's rank is at most this. The QR of `factor` completes the rest of the basis.
+    independent = min(rank, slices * other_rank)
+    coefficients = np.zeros((slices * other_rank, rank), np.float32)
+    coefficients[:, :independent] = core.mT.reshape(-1, rank)[:, :independent]
+    orthonormalize(Local(coefficients[:, :independent]), pool)
+    tensor.combine(other, coefficients, factor, pool)
+    r = orthonormalize(factor, pool)
+    return (coefficients @ r.T).reshape(slices, other_rank, rank).mT
 
 
 def expected_gain(

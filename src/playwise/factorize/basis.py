@@ -9,7 +9,7 @@ import numpy as np
 import scipy.linalg
 
 from playwise.core.arrays import Floats
-from playwise.core.blocks import Blocks
+from playwise.core.blocks import Blocks, Local
 from playwise.factorize.thread_pool import ThreadPool
 
 Factor: TypeAlias = Blocks[Floats]
@@ -23,9 +23,7 @@ _PANEL_COLUMNS = 128
 
 def random_matrix(shape: tuple[int, int], rng: np.random.Generator) -> Floats:
     """A test matrix with columns of about unit length. Uniform entries do as well as Gaussian, and faster."""
-    values = _random_rows(slice(0, shape[0]), shape, rng)
-    _advance(rng, shape[0] * shape[1])
-    return values
+    return random_matrix_in_blocks(Local(slice(0, shape[0])), shape, rng).only()
 
 
 def random_matrix_in_blocks(rows: Blocks[slice], shape: tuple[int, int], rng: np.random.Generator) -> Factor:

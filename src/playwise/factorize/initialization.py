@@ -78,7 +78,7 @@ def padded_factor(earlier: Floats, tensor: Unfolding, width: int, rng: np.random
     """
     lengths = np.sqrt(np.einsum("ij,ij->j", earlier, earlier, dtype=np.float64))
     factor = random_matrix_in_blocks(tensor.rows, (tensor.shape[0], width), rng)
-    pieces = factor.spread([earlier[rows] for rows in tensor.rows.gather()])
+    pieces = factor.spread([earlier[rows] for rows in tensor.rows])
     factor.update(_copy_earlier, tensor.occupied(), pieces, lengths)
     return factor
 

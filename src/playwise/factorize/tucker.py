@@ -12,7 +12,7 @@ from playwise.core.arrays import Floats
 from playwise.core.blocks import Blocks, Local
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress, silent
-from playwise.factorize.als import AlsFit, expected_gain
+from playwise.factorize.als import expected_gain, sweep
 from playwise.factorize.basis import Factor, gather_rows, random_matrix, right_multiply
 from playwise.factorize.incremental import EarlierFit, incremental_update
 from playwise.factorize.initialization import hosvd_factor, warm_start
@@ -124,16 +124,18 @@ def tucker2(
                 slice_gram(sketch), _OMITTED_TOLERANCES * negligible(energy(sketch))
             )
             for mixing in leading, np.eye(by_quest.slices, dtype=np.float32):
-                fit = AlsFit(by_quest.mix_slices(mixing), by_player.mix_slices(mixing), a, b, pool)
-                converged = False
+                mixed = by_quest.mix_slices(mixing), by_player.mix_slices(mixing)
+                mixed_core, converged = mixed[0].project(a, b, pool), False
                 while not converged and sweeps < max_sweeps:
-                    gain = fit.sweep()
-                    converged = gain <= negligible(energy(fit.core))
+                    before = energy(mixed_core)
+                    mixed_core = sweep(*mixed, a, mixed_core, b, pool)
+                    gain = energy(mixed_core) - before
+                    converged = gain <= negligible(energy(mixed_core))
                     sweeps += 1
                     report(_STAGE, sweeps, None)
                 core = by_quest.project(a, b, pool)
                 # Twice the allowance, since the components were chosen from a sketch.
-                if energy(core) - energy(fit.core) <= 2 * _OMITTED_TOLERANCES * negligible(energy(core)):
+                if energy(core) - energy(mixed_core) <= 2 * _OMITTED_TOLERANCES * negligible(energy(core)):
                     break
 
     error = math.sqrt(max(0.0, 1 - energy(core) / total)) if total else 0.0

@@ -4,11 +4,10 @@ The solvers know only `Unfolding` and `Factor`. The players' factor has a block 
 tensor, and stays there during a fit. The quests' factor is one block in this process, and is broadcast.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -21,8 +20,8 @@ from playwise.factorize.validation import Sparse
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Unfolding(ABC):
-    """`SparseTensor`'s methods over all blocks. `dense` has a row for each column of the slices."""
+class _TensorBlocks:
+    """What is the same in both unfoldings."""
 
     tensors: Blocks[SparseTensor]
     shape: tuple[int, int]
@@ -44,7 +43,7 @@ class Unfolding(ABC):
         )
 
     def random_matrix(self, width: int, rng: np.random.Generator) -> Factor:
-        """A random `dense`."""
+        """A random factor with a row for each column of the slices."""
         return random_matrix_in_blocks(self.columns, (self.shape[1], width), rng)
 
     def transposed(self) -> "Unfolding":
@@ -52,33 +51,8 @@ class Unfolding(ABC):
         tensors = self.tensors.map(SparseTensor.transposed)
         return other_mode(tensors, self.shape[::-1], self.slices, self.cells, self.columns, self.rows)
 
-    @abstractmethod
-    def occupied(self) -> Blocks[Mask]: ...
 
-    @abstractmethod
-    def row_energies(self) -> Floats: ...
-
-    @abstractmethod
-    def product_gram(self, dense: Factor, pool: ThreadPool) -> Floats: ...
-
-    @abstractmethod
-    def multiply(self, dense: Factor, pool: ThreadPool) -> Factor: ...
-
-    @abstractmethod
-    def combine(self, dense: Factor, coefficients: Floats, out: Factor, pool: ThreadPool) -> None: ...
-
-    @abstractmethod
-    def combined(self, dense: Factor, coefficients: Floats, pool: ThreadPool) -> Factor:
-        """As `combine`, into a new factor."""
-
-    @abstractmethod
-    def project(self, left: Factor, right: Factor, pool: ThreadPool) -> Floats: ...
-
-    @abstractmethod
-    def apply_gram(self, dense: Factor, shift: float, pool: ThreadPool) -> None: ...
-
-
-class ByQuest(Unfolding):
+class ByQuest(_TensorBlocks):
     """Each block has some of the columns, so a product is the sum of the blocks' products."""
 
     @classmethod
@@ -115,6 +89,7 @@ class ByQuest(Unfolding):
             out.only()[:] = self.combined(dense, coefficients, pool).only()
 
     def combined(self, dense: Factor, coefficients: Floats, pool: ThreadPool) -> Factor:
+        """As `combine`, into a new factor."""
         return Local(self.tensors.sum(SparseTensor.combine, dense, coefficients, None, pool))
 
     def project(self, left: Factor, right: Factor, pool: ThreadPool) -> Floats:
@@ -127,7 +102,7 @@ class ByQuest(Unfolding):
             dense.update(_transposed_product, self.tensors, self.multiply(dense, pool).only(), shift, pool)
 
 
-class ByPlayer(Unfolding):
+class ByPlayer(_TensorBlocks):
     """Each block has some of the rows, and works out its own rows of a product."""
 
     def occupied(self) -> Blocks[Mask]:
@@ -157,6 +132,10 @@ class ByPlayer(Unfolding):
             self.tensors.only().apply_gram(matrix, shift, pool)
         else:
             matrix[:] = self.tensors.sum(_gram_product, matrix, pool) - np.float32(shift) * matrix
+
+
+Unfolding: TypeAlias = ByQuest | ByPlayer
+"""`SparseTensor`'s methods over all blocks. `dense` has a row for each column of the slices."""
 
 
 def _dimensions(merged: tuple[SparseTensor, float]) -> tuple[tuple[int, int], int, int, float]:

@@ -18,7 +18,7 @@ from playwise.experiments.assignment import Experiment
 from playwise.sources.tables.reader import EXTRA
 from playwise.store import events, experiments, matches, players, quests, schema, state
 from playwise.store.export_schemas import SCHEMAS
-from playwise.store.frames import frame_schema, read_frame, write_frame
+from playwise.store.frames import read_frame, write_frame
 
 VERSION = max(SCHEMAS)
 MANIFEST = "manifest.json"
@@ -86,12 +86,6 @@ def save(connection: Connection, folder: Path, now: datetime, overdue: datetime)
     return counts
 
 
-def current_schemas() -> dict[str, pl.Schema]:
-    """The columns that `save` writes and `restore` expects, by table."""
-    schemas = {table.name: frame_schema(table) for table in _TABLES}
-    return schemas | {"quests": quests.catalog_frame([]).schema, "erased": pl.Schema({"digest": pl.Binary})}
-
-
 def load(folder: Path) -> Export:
     """Check an export against the schema of its own version, and add any later columns as nulls."""
     name = MANIFEST
@@ -114,7 +108,7 @@ def load(folder: Path) -> Export:
         raise PlaywiseError(
             f"The export in {folder} is damaged: {name} is missing or has changed.", "Export it again."
         ) from error
-    for table, today in current_schemas().items():
+    for table, today in SCHEMAS[VERSION].items():
         stored = export.tables.get(table, pl.DataFrame())
         export.tables[table] = pl.concat([pl.DataFrame(schema=today), stored], how="diagonal")
     return export

@@ -21,7 +21,8 @@ FEWEST_PLAYERS = 20_000
 _TRAINING_KEYS = 64  # For each list.
 _BLOCK = 20_000
 _FINELY_CODED = 128  # Up to this width each number of a key gets a code, and above it each pair.
-_TRIALS, _NEIGHBOURS, _RECALL = 100, 100, 0.93
+# The index is tuned on so many players, until it finds this share of so many neighbours of each.
+_TRIALS, _RECALL, _NEIGHBOURS = 100, 0.93, 100
 # The lists to probe, and the candidates to score for each neighbour that is wanted.
 _EFFORTS = ((4, 2), (8, 2), (16, 2), (16, 3), (32, 4), (64, 8), (128, 16), (256, 32))
 _WIDENINGS = 3
@@ -84,14 +85,14 @@ class IndexedSearch(ExactSearch):
 
     def _candidates(self, key: Floats, probes: int, count: int) -> Ints:
         faiss, index = self._faiss, self._index
-        asked = np.zeros((1, index.d), np.float32)
-        asked[0, : len(key)] = key
+        query = np.zeros((1, index.d), np.float32)
+        query[0, : len(key)] = key
         threads = faiss.omp_get_max_threads()
         faiss.omp_set_num_threads(1)  # For this thread alone. More threads would compete with other requests.
         try:
             options = faiss.SearchParametersIVF()
             options.nprobe = probes
-            found = index.search(asked, min(count, index.ntotal), params=options)[1][0]
+            found = index.search(query, min(count, index.ntotal), params=options)[1][0]
         finally:
             faiss.omp_set_num_threads(threads)
         found.sort()

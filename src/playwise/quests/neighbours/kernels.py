@@ -101,7 +101,7 @@ def normalize_coefficients(coefficients: Floats, b: Floats, weights: Floats) -> 
 
 @compiled_with_gil
 def cosines(coefficients: Floats, b: Floats, scales: Floats, players: Ints) -> Floats:
-    """For each of `players`, the sum over the slices of `pulls[c] @ b[player] * scales[player, c]`."""
+    """For each of `players`, the sum over slices of `coefficients[c] @ b[player] * scales[player, c]`."""
     result, last = np.zeros(len(players) + 3, np.float32), len(players) - 1
     # Unrolled over four players, who share each load of a coefficient.
     for at in range(0, len(players), 4):

@@ -55,7 +55,7 @@ def nearest_first(players: Ints | None, similarity: Floats, depth: int) -> Neigh
 
 
 def widening(players: Ints | None, similarity: Floats, depth: int) -> Iterator[Neighbours]:
-    """`Search.rings`, where every similarity is known."""
+    """`Search.nearest`, where every similarity is known."""
     while True:
         yield (near := nearest_first(players, similarity, depth))
         if len(near[0]) < depth:
