@@ -1,6 +1,5 @@
 """One run of the coach: match tables, league, study, a method's advice, and the result."""
 
-import logging
 from dataclasses import replace
 from functools import partial
 
@@ -19,13 +18,12 @@ from playwise.coaching.results import Advice, Coaching, Comparison, Finding, Tea
 from playwise.coaching.settings import CoachSettings
 from playwise.coaching.study import Study
 from playwise.core.errors import PlaywiseError
+from playwise.core.notes import inform, warn
 from playwise.core.progress import silent
 from playwise.sources.matches.game import GameSpec
 from playwise.sources.matches.schema_inference import infer_game
 from playwise.sources.matches.tables import MatchTables
 from playwise.sources.tables.simulated import is_simulated
-
-logger = logging.getLogger(__name__)
 
 
 def coach_tables(
@@ -127,17 +125,16 @@ def _changes_advised(full: Study, earlier: MatchTables) -> dict[str, list[Advice
 
 def _note_missing_data(study: Study) -> None:
     if not study.teams:
-        logger.warning(
-            "No roster has %d matches together; the most is %d. Ask about a line-up with --team or --roster, "
-            "or lower the threshold with --set coach.min_matches=N.",
-            study.settings.min_matches,
-            study.league.roster_matches.max(),
+        warn(
+            f"No roster has {study.settings.min_matches} matches together; "
+            f"the most is {study.league.roster_matches.max()}. Ask about a line-up with --team or --roster, "
+            "or lower the threshold with --set coach.min_matches=N."
         )
         return
     kept = {profile.name for profile, _, _ in study.clusters}
     for profile in study.game.profiles:
         if profile.name not in kept:
-            logger.info('The profile "%s" is left out: the matches hold nothing for it.', profile.name)
+            inform(f'The profile "{profile.name}" is left out: the matches hold nothing for it.')
     is_unmeasured = all(np.isnan(team.learning_rate) for team in study.teams)
     if study.options.goal == "learning-rate" and study.eligible and is_unmeasured:
         raise PlaywiseError(

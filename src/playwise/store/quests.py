@@ -9,37 +9,23 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from playwise.sources.parse.times import TIME
-from playwise.sources.tables.catalog import FEATURE
+from playwise.sources.tables.catalog import CATALOG_SCHEMA, FEATURE
 from playwise.store import state
 from playwise.store.bulk_insert import upsert
 from playwise.store.frames import columns_of, json_rows
 from playwise.store.schema import quests, to_json
 
-_FIELDS = pl.Schema(
-    {
-        "quest_id": pl.String(),
-        "name": pl.String(),
-        "difficulty": pl.Float64(),
-        "available": pl.Boolean(),
-        "available_from": TIME,
-        "available_until": TIME,
-        "min_level": pl.Float64(),
-        "requires": pl.List(pl.String),
-        "repeat_after": pl.Float64(),
-    }
-)
-
 
 def catalog_frame(rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
     """As `read_catalog` reads it, from rows that have their other values under `features`."""
-    fields = pl.DataFrame({name: [row.get(name) for row in rows] for name in _FIELDS}, _FIELDS)
+    fields = pl.DataFrame({name: [row.get(name) for row in rows] for name in CATALOG_SCHEMA}, CATALOG_SCHEMA)
     return fields.with_columns(columns_of([row.get("features", {}) for row in rows], FEATURE))
 
 
 def put(connection: Connection, frame: pl.DataFrame) -> int:
     """Add or replace quests, and count those that were new or changed."""
-    fields = json_rows(frame.select(_FIELDS.names()).with_columns(pl.col(TIME).dt.epoch("us")))
-    features = json_rows(frame.drop(_FIELDS.names()), FEATURE) or [{}] * frame.height
+    fields = json_rows(frame.select(CATALOG_SCHEMA.names()).with_columns(pl.col(TIME).dt.epoch("us")))
+    features = json_rows(frame.drop(CATALOG_SCHEMA.names()), FEATURE) or [{}] * frame.height
     given = {
         row.pop("quest_id"): to_json(row | {"features": own})
         for row, own in zip(fields, features, strict=True)

@@ -1,6 +1,5 @@
 """Putting a fit's data on the workers of a Dask cluster. docs/cluster.md says what runs where."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,6 +10,7 @@ import numpy as np
 from playwise.cluster.connection import connected, wait_for_workers
 from playwise.cluster.file_batches import File, files_of
 from playwise.config.settings import Settings
+from playwise.core.notes import inform
 from playwise.quests.data.attempts import PlayLog
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.catalog import read_catalog
@@ -27,8 +27,6 @@ from playwise.workflows.training_data import (
 if TYPE_CHECKING:
     from distributed import Client
 
-logger = logging.getLogger(__name__)
-
 
 @contextmanager
 def training_data_on_cluster(
@@ -38,7 +36,7 @@ def training_data_on_cluster(
     files = None if is_export(log, options) else files_of(log)
     with connected(address) as client:
         if files is None:
-            logger.info("Workers read only plain logs in files, so this one is read here and sent to them.")
+            inform("Workers read only plain logs in files, so this one is read here and sent to them.")
             yield _send(client, read_training_data(log, catalog, settings, options, seed))
         else:
             yield read_on_workers(client, files, catalog, settings, options, seed)

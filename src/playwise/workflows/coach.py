@@ -1,6 +1,5 @@
 """Coaching from files: read the matches, run the coach, and write the page and the game file."""
 
-import logging
 from os import PathLike
 from pathlib import Path
 
@@ -10,13 +9,12 @@ from playwise.coaching.results import Coaching
 from playwise.coaching.settings import CoachSettings
 from playwise.core.errors import PlaywiseError
 from playwise.core.files import write_text
+from playwise.core.notes import inform
 from playwise.sources.matches.destiny import are_reports
 from playwise.sources.matches.game_file import game_text
 from playwise.sources.matches.reader import read_matches
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.reader import Source, Sources
-
-logger = logging.getLogger(__name__)
 
 
 def coach_files(
@@ -36,22 +34,22 @@ def coach_files(
             f"{write_game} exists, and may hold your edits.", "Remove it, or choose another name."
         )
     if game is None and are_reports(matches):
-        logger.info("These are Bungie's match reports, so the game is destiny2.")
+        inform("These are Bungie's match reports, so the game is destiny2.")
         game = "destiny2"
     tables, spec = read_matches(
         matches, game, reading, modes=settings.modes, weapon_kills=weapon_kills, weapons=weapons
     )
     if write_game is not None:
         write_text(write_game, game_text(spec))
-        logger.info("Wrote the game file %s.", write_game)
+        inform(f"Wrote the game file {write_game}.")
 
     result = coach_tables(tables, spec, settings, options)
     if result.summary:
         handled = "; ".join(f"{reason}: {count:,}" for reason, count in result.summary.items())
-        logger.info("Handled: %s.", handled)
+        inform(f"Handled: {handled}.")
     if out is not None:
         from playwise.reports.coach import coach_page
 
         write_text(out, coach_page(result))
-        logger.info("Wrote the page %s.", out)
+        inform(f"Wrote the page {out}.")
     return result

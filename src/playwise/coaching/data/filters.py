@@ -1,6 +1,5 @@
 """Choosing rows: the game file's filters, and the settings' dates, modes and patches."""
 
-import logging
 import operator
 from datetime import date
 
@@ -8,11 +7,10 @@ import polars as pl
 
 from playwise.coaching.settings import CoachSettings
 from playwise.core.errors import PlaywiseError, suggest
+from playwise.core.notes import inform
 from playwise.sources.bungie.reports import WANTED
 from playwise.sources.matches.game import GameSpec, RowFilter
 from playwise.sources.matches.tables import has
-
-logger = logging.getLogger(__name__)
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -51,7 +49,7 @@ def passing_rows(frame: pl.DataFrame, game: GameSpec, settings: CoachSettings) -
 def note_patches(frame: pl.DataFrame, settings: CoachSettings) -> None:
     narrowed = settings.since or settings.until or settings.patches
     if not narrowed and has(frame, "patch") and (patches := frame["patch"].drop_nulls().n_unique()) > 1:
-        logger.info("The matches span %d patches; --since DATE keeps old ones out.", patches)
+        inform(f"The matches span {patches} patches; --since DATE keeps old ones out.")
 
 
 def unfiltered(game: GameSpec, settings: CoachSettings) -> tuple[GameSpec, CoachSettings]:

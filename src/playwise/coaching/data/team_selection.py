@@ -1,6 +1,5 @@
 """Finding the teams that `--team` and `--roster` name."""
 
-import logging
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -10,10 +9,9 @@ from playwise.coaching.data.league import League
 from playwise.coaching.data.teams import Team, name_column, new_team
 from playwise.core.arrays import Ints
 from playwise.core.errors import PlaywiseError, nearest
+from playwise.core.notes import warn
 from playwise.sources.matches.game import LARGEST_TEAM, SMALLEST_TEAM
 from playwise.sources.matches.tables import has, positions
-
-logger = logging.getLogger(__name__)
 
 Gather = Callable[[Ints], list[Team]]
 """`gather_teams` for these roster numbers."""
@@ -93,7 +91,7 @@ def find_line_up(league: League, roster: str | Sequence[str], gather: Gather) ->
     if len(unknown) == len(codes):
         raise PlaywiseError(f"None of the roster is in the matches: {', '.join(unknown)}.", "Check the ids.")
     for player in unknown:
-        logger.warning("No match has the player %s, who is taken to be new.", player)
+        warn(f"No match has the player {player}, who is taken to be new.")
     ordered = sorted(codes)
     players = np.array([codes[id] for id in ordered])
     number = league.roster_of(players)

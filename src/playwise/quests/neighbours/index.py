@@ -1,6 +1,5 @@
 """Nearest neighbours: an exact scan, or among many players a faiss index with exact re-ranking."""
 
-import logging
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -8,13 +7,12 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints, top_k
+from playwise.core.notes import warn
 from playwise.quests.data.tensor_slices import Slicing
 from playwise.quests.data.training import Learned
 from playwise.quests.models.protocol import Fit
 from playwise.quests.neighbours.kernels import NOISE
 from playwise.quests.neighbours.scorer import Column, Neighbours, Search, column_of, nearest_first, widening
-
-logger = logging.getLogger(__name__)
 
 FEWEST_PLAYERS = 20_000
 """Below this, a request compares with every player."""
@@ -137,7 +135,7 @@ class IndexedSearch(ExactSearch):
             if (share := recall(found, nearest)) >= _RECALL:
                 break
         else:
-            logger.warning("The index finds only %.0f%% of a player's nearest neighbours.", 100 * share)
+            warn(f"The index finds only {100 * share:.0f}% of a player's nearest neighbours.")
         return effort
 
 

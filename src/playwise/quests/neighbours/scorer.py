@@ -1,6 +1,5 @@
 """From similar players to quests: the part that `neighbours`, `matrix` and `tensor` share."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +8,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from playwise.core.arrays import Floats, Ints, top_k
+from playwise.core.notes import inform
 from playwise.quests.data.attempts import ABANDON, COMPLETE, Attempts, PlayLog
 from playwise.quests.data.tensor_slices import Pattern, Slicing
 from playwise.quests.data.training import Learned
@@ -17,8 +17,6 @@ from playwise.quests.neighbours import kernels
 from playwise.quests.queries import Query
 from playwise.quests.reasons import Reason
 from playwise.quests.settings import SimilaritySettings
-
-logger = logging.getLogger(__name__)
 
 Column: TypeAlias = tuple[Ints, Floats]
 """One player's part of the tensor: their quests, and (quests, slices) values."""
@@ -42,7 +40,7 @@ def inverse_lengths(squares: Floats) -> Floats:
 
 def clamped(rank: int, most: int, *, asked: bool, what: str) -> int:
     if rank > most and asked:
-        logger.info("%s %d is more than the data allows, so it is %d.", what, rank, most)
+        inform(f"{what} {rank} is more than the data allows, so it is {most}.")
     return min(rank, most)
 
 

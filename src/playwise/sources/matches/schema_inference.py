@@ -1,17 +1,15 @@
 """A game file for a plain match table, guessed from its columns."""
 
-import logging
 import re
 from collections.abc import Mapping
 
 import polars as pl
 
+from playwise.core.notes import inform
 from playwise.sources.matches.fields import MATCH_FIELDS
 from playwise.sources.matches.game import GameSpec, Profile
 from playwise.sources.matches.tables import MatchTables, has
 from playwise.sources.tables.fields import words
-
-logger = logging.getLogger(__name__)
 
 _SAMPLE = 20_000
 _MOST_RATES = 8
@@ -72,11 +70,11 @@ def infer_game(tables: MatchTables, mapping: Mapping[str, str]) -> GameSpec:
 
     used = {name for profile in profiles for name in (profile.category, *profile.shares, *profile.rates)}
     left_out = [name for name in extras if name not in used]
-    logger.info("Inferred profiles: %s.", "; ".join(map(_described, profiles)) or "none")
+    inform(f"Inferred profiles: {'; '.join(map(_described, profiles)) or 'none'}.")
     if left_out:
         more = f" and {len(left_out) - 12} more" if len(left_out) > 12 else ""
-        logger.info("Not used: %s%s.", ", ".join(left_out[:12]), more)
-    logger.info("To change these, write a game file with --write-game FILE.toml and edit it.")
+        inform(f"Not used: {', '.join(left_out[:12])}{more}.")
+    inform("To change these, write a game file with --write-game FILE.toml and edit it.")
     return GameSpec(columns=dict(mapping), profiles=tuple(profiles))
 
 

@@ -50,7 +50,7 @@ _FIELDS = (
         choices={"daily": "86400", "weekly": "604800"},
     ),
 )
-_SCHEMA = {field.name: dtype_of(field) for field in _FIELDS}
+CATALOG_SCHEMA = pl.Schema({field.name: dtype_of(field) for field in _FIELDS})
 
 
 def read_catalog(source: Source, options: ReadOptions) -> pl.DataFrame:
@@ -61,7 +61,7 @@ def read_catalog(source: Source, options: ReadOptions) -> pl.DataFrame:
     if quests.height < frame.height:
         _check_repeats_agree(frame)
     features = [_feature(column) for column in quests if column.name.startswith(EXTRA)]
-    return quests.select(*_SCHEMA, *features)
+    return quests.select(*CATALOG_SCHEMA, *features)
 
 
 def catalog_alone(options: ReadOptions) -> ReadOptions:
@@ -83,7 +83,7 @@ def complete_catalog(catalog: pl.DataFrame | None, plays_frame: pl.DataFrame, ro
         if column is None or column.name in columns:
             column = _feature(logged[EXTRA + header])
         columns[column.name] = column
-    found = pl.concat([pl.DataFrame(schema=_SCHEMA), pl.DataFrame(columns)], how="diagonal")
+    found = pl.concat([pl.DataFrame(schema=CATALOG_SCHEMA), pl.DataFrame(columns)], how="diagonal")
     if catalog is None:
         return found
     if "difficulty" in columns and catalog["difficulty"].count():
