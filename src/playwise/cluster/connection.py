@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 _SECONDS_TO_CONNECT, _SECONDS_FOR_A_WORKER = 10.0, 30.0
+_SECONDS_TO_ANSWER = 120.0
 
 
 @contextmanager
@@ -44,11 +45,11 @@ def connected(address: str) -> Iterator["Client"]:
 
 
 def worker_addresses(client: "Client") -> list[str]:
-    """The current workers. Raises CancelledError if the scheduler is lost."""
+    """The current workers. Raises CancelledError if the scheduler is lost, or no longer answers."""
     if client.status != "running":
         raise CancelledError
     try:
-        return sorted(client.nthreads())
+        return sorted(client.nthreads(callback_timeout=_SECONDS_TO_ANSWER))
     except OSError as error:
         raise CancelledError from error
 
