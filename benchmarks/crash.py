@@ -1,4 +1,4 @@
-"""Kill the service with SIGKILL under load, and compare its database with what its clients were told.
+"""SIGKILL the service or PostgreSQL under load, and compare the database with what clients were told.
 
 python -m benchmarks.crash [--kills 20] [--database sqlite|postgresql]
 """
@@ -23,6 +23,8 @@ FAULTS = ("lost events", "doubled events", "partial batches", "lost offers", "mo
 _CLIENTS, _BATCH, _QUESTS, _MOST_TURNS = 4, 20, 60, 5000
 _ARMS = ("random", "popular", "tensor")
 _MOMENTS = ("fitting", "uploading", "fitting", "swapped", "load")
+_VICTIMS = ({"database"}, {"service"}, {"service", "database"})
+"""Three against five moments, so that 15 rounds have every pair."""
 _RUNNING = "SELECT seq FROM refits WHERE status = 'running'"
 _PENDING = "SELECT seq FROM refits WHERE finished_at IS NULL"
 _STAGED = "SELECT version FROM fits WHERE status = 'staged'"
@@ -39,7 +41,7 @@ class Game:
         self.arms: set[tuple[str, str]] = set()
         self.errors = 0
 
-    def play(self, stop: threading.Event) -> None:
+    def play(self, stop: threading.Event, *, may_be_unavailable: bool = False) -> None:
         for _ in range(_MOST_TURNS):
             if stop.is_set():
                 return
@@ -47,8 +49,9 @@ class Game:
                 self.turn()
             except httpx.TransportError:
                 return
-            except httpx.HTTPStatusError:
-                self.errors += 1
+            except httpx.HTTPStatusError as error:
+                self.errors += not (may_be_unavailable and error.response.status_code == 503)
+                stop.wait(0.05)
 
     def turn(self) -> None:
         # Clients share players, and new ones keep coming.
@@ -98,9 +101,14 @@ def audit(db: str, clients: list[Game]) -> Counter[str]:
     return Counter(dict(zip(FAULTS, counts, strict=True)))
 
 
-def crash(db: str, folder: Path, kills: int, longest: float, seed: int = 0) -> dict[str, object]:
-    """Each life ends at the next of `_MOMENTS`, or up to `longest` seconds after it."""
-    rng, faults, in_refit, in_upload = random.Random(seed), Counter[str](), 0, 0
+def crash(
+    db: str, folder: Path, kills: int, longest: float, seed: int = 0, cluster: Cluster | None = None
+) -> dict[str, object]:
+    """Each round ends at the next of `_MOMENTS`, or up to `longest` seconds after it.
+
+    With the `cluster` that holds `db`, the `_VICTIMS` take turns. Otherwise only the service is killed.
+    """
+    rng, faults, killed, in_refit, in_upload = random.Random(seed), Counter[str](), Counter[str](), 0, 0
     with Server(
         db, folder / "service.log", "--set", "service.log_requests=false", "--set", "service.model=popular"
     ) as server:
@@ -110,20 +118,33 @@ def crash(db: str, folder: Path, kills: int, longest: float, seed: int = 0) -> d
         plan = {"id": "crash", "audience": "all", "arms": [{"name": arm, "model": arm} for arm in _ARMS]}
         server.call("POST", "/v1/experiments", plan)
         for kill in range(kills):
-            stop, before = threading.Event(), _batches(clients)
+            stop, victims = threading.Event(), _VICTIMS[kill % len(_VICTIMS)] if cluster else {"service"}
             with ThreadPoolExecutor(_CLIENTS) as pool:
-                playing = [pool.submit(client.play, stop) for client in clients]
+                playing = [
+                    pool.submit(client.play, stop, may_be_unavailable="database" in victims)
+                    for client in clients
+                ]
                 try:
-                    until(lambda before=before: _batches(clients) > before + _CLIENTS, "load")
+                    _await_load(clients)
                     _await_moment(_MOMENTS[kill % len(_MOMENTS)], server, db, rng.uniform(0, longest))
-                    server.kill()
+                    lost = query(db, _RUNNING)
+                    in_upload += bool(query(db, _STAGED))
+                    if "database" in victims:
+                        cluster.kill()
+                    if "service" in victims:
+                        server.kill()
+                    if "database" in victims:
+                        cluster.start()
+                    if "service" not in victims:
+                        _await_load(clients)  # It must recover by itself.
                 finally:
                     stop.set()
                 for each in playing:
                     each.result()
-            in_refit += bool(lost := query(db, _RUNNING))
-            in_upload += bool(query(db, _STAGED))
-            server.start()
+            killed.update(victims)
+            in_refit += bool(lost)
+            if "service" in victims:
+                server.start()
             server.wait()
             until(lambda lost=lost: not set(lost) & set(query(db, _RUNNING)), "the lost refit to be noticed")
             faults |= audit(db, clients)
@@ -133,6 +154,8 @@ def crash(db: str, folder: Path, kills: int, longest: float, seed: int = 0) -> d
         sizes = [arm["players"] for arm in server.call("GET", "/v1/experiments")["experiments"][0]["arms"]]
     return {
         "kills": kills,
+        "of the service": killed["service"],
+        "of PostgreSQL": killed["database"],
         "during a refit": in_refit,
         "during its upload": in_upload,
         "refits done": len(query(db, "SELECT seq FROM refits WHERE status = 'done'")),
@@ -140,6 +163,11 @@ def crash(db: str, folder: Path, kills: int, longest: float, seed: int = 0) -> d
         "stored events": query(db, "SELECT count(*) FROM events")[0][0],
         "buckets": sizes,
     } | {name: faults[name] for name in FAULTS}
+
+
+def _await_load(clients: list[Game]) -> None:
+    before = _batches(clients)
+    until(lambda: _batches(clients) > before + _CLIENTS, "load")
 
 
 def _await_moment(moment: str, server: Server, db: str, delay: float) -> None:
@@ -168,12 +196,9 @@ def main() -> None:
     for kind in arguments.database or ("sqlite", "postgresql"):
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            db = (
-                str(folder / "game.db")
-                if kind == "sqlite"
-                else new_database(stack.enter_context(Cluster()).url)
-            )
-            found = crash(db, folder, arguments.kills, arguments.seconds)
+            cluster = stack.enter_context(Cluster()) if kind == "postgresql" else None
+            db = new_database(cluster.url) if cluster else str(folder / "game.db")
+            found = crash(db, folder, arguments.kills, arguments.seconds, cluster=cluster)
         print(json.dumps({"database": kind} | found), flush=True)
         sound &= not any(found[name] for name in FAULTS)
     if not sound:

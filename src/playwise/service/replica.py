@@ -4,6 +4,7 @@ import asyncio
 import logging
 import secrets
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection
 
 from playwise.config.settings import Settings
+from playwise.core.errors import PlaywiseError
 from playwise.engine.fitting import ModelSpec
 from playwise.engine.live_loop import Engine
 from playwise.service.auth import Authenticator
@@ -23,13 +25,15 @@ from playwise.service.model_loader import ModelLoader
 from playwise.service.refit_scheduler import RefitScheduler
 from playwise.service.shared_cache import SharedCache
 from playwise.store import models, state
-from playwise.store.database import Database, Unavailable
+from playwise.store.database import Database
 from playwise.store.schema import to_micros
 from playwise.store.storage import SqlStorage
 
 logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
+_STOP_SECONDS = 4
+"""How long a stop waits for the background tasks. One that is cut short leaves only an open transaction."""
 _PAGES_AT_ONCE = 3
 
 
@@ -53,6 +57,7 @@ class Replica:
         configured = ModelSpec.of(settings.service.model, base=settings)
         if self._leads:
             database.write(_join, configured, clock())
+        database.use_short_deadlines()
         self.storage = SqlStorage(database, abandon_after=settings.service.abandon_after, clock=clock)
         self.engine = Engine(self.storage, configured, roles=settings.input, seed=seed, clock=clock)
         self.batcher = Batcher(self.engine.offer_all)
@@ -85,8 +90,9 @@ class Replica:
             yield
         finally:
             self.stopping.set()
+            deadline = time.monotonic() + _STOP_SECONDS
             for thread in threads:
-                thread.join()
+                thread.join(max(0, deadline - time.monotonic()))
             self.refitter.close()
 
     def _repeat(self, task: Callable[[], None]) -> None:
@@ -98,7 +104,7 @@ class Replica:
             except Exception as error:
                 # An error that repeats is logged once, and not twice a second.
                 if last_error is not type(error):
-                    logger.error("%s", error, exc_info=not isinstance(error, Unavailable))
+                    logger.error("%s", error, exc_info=not isinstance(error, PlaywiseError))
                 last_error = type(error)
 
 

@@ -1,10 +1,11 @@
-"""Connections and transactions, and all that differs between SQLite and PostgreSQL."""
+"""Connections and transactions, on SQLite or PostgreSQL."""
 
 import os
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from os import PathLike
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
@@ -14,17 +15,26 @@ from sqlalchemy import Connection, exc
 
 from playwise.core.errors import PlaywiseError
 from playwise.core.files import writing
+from playwise.store.urls import URL_REMEDY, parse_url
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _WAIT_SECONDS = 5
+_LONG_WAIT_SECONDS = 3600
+"""For one statement of an import, a migration or a read of the whole log, while the server is alive."""
 _POOL = 16
 _TRIES = 5
 _RETRYABLE_STATES = {"40P01", "40001", "23503"}
 """PostgreSQL's deadlock, and a row whose player was erased meanwhile: a second try settles both."""
 _MIGRATION_LOCK = 0x706C617977697365
-_POSTGRES_OPTIONS = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "10"}
+_BEGIN_WRITE = (
+    # A server that is tuned not to wait for its disk would acknowledge events that it can still lose.
+    "BEGIN; SELECT set_config('synchronous_commit', 'on', true) "
+    "WHERE current_setting('synchronous_commit') = 'off'"
+)
+_BEGIN_SNAPSHOT = f"BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL lock_timeout = '{_WAIT_SECONDS}s'"
+"""These set nothing for the session, since a pooler may give each transaction to another one."""
 _PRAGMAS = (
     "journal_mode=WAL",
     "synchronous=FULL",
@@ -32,6 +42,8 @@ _PRAGMAS = (
     "secure_delete=ON",
     "wal_autocheckpoint=8000",  # Pages. In a service, `checkpoint` should come first.
 )
+
+_in_long_call = ContextVar("in_long_call", default=False)
 
 
 class Unavailable(PlaywiseError):
@@ -67,13 +79,20 @@ class Database:
             pool_use_lifo=True,
             connect_args={"timeout": _WAIT_SECONDS} if self.is_sqlite else {},
         )
-        sa.event.listen(self._engine, "connect", _set_up_sqlite if self.is_sqlite else _set_up_postgres)
         self._writer = threading.Lock()
+        self._wait_seconds = _LONG_WAIT_SECONDS
+        self._watchdog = None
+        if self.is_sqlite:
+            sa.event.listen(self._engine, "connect", _set_up_sqlite)
+        else:
+            from playwise.store import postgres
+
+            self._watchdog = postgres.set_up(self._engine, self._wait_limit)
 
     @classmethod
     def open(cls, where: str | PathLike[str] | None, *, create: bool = True) -> Self:
         """`where` is a URL or a SQLite file; by default $PLAYWISE_DB, or else playwise.db."""
-        url = _url(str(where or os.environ.get("PLAYWISE_DB") or "playwise.db"))
+        url = parse_url(str(where or os.environ.get("PLAYWISE_DB") or "playwise.db"))
         if url.get_backend_name() == "sqlite" and not (file := Path(url.database or "")).exists():
             if not create:
                 raise PlaywiseError(f"There is no database {file}.", "Name it with --db.")
@@ -86,6 +105,8 @@ class Database:
             raise PlaywiseError(
                 "PostgreSQL's driver is not installed.", 'In a checkout, run: pip install ".[postgres]"'
             ) from None
+        except exc.ArgumentError as error:
+            raise PlaywiseError(f"The database's URL cannot be read: {error}.", URL_REMEDY) from None
         try:
             database.migrate()
         except BaseException:
@@ -94,6 +115,8 @@ class Database:
         return database
 
     def close(self) -> None:
+        if self._watchdog:
+            self._watchdog.close()
         self._engine.dispose()
 
     def __enter__(self) -> Self:
@@ -108,15 +131,34 @@ class Database:
             return str(self.url.database)
         return self.url.set(drivername="postgresql", query={}).render_as_string()
 
+    def use_short_deadlines(self) -> None:
+        """For a service, whose callers are waiting. Only a `snapshot` or a `long_call` may still be slow."""
+        self._wait_seconds = _WAIT_SECONDS
+
+    @contextmanager
+    def long_call(self) -> Iterator[None]:
+        token = _in_long_call.set(True)
+        try:
+            yield
+        finally:
+            _in_long_call.reset(token)
+
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         """Each statement stands alone."""
+        if self._watchdog and self._watchdog.is_silent():
+            raise Unavailable("it does not answer")
         try:
             with self._engine.connect() as connection:
                 yield connection
         except exc.TimeoutError as error:
             raise Unavailable("every connection is busy") from error
         except exc.DBAPIError as error:
+            if _state(error) == "22P05":  # Untranslatable character.
+                raise PlaywiseError(
+                    "The database's encoding is not UTF-8, and cannot hold a character that was given.",
+                    "Export the database, and import that into a UTF-8 one.",
+                ) from error
             if isinstance(error, exc.IntegrityError | exc.DataError) or _state(error) in _RETRYABLE_STATES:
                 raise
             if isinstance(error, exc.ProgrammingError) and _state(error) != "42501":  # No permission.
@@ -130,8 +172,8 @@ class Database:
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
         """Every statement sees the database as it was at the first. Writers go on meanwhile."""
-        with self.connect() as connection:
-            connection.exec_driver_sql("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+        with self.long_call(), self.connect() as connection:
+            connection.exec_driver_sql("BEGIN" if self.is_sqlite else _BEGIN_SNAPSHOT)
             yield connection
 
     def write(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -140,7 +182,7 @@ class Database:
             try:
                 with self._write_lock(), self.connect() as connection:
                     # Where `work` fails, the pool rolls the connection back.
-                    connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+                    connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN_WRITE)
                     result = work(connection, *args, **kwargs)
                     connection.exec_driver_sql("COMMIT")
                     return result
@@ -204,8 +246,16 @@ class Database:
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
 
-        if self.read(version) != (head := scripts.get_current_head()):
+        stored, head = self.read(version), scripts.get_current_head()
+        if not self.is_sqlite:
+            from playwise.store import postgres
+
+            self.read(postgres.check_encoding, str(self), is_new=stored is None)
+        if stored != head:
             self.write(upgrade)
+
+    def _wait_limit(self) -> float:
+        return _LONG_WAIT_SECONDS if _in_long_call.get() else self._wait_seconds
 
     @contextmanager
     def _write_lock(self) -> Iterator[None]:
@@ -225,31 +275,6 @@ def _state(error: exc.DBAPIError) -> str | None:
     return getattr(error.orig, "sqlstate", None)
 
 
-def _url(where: str) -> sa.URL:
-    remedy = "Give a file such as game.db, or postgresql://USER:PASSWORD@HOST/NAME."
-    try:
-        url = sa.make_url(where) if "://" in where else sa.URL.create("sqlite", database=where)
-    except (exc.ArgumentError, ValueError):
-        raise PlaywiseError("The database's URL cannot be read.", remedy) from None
-    backend = url.get_backend_name()
-    if backend in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg", query=_POSTGRES_OPTIONS | dict(url.query))
-    if backend != "sqlite":
-        raise PlaywiseError(f'Playwise runs on SQLite and PostgreSQL, not on "{backend}".', remedy)
-    if url.database in (None, "", ":memory:"):
-        raise PlaywiseError("A database in memory would lose what it acknowledged.", remedy)
-    return sa.URL.create("sqlite", database=str(Path(url.database or "").expanduser().absolute()))
-
-
 def _set_up_sqlite(connection: Any, _: object) -> None:
     for pragma in _PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
-
-
-def _set_up_postgres(connection: Any, _: object) -> None:
-    # A server that is tuned not to wait for its disk would acknowledge events that it can still lose.
-    connection.execute(
-        "SELECT set_config('synchronous_commit', 'on', false) "
-        "WHERE current_setting('synchronous_commit') = 'off'"
-    )
-    connection.commit()
