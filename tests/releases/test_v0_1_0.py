@@ -42,7 +42,8 @@ def part_like(expected, value):
 def assert_same_export(folder):
     for table in EXPORTED:
         released = pl.read_parquet(RELEASE / "export" / f"{table}.parquet")
-        assert pl.read_parquet(folder / f"{table}.parquet").select(released.columns).equals(released), table
+        written = pl.read_parquet(folder / f"{table}.parquet").select(released.columns)
+        assert written.cast(released.schema).equals(released), table  # An enum may have gained values.
     released, written = recorded("export/manifest"), json.loads((folder / "manifest.json").read_text())
     for key in ("rows", "experiments", "enrolled", "promoted", "game", "weapons", "simulated"):
         assert part_like(released[key], written[key]) == released[key], key

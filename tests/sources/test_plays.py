@@ -22,8 +22,10 @@ def test_the_frame_always_has_every_field(plays, caplog):
         "time": pl.Datetime("us", "UTC"),
         "outcome": pl.Enum(OUTCOMES),
         "player_level": pl.Float64,
-        "type": pl.Enum(["attempt", "start", "activity"]),
+        "type": pl.Enum(["attempt", "start", "activity", "purchase"]),
         **dict.fromkeys(["event_id", "attempt_id", "offer_id", "experiment_id", "arm"], pl.String),
+        "revenue": pl.Float64,
+        "currency": pl.String,
     }
     assert log.frame.select("outcome", "type").rows() == [(None, "attempt")] * 2
     assert caplog.messages == ['Columns of the play log: player_id is "user", quest_id is "level".']
@@ -86,7 +88,7 @@ def game():
                 "nth": [row % 10 + 1 for row in rows],
                 "in_list": [int(row % 3 > 0) for row in rows],
                 "always": [1] * 40,
-                "revenue_usd": [row % 7 for row in rows],
+                "price_usd": [row % 7 for row in rows],
                 "note": [f"n{row}" for row in rows],
             }
         ),
@@ -98,13 +100,13 @@ def test_roles():
     assert assign_roles(game(), InputSettings()) == Roles(
         aspects=("damage", "health lost"),
         features=("enemies", "biome"),
-        context=("nth", "in_list", "always", "revenue_usd", "note"),
+        context=("nth", "in_list", "always", "price_usd", "note"),
     )
 
 
 def test_roles_by_settings(refusal):
-    roles = assign_roles(game(), InputSettings(aspects=("Revenue USD",), context=("biome",)))
-    assert (roles.aspects, roles.features) == (("revenue_usd",), ("enemies",))
+    roles = assign_roles(game(), InputSettings(aspects=("Price USD",), context=("biome",)))
+    assert (roles.aspects, roles.features) == (("price_usd",), ("enemies",))
     assert '"damage"?' in refusal(assign_roles, game(), InputSettings(aspects=("damag",)))
     assert "holds text" in refusal(assign_roles, game(), InputSettings(aspects=("note",)))
 
@@ -128,3 +130,21 @@ def test_real_logs_need_no_flag(shared_data, folder, counts, features, context):
     assert (frame.height, frame["player_id"].n_unique(), frame["quest_id"].n_unique()) == counts
     roles = assign_roles(frame, InputSettings())
     assert (len(roles.features), roles.context) == (features, context)
+
+
+def test_a_row_with_revenue_and_no_quest_is_a_purchase(plays):
+    text = "player,quest,revenue,currency\na,q,,\na,,4.99,EUR\na,,-4.99,EUR\na,,0,\nb,q,2,USD\n"
+    assert plays(text).frame.select("type", "revenue", "currency").rows() == [
+        ("attempt", None, None),
+        ("purchase", 4.99, "EUR"),
+        ("purchase", -4.99, "EUR"),
+        ("activity", 0, None),
+        ("attempt", 2, "USD"),
+    ]
+
+
+def test_gold_is_no_currency_and_a_named_aspect_no_revenue(plays):
+    assert plays("player,quest,currency\na,q,30\n").frame["extra:currency"].to_list() == [30]
+    frame = pl.DataFrame({"player": ["a"], "quest": ["q"], "revenue": [3]})
+    named = read_plays(frame, ReadOptions(settings=InputSettings(aspects=("Revenue",)))).frame
+    assert named.select("revenue", "extra:revenue").rows() == [(None, 3)]

@@ -154,7 +154,7 @@ def test_exports_that_cannot_be_trusted_are_refused(cli, files, tmp_path):
     (out / "offers.parquet").write_bytes(b"cut short")
     assert "offers.parquet is missing or has changed" in cli("import", out, "--db", db).err
     manifest = json.loads((out / "manifest.json").read_text())
-    (out / "manifest.json").write_text(json.dumps(manifest | {"version": 2}))
+    (out / "manifest.json").write_text(json.dumps(manifest | {"version": 99}))
     assert "Upgrade Playwise" in cli("import", out, "--db", db).err
 
 

@@ -10,6 +10,7 @@ import polars as pl
 from playwise.cluster.reading import BATCH_ROWS, ROW, Batches
 from playwise.core.blocks import Blocks
 from playwise.core.errors import PlaywiseError
+from playwise.core.events import QUEST_TYPES
 from playwise.quests.data.attempts import in_order
 from playwise.quests.data.future_rows import earliest_attempt, is_future
 from playwise.sources.bad_rows import note_skipped
@@ -104,7 +105,7 @@ def _sample_players(frame: pl.DataFrame, kept: pl.Expr, step: int) -> pl.Series:
 
 def _by_player(frame: pl.DataFrame, cuts: pl.Series, has_starts: bool) -> list[pl.DataFrame]:
     unused = [] if has_starts else ["event_id", "attempt_id"]
-    rows = frame.drop("offer_id", *unused).filter(pl.col("type") != "activity")
+    rows = frame.drop("offer_id", *unused).filter(pl.col("type").is_in(QUEST_TYPES))
     return _partition(rows, cuts.search_sorted(rows["player_id"], "right"), len(cuts) + 1)
 
 

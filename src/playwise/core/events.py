@@ -13,9 +13,11 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, get_args, get
 from playwise.core.errors import PlaywiseError, suggest
 
 Outcome: TypeAlias = Literal["complete", "fail", "abandon"]
-EventType: TypeAlias = Literal["attempt", "start", "activity"]
+EventType: TypeAlias = Literal["attempt", "start", "activity", "purchase"]
 OUTCOMES: tuple[str, ...] = get_args(Outcome)
 TYPES: tuple[str, ...] = get_args(EventType)
+QUEST_TYPES = ("attempt", "start")
+"""The types of event that are about a quest, and must name one."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -23,7 +25,7 @@ class Event:
     """A row of a play log. An annotation's text is the field's description in the OpenAPI document."""
 
     player_id: str
-    quest_id: Annotated[str | None, "Required, except for activity."] = None
+    quest_id: Annotated[str | None, "Required for an attempt or a start."] = None
     time: Annotated[datetime | None, "When it happened. Without one it cannot count for retention."] = None
     outcome: Outcome | None = None
     player_level: float | None = None
@@ -33,6 +35,8 @@ class Event:
     offer_id: str | None = None
     experiment_id: str | None = None
     arm: str | None = None
+    revenue: Annotated[float | None, "Real money, in whole units such as 4.99. A refund is negative."] = None
+    currency: Annotated[str | None, "Of the revenue, as a code such as EUR."] = None
     aspects: Mapping[str, float] = field(default_factory=dict)
     """The game's own numbers, which models train on."""
     context: Mapping[str, Any] = field(default_factory=dict)
@@ -50,12 +54,12 @@ class Event:
             return f'there is no type "{self.type}"', suggest(self.type, TYPES)
         if self.outcome is not None and self.outcome not in OUTCOMES:
             return f'there is no outcome "{self.outcome}"', suggest(self.outcome, OUTCOMES)
-        if not self.quest_id and self.type != "activity":
+        if not self.quest_id and self.type in QUEST_TYPES:
             return "quest_id is blank", "Fill it in, or give the event the type activity."
         if self.time is not None and self.time.utcoffset() is None:
             return "its time has no zone", "Give the time in UTC or with its offset."
-        if not all(map(math.isfinite, (self.player_level or 0, *self.aspects.values()))):
-            return "its level or an aspect is not a finite number", "Leave out a value that is not known."
+        if not all(map(math.isfinite, (self.player_level or 0, self.revenue or 0, *self.aspects.values()))):
+            return "its level, revenue or an aspect is not a finite number", "Leave out what is not known."
         return None
 
 

@@ -13,7 +13,7 @@ import polars as pl
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from playwise.core.events import EVENT_FIELDS, Event
+from playwise.core.events import EVENT_FIELDS, QUEST_TYPES, Event
 from playwise.engine.histories import EventHistory, plays_frame
 from playwise.sources.tables import start_pairing
 from playwise.sources.tables.reader import EXTRA
@@ -87,13 +87,17 @@ def history(
     steps = {
         at: start_pairing.Step(_moment(row), at, row.type == "start", player, row.quest_id, row.attempt_id)
         for at, row in enumerate(rows)
-        if row.type != "activity"
+        if row.type in QUEST_TYPES
     }
     for at in start_pairing.unended(steps.values()):
         start, arrival = found[at]
         if min(steps[at].moment, arrival) < to_micros(overdue):
             ended = replace(
-                start, event_id=start.event_id + start_pairing.SUFFIX, type="attempt", outcome="abandon"
+                start,
+                event_id=start.event_id + start_pairing.SUFFIX,
+                type="attempt",
+                outcome="abandon",
+                revenue=None,
             )
             found.append((ended, arrival))
     return found
@@ -122,13 +126,17 @@ def _moment(row: sa.Row[*tuple[Any, ...]]) -> int:
 
 def _abandons(stored: pl.DataFrame, overdue: datetime) -> pl.DataFrame:
     is_start = pl.col("type") == "start"
-    rows = stored.with_row_index("row").filter(is_start.any().over("player_id"), pl.col("type") != "activity")
+    of_quest = pl.col("type").is_in(QUEST_TYPES)
+    rows = stored.with_row_index("row").filter(is_start.any().over("player_id"), of_quest)
     moment = pl.coalesce("time", "received_at").dt.epoch("us")
     steps = rows.select(moment, "row", is_start, "player_id", "quest_id", "attempt_id").iter_rows()
     unended = start_pairing.unended(map(start_pairing.Step._make, steps))
     left = stored[pl.Series(unended, dtype=pl.UInt32)]
     return left.filter(pl.min_horizontal("time", "received_at") < overdue).with_columns(
-        pl.col("event_id") + start_pairing.SUFFIX, type=pl.lit("attempt"), outcome=pl.lit("abandon")
+        pl.col("event_id") + start_pairing.SUFFIX,
+        type=pl.lit("attempt"),
+        outcome=pl.lit("abandon"),
+        revenue=pl.lit(None, pl.Float64),
     )
 
 

@@ -43,4 +43,9 @@ _VERSION_1: dict[str, dict[str, pl.DataType]] = {
     "erased": {"digest": pl.Binary()},
 }
 
-SCHEMAS = {1: _VERSION_1}
+_VERSION_2 = _VERSION_1 | {
+    "events": _VERSION_1["events"] | {"revenue": _NUMBER, "currency": _TEXT},
+    "assignments": _VERSION_1["assignments"] | {"forced": pl.Boolean(), "context": _TEXT},
+}
+
+SCHEMAS = {1: _VERSION_1, 2: _VERSION_2}

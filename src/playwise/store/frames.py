@@ -40,9 +40,10 @@ def read_frame(
 
 
 def write_frame(connection: Connection, table: sa.Table, frame: pl.DataFrame) -> Counter[str]:
-    """Store a frame like `read_frame`'s, and count as `insert_owned` does."""
+    """Store a frame like `read_frame`'s, and count as `insert_owned` does. A missing column is null."""
     counts = Counter(accepted=0, duplicates=0, erased=0)
     wanted = frame_schema(table)
+    frame = frame.with_columns(pl.lit(None).alias(name) for name in wanted if name not in frame)
     stored = frame.select(wanted.names()).cast(wanted).with_columns(pl.col(TIME).dt.epoch("us"))
     for part in stored.iter_slices(_SLICE):
         counts.update(insert_owned(connection, table, tuple(part.columns[1:]), part.rows()))

@@ -124,6 +124,8 @@ def _event_ids(rows: pl.DataFrame) -> pl.Series:
 
     Only a row without a time needs its other columns for that, so a later export may add some.
     """
+    # Revenue and currency were other columns once, and the ids from then must stay the same.
+    rows = rows.rename({name: EXTRA + name for name in ("revenue", "currency") if EXTRA + name not in rows})
     others = sorted(name for name in rows.columns if name.startswith(EXTRA))
     # Starts give a duration to timed rows alone, which must not change the ids of the rest.
     others = [name for name in others if rows[name].filter(rows["time"].is_null()).count()]

@@ -126,6 +126,7 @@ experiments = Table(
     Column("definition", Text, nullable=False),
     Column("running", Boolean, nullable=False),
     Column("enrolled", BigInteger, nullable=False),
+    Column("layer", Text, nullable=False, server_default="default"),
 )
 
 assignments = Table(
@@ -137,6 +138,8 @@ assignments = Table(
     Column("arm", Text, nullable=False),
     Column("assigned_at", BigInteger, nullable=False),
     Column("exposed_at", BigInteger),
+    Column("forced", Boolean),
+    Column("context", Text),
     UniqueConstraint("player", "experiment_id"),
     Index("assignments_by_experiment", "experiment_id", "seq"),
 )

@@ -71,7 +71,9 @@ def run_simulation(
         report = game.engine.report(game.experiment.id, settings.report)
         storage = game.engine.storage
         tables = {
-            "log": storage.plays().drop("attempt_id").rename(lambda name: name.removeprefix(EXTRA)),
+            "log": storage.plays()
+            .drop("attempt_id", "revenue", "currency")
+            .rename(lambda name: name.removeprefix(EXTRA)),
             "catalog": game.catalog,
             "assignments": storage.assignments(game.experiment.id),
         }

@@ -20,7 +20,11 @@ from playwise.sources.tables.catalog import read_catalog
 from playwise.sources.tables.plays import read_plays
 from playwise.sources.tables.reader import EXTRA, Source, Sources
 
-_NO_ATTEMPT = {ENDED: "start, not an attempt", "activity": "activity, not an attempt"}
+_NO_ATTEMPT = {
+    ENDED: "start, not an attempt",
+    "activity": "activity, not an attempt",
+    "purchase": "purchase, not an attempt",
+}
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,7 +20,7 @@ for_servers = router_for("admin", "server", tag="Play")
 
 @for_players.post("/events", response_model=responses.Stored)
 def add_events(request: Request, body: requests.Events) -> Response:
-    """Attempts, starts and activity, in any order. All are on disk before the reply, or none is stored."""
+    """Attempts, starts, activity and purchases. All are on disk before the reply, or none is stored."""
     replica, player_id = replica_of(request), caller_of(request).player_id
     if player_id is not None:
         _confine(replica, player_id, body.events)
@@ -117,6 +117,12 @@ def _confine(replica: Replica, player_id: str, rows: list[requests.EventRow]) ->
         if row.player_id != player_id
     ]:
         raise bad_rows(others, 403, "forbidden")
+    if purchases := [
+        Detail(index=index, field="revenue", message="Send purchases from your server, with its key.")
+        for index, row in enumerate(rows)
+        if row.revenue or row.type == "purchase"
+    ]:
+        raise bad_rows(purchases, 403, "forbidden")
     lacking = replica.database.read(quests.lacking, {row.quest_id for row in rows if row.quest_id})
     if strange := [
         Detail(index=index, field="quest_id", message="A player's token can only name quests of the catalog.")

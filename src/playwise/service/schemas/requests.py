@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from playwise.core.events import EVENT_FIELDS, EventField
+from playwise.core.events import EVENT_FIELDS, QUEST_TYPES, EventField
 from playwise.engine.catalog_filters import Operator
 from playwise.service import limits
 from playwise.sources.matches.fields import MATCH_FIELDS
@@ -64,6 +64,8 @@ def _example(**values: Any) -> ConfigDict:
 
 def _event_field(field: EventField) -> tuple[Any, Any]:
     kind: Any = {"text": Id, "number": Count, "time": Time}.get(field.kind) or Literal[field.choices]
+    if field.name == "revenue":
+        kind = Number  # A refund is negative.
     default = ... if field.default is MISSING else field.default
     info = Field(default, description=field.description, validate_default=field.name == "quest_id")
     return kind | None if field.nullable else kind, info
@@ -82,8 +84,8 @@ class EventRow(create_model("EventFields", __base__=Body, **_EVENT_FIELDS)):  # 
     @field_validator("quest_id")
     @classmethod
     def _named(cls, quest_id: str | None, info: ValidationInfo) -> str | None:
-        if quest_id is None and info.data.get("type", "activity") != "activity":
-            raise ValueError("It is required, unless the type is activity")
+        if quest_id is None and info.data.get("type") in QUEST_TYPES:
+            raise ValueError("It is required, unless the type is activity or purchase")
         return quest_id
 
 

@@ -55,6 +55,7 @@ def with_abandons(plays: pl.DataFrame, starts: pl.Series) -> pl.DataFrame:
         "event_id": pl.col("event_id") + SUFFIX,
         "type": pl.lit("attempt", plays.schema["type"]),
         "outcome": pl.lit("abandon", plays.schema["outcome"]),
+        "revenue": pl.lit(None, pl.Float64),
     }
     return plays[rows].with_columns(
         pl.when(is_copy).then(value).otherwise(name).alias(name) for name, value in changes.items()

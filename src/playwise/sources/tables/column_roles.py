@@ -57,6 +57,8 @@ def _chosen(frame: pl.DataFrame, headers: list[str], settings: InputSettings) ->
             header = find_column(name, headers)
             if header is None and role == "aspects" and key(name) in ("level", "playerlevel"):
                 continue  # The player's level is a field, and is an aspect wherever a log has it.
+            if header is None and key(name) in ("revenue", "revenueusd", "currency", "currencycode"):
+                continue  # These are fields, which are kept and never trained on.
             if header is None:
                 raise PlaywiseError(
                     f'input.{role}: "{name}" is not among the play log\'s other columns.',

@@ -63,6 +63,14 @@ EXPERIMENT_ID = Field("experiment_id", "text", weak_spellings=("experiment",))
 ARM = Field(
     "arm", "id", weak_spellings=_spelled("variant ab_variant ab_group test_group bucket"), any_case=True
 )
+REVENUE = Field(
+    "revenue",
+    "number",
+    weak_spellings=("revenue", "revenue_usd"),
+    remedy="Write a number, or say that the log has no revenue with --map revenue=",
+)
+# Without revenue beside it, it is more likely the game's own gold.
+CURRENCY = Field("currency", "text", weak_spellings=("currency", "currency_code"), beside="revenue")
 _TYPE_WORDS = {kind: kind for kind in TYPES} | {"started": "start", "end": "attempt"}
 # A query that flattens Google's export keeps its names, and a start must not pass for an attempt.
 _TYPE_WORDS |= {"level_start": "start", "level_end": "attempt"}
@@ -94,6 +102,8 @@ def play_fields(outcomes: Mapping[str, Outcome]) -> list[Field]:
         Field("event_id", "text", ("event_uuid",)),
         EXPERIMENT_ID,
         ARM,
+        REVENUE,
+        CURRENCY,
     ]
     by_name = {field.name: field for field in with_spellings}
     return [

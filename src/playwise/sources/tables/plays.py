@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
-from playwise.core.events import OUTCOMES
+from playwise.core.events import OUTCOMES, QUEST_TYPES
 from playwise.core.notes import each_note_once, warn
 from playwise.sources.bad_rows import note_skipped
 from playwise.sources.io import limits
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.abandons import ABANDONED, ENDED, from_starts, with_abandons
-from playwise.sources.tables.fields import Field, missing_column
-from playwise.sources.tables.play_fields import PLAYER_ID, QUEST_ID, play_fields
+from playwise.sources.tables.fields import Field, key, missing_column
+from playwise.sources.tables.play_fields import CURRENCY, PLAYER_ID, QUEST_ID, REVENUE, play_fields
 from playwise.sources.tables.reader import Part, Sources, Table, read_table
 from playwise.sources.telemetry.detection import split_exports
 from playwise.sources.telemetry.reader import read_exports
@@ -64,6 +64,10 @@ def read_plays(
 
 def read_plain_logs(sources: Sources, fields: list[Field], options: ReadOptions, others: bool) -> Plays:
     """Logs that are no vendor's export, with their starts not yet paired."""
+    trained_on = {key(name) for name in (*(options.settings.aspects or ()), *options.settings.features)}
+    for money in (REVENUE, CURRENCY):
+        if trained_on.intersection(money.weak_keys):  # The user has said that the column is something else.
+            options = replace(options, columns={money.name: "", **options.columns})
     table = read_table(sources, fields, options, what="play log", others=others, check=_check)
     frame, skipped = table.frame, dict(table.skipped)
     if "event_id" in table.mapping:
@@ -71,7 +75,7 @@ def read_plain_logs(sources: Sources, fields: list[Field], options: ReadOptions,
         if repeats := table.frame.height - frame.height:
             skipped["repeated event_id"] = repeats
             note_skipped("the play log's rows", {"repeated event_id": repeats})
-    frame = frame.with_columns(pl.col("type").fill_null("attempt"))
+    frame = frame.with_columns(_type_of_rows(frame))
     if "abandoned" in table.mapping:
         # Some games count giving up even where the player came back and finished.
         gave_up = pl.col("abandoned") & pl.col("outcome").ne_missing("complete")
@@ -86,7 +90,7 @@ def read_plain_logs(sources: Sources, fields: list[Field], options: ReadOptions,
             f'The times in column "{table.mapping["time"]}" fall around 1970, so they give an order and no '
             "dates. If they are durations, pass --map time= to say that the log has no time."
         )
-    events = {kind: int((frame["type"] == kind).sum()) for kind in ("attempt", "activity")}
+    events = {kind: int((frame["type"] == kind).sum()) for kind in ("attempt", "activity", "purchase")}
     return Plays(frame.drop("abandoned", *_COUNTS), table.mapping, skipped, events=events)
 
 
@@ -117,10 +121,18 @@ def note_abandons(starts: Counter[str], vendor: str | None) -> None:
         log.info("%s", told)
 
 
+def _type_of_rows(frame: pl.DataFrame) -> pl.Series:
+    """A row that names no type is an attempt, unless it has revenue and no quest."""
+    of_money = pl.col("quest_id").is_null() & pl.col("revenue").is_not_null()
+    kind = pl.when(~of_money).then(pl.lit("attempt")).when(pl.col("revenue") != 0).then(pl.lit("purchase"))
+    implied = kind.otherwise(pl.lit("activity")).cast(frame.schema["type"])
+    return frame.select(pl.col("type").fill_null(implied)).to_series()
+
+
 def _check(part: Part) -> None:
     frame = part.frame
     if frame["quest_id"].has_nulls():
-        needs_quest = frame["quest_id"].is_null() & frame["type"].ne_missing("activity")
+        needs_quest = frame["quest_id"].is_null() & _type_of_rows(frame).is_in(QUEST_TYPES)
         if "quest_id" not in part.mapping and needs_quest.any():
             raise missing_column(part.sheet.name, part.sheet.columns, "quest_id", "play log")
         remedy = "Fill it in or give the row the type activity"
@@ -152,6 +164,7 @@ def _one_row_per_attempt(frame: pl.DataFrame) -> pl.DataFrame:
     counted = pl.when(failed).then(pl.lit("fail")).when(~failed).then(pl.lit("complete"))
     return spread.with_columns(
         outcome=counted.cast(pl.Enum(OUTCOMES)).fill_null(pl.col("outcome")),
+        revenue=pl.when(pl.col("nth") == 0).then("revenue"),
         # Event ids stay unique.
         event_id=pl.when(pl.col("nth") > 0).then(pl.format("{}#{}", "event_id", "nth")).otherwise("event_id"),
     ).drop("nth")

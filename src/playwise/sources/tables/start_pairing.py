@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from playwise.core.events import QUEST_TYPES
+
 SUFFIX = "#abandon"
 """Ends the event id of the abandon that stands for a start."""
 
@@ -91,7 +93,7 @@ def paired_rows(plays: pl.DataFrame) -> pl.DataFrame:
     steps = (
         plays.lazy()
         .with_row_index("row")
-        .filter(pl.col("type") != "activity")
+        .filter(pl.col("type").is_in(QUEST_TYPES))
         .select(
             pl.col("time").dt.epoch("us").fill_null(2**63 - 1).alias("moment"),
             row,
