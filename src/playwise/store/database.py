@@ -30,7 +30,7 @@ _RETRYABLE_STATES = {"40P01", "40001", "23503"}
 _MIGRATION_LOCK = 0x706C617977697365
 _BEGIN_WRITE = (
     # A server that is tuned not to wait for its disk would acknowledge events that it can still lose.
-    "BEGIN; SELECT set_config('synchronous_commit', 'on', true) "
+    "BEGIN TRANSACTION; SELECT set_config('synchronous_commit', 'on', true) "
     "WHERE current_setting('synchronous_commit') = 'off'"
 )
 _BEGIN_SNAPSHOT = f"BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL lock_timeout = '{_WAIT_SECONDS}s'"
