@@ -12,8 +12,9 @@ from playwise.core.blocks import Blocks
 from playwise.core.errors import PlaywiseError
 from playwise.core.events import QUEST_TYPES
 from playwise.quests.data.attempts import in_order
-from playwise.quests.data.future_rows import earliest_attempt, is_future
+from playwise.sources import clocks
 from playwise.sources.bad_rows import note_skipped
+from playwise.sources.options import ReadOptions
 from playwise.sources.tables.abandons import from_starts, with_abandons
 from playwise.sources.tables.plays import note_abandons
 
@@ -28,11 +29,9 @@ class Shuffled:
     skipped: dict[str, int]
     events: dict[str, int]
     """As in `Plays`."""
-    future: int
-    """The attempts that were left out for being dated in the future."""
 
 
-def shuffle_by_player(batches: Batches, workers: int, abandon_after: timedelta) -> Shuffled:
+def shuffle_by_player(batches: Batches, workers: int, options: ReadOptions) -> Shuffled:
     frames, skipped = batches.frames, Counter(batches.skipped)
     if "event_id" in batches.mapping and len(frames) > 1:
         repeats = _repeats(frames)
@@ -40,6 +39,12 @@ def shuffle_by_player(batches: Batches, workers: int, abandon_after: timedelta) 
             skipped["repeated event_id"] += count
             note_skipped("the play log's rows", {"event_id of an earlier file": count})
             frames = frames.map(_without, repeats)
+    if options.settings.clocks == "check":
+        reason = clocks.reason_to_leave_out(_players_by_day(frames), datetime.now(UTC), options.complete_until)
+        if left_out := frames.sum(_count_left_out, reason):
+            clocks.note_left_out(left_out)
+            skipped += left_out
+            frames = frames.map(pl.DataFrame.filter, reason.is_null())
     events = frames.sum(_types)
     attempts, starts = events["attempt"], events.pop("start", 0)
     if not attempts:
@@ -48,20 +53,35 @@ def shuffle_by_player(batches: Batches, workers: int, abandon_after: timedelta) 
             'Export the rows that end a quest too, with the type "attempt".',
         )
     blocks_per_worker = math.ceil(attempts / (workers * _BLOCK_ATTEMPTS))
-    earliest = min(filter(None, frames.collect(earliest_attempt)), default=None)
-    in_time = ~is_future(earliest, datetime.now(UTC))
-    cuts = _cuts(frames, in_time, attempts, blocks=workers * blocks_per_worker)
+    cuts = _cuts(frames, attempts, blocks=workers * blocks_per_worker)
     blocks = frames.exchange(len(cuts) + 1, _by_player, cuts, bool(starts)).map(pl.concat)
     if starts:
         end = max(filter(None, frames.collect(_last_time)), default=None)
-        paired = blocks.map(_paired, end, abandon_after)
+        paired = blocks.map(_paired, end, options.abandon_after)
         start_counts, columns = zip(*paired.collect(_outline), strict=True)
         note_abandons(sum(start_counts, Counter[str]()), None)
         events = sum(start_counts, events)
         blocks = paired.map(_with_columns, max(columns, key=len))
-    future = blocks.map(pl.DataFrame.filter, ~in_time).sum(len)
-    ordered = blocks.map(pl.DataFrame.filter, in_time).map(in_order)
-    return Shuffled(ordered, dict(skipped), dict(events), future)
+    return Shuffled(blocks.map(in_order), dict(skipped), dict(events))
+
+
+def _players_by_day(frames: Blocks[pl.DataFrame]) -> pl.DataFrame:
+    """Each day's visits meet on one worker, since a player's may be in several batches."""
+    count = len(frames)
+    return pl.concat(frames.exchange(count, _visits_by_day, count).collect(_count_visits))
+
+
+def _visits_by_day(frame: pl.DataFrame, count: int) -> list[pl.DataFrame]:
+    visits = clocks.visits(frame)
+    return _partition(visits, visits["day"] % count, count)
+
+
+def _count_visits(pieces: list[pl.DataFrame]) -> pl.DataFrame:
+    return clocks.players_by_day(pl.concat(pieces).unique())
+
+
+def _count_left_out(frame: pl.DataFrame, reason: pl.Expr) -> Counter[str]:
+    return Counter(clocks.count_left_out(frame, reason))
 
 
 def _repeats(frames: Blocks[pl.DataFrame]) -> Blocks[pl.Series]:
@@ -88,24 +108,24 @@ def _types(frame: pl.DataFrame) -> Counter[str]:
     return Counter(dict(frame["type"].value_counts().iter_rows()))
 
 
-def _cuts(frames: Blocks[pl.DataFrame], kept: pl.Expr, attempts: int, blocks: int) -> pl.Series:
+def _cuts(frames: Blocks[pl.DataFrame], attempts: int, blocks: int) -> pl.Series:
     """The split points, from a sample: the first id of each block but the first.
 
     Each block has a sampled id, so none is empty.
     """
     step = max(attempts // (blocks * _SAMPLES_PER_BLOCK), 1)
-    ids = pl.concat(frames.collect(_sample_players, kept, step)).sort()
+    ids = pl.concat(frames.collect(_sample_players, step)).sort()
     cuts = ids.gather([block * len(ids) // blocks for block in range(blocks)])
     return cuts.unique(maintain_order=True)[1:]
 
 
-def _sample_players(frame: pl.DataFrame, kept: pl.Expr, step: int) -> pl.Series:
-    return frame.filter(kept, type="attempt")["player_id"].sort().gather_every(step)
+def _sample_players(frame: pl.DataFrame, step: int) -> pl.Series:
+    return frame.filter(type="attempt")["player_id"].sort().gather_every(step)
 
 
 def _by_player(frame: pl.DataFrame, cuts: pl.Series, has_starts: bool) -> list[pl.DataFrame]:
     unused = [] if has_starts else ["event_id", "attempt_id"]
-    rows = frame.drop("offer_id", *unused).filter(pl.col("type").is_in(QUEST_TYPES))
+    rows = frame.drop("offer_id", clocks.ARRIVED, *unused).filter(pl.col("type").is_in(QUEST_TYPES))
     return _partition(rows, cuts.search_sorted(rows["player_id"], "right"), len(cuts) + 1)
 
 

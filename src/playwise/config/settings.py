@@ -44,6 +44,7 @@ class Settings(QuestSettings):
             telemetry=self.telemetry,
             abandon_after=self.service.abandon_after,
             session_gap=timedelta(minutes=min(self.report.session_gap_minutes, 24 * 60)),
+            complete_until=self.report.cutoff,
             progress=progress or silent,
         )
 

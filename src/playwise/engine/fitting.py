@@ -16,7 +16,6 @@ from playwise.core.errors import PlaywiseError
 from playwise.core.settings import merged, nested, validated
 from playwise.experiments.assignment import PASSTHROUGH
 from playwise.quests.data.attempts import in_order
-from playwise.quests.data.future_rows import without_future
 from playwise.quests.data.training import Training
 from playwise.quests.models.registry import MIXED_OUTCOMES, CannotFit, default_model, model_named
 from playwise.quests.recommender import Recommender, fit_model
@@ -96,8 +95,6 @@ class Refit:
     """How a refit ended. Each dictionary is by the specs' keys."""
 
     specs: Mapping[str, ModelSpec]
-    future: int
-    """The attempts that were left out for being dated in the future."""
     models: dict[str, ServingModel] = field(default_factory=dict)
     waiting: dict[str, str] = field(default_factory=dict)
     """What the data lacks for a model. Its earlier fit serves on, or else a stand-in."""
@@ -113,8 +110,7 @@ def fit_specs(
     specs: Mapping[str, ModelSpec], snapshot: Snapshot, earlier: Mapping[str, ServingModel]
 ) -> Refit:
     """Fit each spec, starting from its `earlier` fit. An error in one does not stop the others."""
-    plays, future = without_future(snapshot.plays, snapshot.time)
-    shared, result = _training(replace(snapshot, plays=plays)), Refit(specs, future)
+    shared, result = _training(snapshot), Refit(specs)
     fitted_at = f"{snapshot.time.astimezone(UTC):%Y%m%dT%H%M%S.%f}"[:-3]
     for key, spec in specs.items():
         wanted = default_model(shared) if spec.model == AUTO else _FITTED_LIKE.get(spec.model, spec.model)

@@ -23,11 +23,13 @@ from playwise.engine.offers import (
 )
 from playwise.engine.storage import PlayerContext, Storage
 from playwise.experiments.assignment import PASSTHROUGH, Arm, Assignment, Experiment, arm_for, in_traffic
+from playwise.experiments.clock_caveats import with_clock_caveats
 from playwise.experiments.reporting import report_on_experiment
 from playwise.experiments.result import Report
 from playwise.experiments.settings import ReportSettings
 from playwise.quests.queries import Request
 from playwise.quests.recommender import Recommender
+from playwise.sources.clocks import collecting_clock_notes
 from playwise.sources.options import InputSettings
 
 
@@ -180,14 +182,17 @@ class Engine:
 
     def report(self, experiment_id: str, settings: ReportSettings, *, fixed_horizon: bool = False) -> Report:
         """What `playwise report` gives for the exported log and assignments."""
-        return report_on_experiment(
+        with collecting_clock_notes() as wrong_clocks:
+            plays = self.storage.plays()
+        report = report_on_experiment(
             self.experiment(experiment_id),
-            self.storage.plays(),
+            plays,
             self.storage.assignments(experiment_id),
             settings=settings,
             now=self._clock(),
             fixed_horizon=fixed_horizon,
         )
+        return with_clock_caveats(report, wrong_clocks)
 
     def _put(self, experiment: Experiment) -> Experiment:
         self.storage.put_experiment(experiment)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Literal, Self, TypeAlias
 
 from pydantic import field_validator
@@ -28,6 +28,8 @@ class InputSettings(Section):
     """The decimal mark, which settles 1,234 and 1.234."""
     timezone: str = "UTC"
     """The zone of times that name none."""
+    clocks: Literal["check", "trust"] = "check"
+    """Whether times that cannot be right are mended or left out, or taken as they are."""
     encoding: str | None = None
     """The encoding of text files that are not Unicode."""
     header: tuple[str, ...] = ()
@@ -62,6 +64,10 @@ class ReadOptions:
     """How long a log must go on after an unended start for that to be an abandon."""
     session_gap: timedelta = timedelta(minutes=30)
     """An export's activity is thinned, but never so that a longer pause is changed."""
+    now: datetime | None = None
+    """Rows from after it are in the future. None is the present."""
+    complete_until: datetime | None = None
+    """Up to when the user says that the log goes, however few its last rows."""
     progress: Progress = silent
 
     def without_prefix(self, prefix: str) -> Self:

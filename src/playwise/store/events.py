@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import groupby
 from operator import attrgetter, itemgetter
 from typing import Any
@@ -15,8 +15,10 @@ from sqlalchemy import Connection
 
 from playwise.core.events import EVENT_FIELDS, QUEST_TYPES, Event
 from playwise.engine.histories import EventHistory, plays_frame
+from playwise.sources.clocks import EARLY
 from playwise.sources.tables import start_pairing
 from playwise.sources.tables.reader import EXTRA
+from playwise.store.arrivals import with_mended_times
 from playwise.store.frames import read_frame
 from playwise.store.players import insert_owned
 from playwise.store.schema import HISTORY_COLUMNS, events, plain_json, to_json, to_micros, to_time
@@ -58,15 +60,16 @@ def add(
 
 
 def histories(
-    connection: Connection, players: Mapping[int, str], overdue: datetime
+    connection: Connection, players: Mapping[int, str], overdue: datetime, now: datetime
 ) -> dict[int, EventHistory]:
     """By key, for those of these players who have events: what a request needs of their `history`."""
-    found = {}
+    found, latest = {}, to_micros(now + EARLY)
     for player, rows in groupby(
         connection.execute(_HISTORIES, {"players": list(players)}).all(), itemgetter(0)
     ):
         _, *columns, texts = zip(*rows, strict=True)
-        if "start" in columns[0]:
+        # The index has no times of arrival, which abandons and the first release's wrong clocks need.
+        if "start" in columns[0] or max(filter(None, columns[2]), default=0) > latest:
             found[player] = EventHistory.of(
                 event for event, _ in history(connection, player, players[player], overdue)
             )
@@ -105,7 +108,7 @@ def history(
 
 def plays(connection: Connection, overdue: datetime) -> pl.DataFrame:
     """Everyone's `history`, as `plays_frame` gives it."""
-    stored = read_frame(connection, events, without=["context"])
+    stored = with_mended_times(connection, read_frame(connection, events, without=["context"]))
     rows, fields = pl.concat([stored, _abandons(stored, overdue)]), plays_frame([]).schema
     return rows.select(fields.names()).cast(fields).with_columns(_aspects(rows["aspects"]))
 
@@ -113,7 +116,7 @@ def plays(connection: Connection, overdue: datetime) -> pl.DataFrame:
 def _event(row: sa.Row[*tuple[Any, ...]], player_id: str) -> Event:
     return Event(
         **dict(zip(_AS_GIVEN, row, strict=False)),
-        **{name: to_time(getattr(row, name)) for name in _TIMES},
+        time=None if row.time is None else to_time(_moment(row)),
         player_id=player_id,
         aspects=msgspec.json.decode(row.aspects) if row.aspects else {},
         context=json.loads(row.context) if row.context else {},
@@ -121,7 +124,8 @@ def _event(row: sa.Row[*tuple[Any, ...]], player_id: str) -> Event:
 
 
 def _moment(row: sa.Row[*tuple[Any, ...]]) -> int:
-    return row.received_at if row.time is None else row.time
+    is_unknown = row.time is None or row.time - row.received_at > EARLY // timedelta(microseconds=1)
+    return row.received_at if is_unknown else row.time
 
 
 def _abandons(stored: pl.DataFrame, overdue: datetime) -> pl.DataFrame:

@@ -21,6 +21,7 @@ from playwise.sources.tables.reader import EXTRA
 from playwise.sources.telemetry.deduplication import ID_PREFIX, SECOND_END_WITHIN, ended_twice
 from playwise.store import experiments, matches, quests, traffic
 from playwise.store.frames import json_rows, read_frame, write_frame
+from playwise.store.overlap import is_stored_already
 from playwise.store.schema import ID_LENGTH, ID_PATTERN, events, to_json, to_micros
 
 _IDS = (*(each.name for each in EVENT_FIELDS if each.kind == "text"), "match_id", "team")
@@ -52,8 +53,10 @@ def add_plays(
         context=_as_json(plays, roles.features + roles.context),
         received_at=pl.lit(now),
     )
-    counts = write_frame(connection, events, rows.with_columns(event_id=_event_ids(plays)))
-    counts["duplicates"] += ended_before
+    rows = rows.with_columns(event_id=_event_ids(plays))
+    known = is_stored_already(connection, rows)
+    counts = write_frame(connection, events, rows.filter(~known))
+    counts["duplicates"] += ended_before + int(known.sum())
     return counts
 
 

@@ -57,7 +57,7 @@ class SqlStorage:
         with self.database.connect() as connection:
             rows = connection.execute(_CONTEXTS, {"digests": digests}).all()
             present = {row.seq: row.player_id for row in rows if row.player_id is not None}
-            histories = events.histories(connection, present, self.overdue) if present else {}
+            histories = events.histories(connection, present, self.overdue, self._clock()) if present else {}
             running = self._experiments_at(connection, rows[0].experiments)
         by_digest, contexts = {row.digest: row for row in rows}, []
         for player_id, each in zip(player_ids, digests, strict=True):

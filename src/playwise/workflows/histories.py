@@ -3,20 +3,17 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Self
 
 import numpy as np
 
 from playwise.core.notes import inform, warn
 from playwise.quests.data.attempts import Attempts, PlayLog, in_order
-from playwise.quests.data.future_rows import without_future
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.plays import read_plays
 from playwise.sources.tables.reader import Sources
 from playwise.sources.telemetry.detection import is_export
 from playwise.workflows.model import Model, read_like_the_fit, recommender_of
-from playwise.workflows.training_data import note_future
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,9 +28,7 @@ class Histories:
             return cls(recommender.log, None)
         if not is_export(newer, options):
             options = read_like_the_fit(model, newer, options)
-        plays, future = without_future(read_plays(newer, options).frame, datetime.now(UTC))
-        note_future(future)
-        attempts = in_order(plays)
+        attempts = in_order(read_plays(newer, options).frame)
         log = recommender.histories(attempts)
         if left_out := attempts.height - len(log.attempts):
             warn(f"{left_out} attempts are at quests that the model does not know; fit again to use them.")

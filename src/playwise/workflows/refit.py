@@ -11,6 +11,7 @@ from playwise.core.errors import PlaywiseError
 from playwise.core.notes import warn
 from playwise.engine.fitting import ServingModel
 from playwise.engine.live_loop import Engine
+from playwise.sources.clocks import collecting_clock_notes
 from playwise.store import models, refits, state
 from playwise.store.database import Database
 from playwise.store.storage import SqlStorage
@@ -33,13 +34,13 @@ def refit(
     engine = Engine(storage, default, roles=settings.input, seed=seed, clock=clock)
     if not cold:
         engine.serve(_warm_starts(database, set(engine.specs()), erasures), default)
-    result = engine.refit()
+    with collecting_clock_notes() as wrong_clocks:
+        result = engine.refit()
     for key, fitted in result.models.items():
         models.stage(database, number, result.specs[key], fitted, erasures, clock())
     notes = [f"{key} failed: {why}" for key, why in result.failed.items()]
     notes += [f"{key} is waiting for data: {why}" for key, why in result.waiting.items()]
-    if result.future:
-        notes.append(f"Left out {result.future:,} attempts that are dated more than a day ahead.")
+    notes += [note.text for note in wrong_clocks]
 
     def swap(connection: Connection) -> None:
         state.lock(connection)

@@ -9,9 +9,11 @@ from os import PathLike
 from playwise.core.errors import PlaywiseError
 from playwise.core.files import write_text
 from playwise.core.notes import warn
+from playwise.experiments.clock_caveats import with_clock_caveats
 from playwise.experiments.reporting import report_on_log, report_on_table
 from playwise.experiments.result import Report
 from playwise.experiments.settings import ReportSettings
+from playwise.sources.clocks import ClockNote, collecting_clock_notes
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.experiments import read_assignments, read_log, read_player_table
 from playwise.sources.tables.reader import Sources
@@ -39,15 +41,19 @@ def report_on_files(
     # Arms and experiments are read as text, and a caller may name one by its number.
     control = None if control is None else str(control)
     experiment = None if experiment is None else str(experiment)
+    wrong_clocks: list[ClockNote] = []
     if metrics:
         table, columns = read_player_table(log, [metrics] if isinstance(metrics, str) else metrics, reading)
         analyse = partial(report_on_table, table, columns)
     else:
         now = datetime.now(UTC) if now is None else now.replace(tzinfo=now.tzinfo or UTC)
-        analyse = partial(report_on_log, read_log(log, reading), now=now)
+        with collecting_clock_notes() as wrong_clocks:
+            plays = read_log(log, replace(reading, now=now))
+        analyse = partial(report_on_log, plays, now=now)
     result = analyse(
         assigned, settings=settings, experiment_id=experiment, control=control, fixed_horizon=fixed_horizon
     )
+    result = with_clock_caveats(result, wrong_clocks)
     if reading.columns.get("arm") and assigned is None and result.verdict is None:
         raise PlaywiseError(f'The column "{reading.columns["arm"]}" is blank.', "Name the column of arms.")
     for caveat in result.caveats:

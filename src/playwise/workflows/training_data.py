@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import polars as pl
 
@@ -11,7 +10,6 @@ from playwise.core.errors import PlaywiseError
 from playwise.core.notes import inform, warn
 from playwise.core.progress import Progress
 from playwise.quests.data.attempts import in_order
-from playwise.quests.data.future_rows import FUTURE, without_future
 from playwise.quests.data.training import Training
 from playwise.sources.bad_rows import shown
 from playwise.sources.options import ReadOptions
@@ -62,24 +60,16 @@ def read_inputs(log: Sources, catalog: Source | None, options: ReadOptions) -> I
             "The play log has no attempts, only starts or plain activity.",
             'Export the rows that end a quest too, with the type "attempt".',
         )
-    rows, future = without_future(plays.frame, datetime.now(UTC))
-    attempts = in_order(rows)
+    attempts = in_order(plays.frame)
     quests = None if catalog is None else read_catalog(catalog, options)
     note_uncatalogued(attempts, quests)
-    return Inputs(attempts, quests, dict(plays.mapping), rows_left_out(plays.skipped, plays.events, future))
+    return Inputs(attempts, quests, dict(plays.mapping), rows_left_out(plays.skipped, plays.events))
 
 
-def rows_left_out(skipped: Mapping[str, int], events: Mapping[str, int], future: int) -> dict[str, int]:
-    """By reason: the reader's bad rows, the events that are no attempts, and the attempts dated ahead."""
+def rows_left_out(skipped: Mapping[str, int], events: Mapping[str, int]) -> dict[str, int]:
+    """By reason: the rows that the reader skipped, and the events that are no attempts."""
     unused = {fate: count for fate, count in events.items() if fate not in ("attempt", ABANDONED)}
-    left_out = {**skipped, **{_NO_ATTEMPT.get(fate, fate): count for fate, count in unused.items()}}
-    note_future(future)
-    return left_out | {FUTURE: future} if future else left_out
-
-
-def note_future(count: int) -> None:
-    if count:
-        warn(f"Left out {count:,} attempts that are dated more than a day ahead of now.")
+    return {**skipped, **{_NO_ATTEMPT.get(fate, fate): count for fate, count in unused.items()}}
 
 
 def note_uncatalogued(attempts: pl.DataFrame, catalog: pl.DataFrame | None) -> None:

@@ -1,6 +1,7 @@
 """What a game calls."""
 
 from collections import Counter
+from datetime import timedelta
 from typing import Any
 
 from fastapi import Request, Response
@@ -12,7 +13,10 @@ from playwise.service.middleware import caller_of, replica_of, router_for
 from playwise.service.replica import Replica
 from playwise.service.routes.paging import PathId
 from playwise.service.schemas import requests, responses
-from playwise.store import events, offers, players, quests
+from playwise.sources import clocks
+from playwise.store import arrivals, events, offers, players, quests
+
+_ANY_AGE = timedelta(days=100_000)
 
 for_players = router_for("admin", "server", "player", tag="Play")
 for_servers = router_for("admin", "server", tag="Play")
@@ -24,7 +28,15 @@ def add_events(request: Request, body: requests.Events) -> Response:
     replica, player_id = replica_of(request), caller_of(request).player_id
     if player_id is not None:
         _confine(replica, player_id, body.events)
-    counts = replica.database.write(events.add, body.events, replica.clock())
+    now = replica.clock()
+    if player_id is not None:
+        redated = arrivals.redate(body.events, now, clocks.LATE)
+    else:
+        trusted = replica.settings.input.clocks == "trust"
+        redated = arrivals.redate(body.events, now, _ANY_AGE if trusted else clocks.LATE_FROM_SERVERS)
+    counts = replica.database.write(events.add, body.events, now)
+    if redated:
+        counts["redated"] = redated
     for result, count in counts.items():
         replica.metrics.events.labels(result).inc(count)
     return json_response(counts)

@@ -26,6 +26,9 @@ class Stored(BaseModel):
     accepted: int
     duplicates: int
     erased: int = Field(description="Rows of erased players, which are dropped.")
+    redated: int = Field(
+        0, description="Events whose time cannot be right, and which take that of their arrival. Absent if 0."
+    )
 
 
 class QuestsStored(BaseModel):

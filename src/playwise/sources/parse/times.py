@@ -1,6 +1,7 @@
 """Times as programs and people write them. A cell that is none becomes null."""
 
 import re
+from datetime import timedelta
 from zoneinfo import available_timezones
 
 import polars as pl
@@ -98,7 +99,13 @@ def _in_utc(times: pl.Series, zone: str) -> pl.Series:
     if zone == "UTC":
         return times.cast(TIME)
     local = times.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
-    return local.dt.convert_time_zone("UTC")
+    utc = local.dt.convert_time_zone("UTC")
+    if utc.null_count() == times.null_count():
+        return utc
+    # In the hour that summer time skips, a clock has yet to be put forward, and has the day before's offset.
+    day = timedelta(days=1)
+    before = (times - day).dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+    return utc.fill_null(before.dt.convert_time_zone("UTC") + day)
 
 
 def _from_numbers(numbers: pl.Series, settings: InputSettings) -> pl.Series:

@@ -59,6 +59,16 @@ TIME = Field(
     ),
     remedy="Write it like 2025-04-03 14:30:00, name another column with --map time=COLUMN",
 )
+RECEIVED_AT = Field(
+    "received_at",
+    "time",
+    weak_spellings=_spelled(
+        "received_at arrived_at arrival_time arrival_ts received_time received_ts server_time server_ts "
+        "server_timestamp server_received_time server_upload_time collector_tstamp ingested_at"
+    ),
+    beside="time",
+    remedy="Write it like 2025-04-03 14:30:00, leave the column out with --map received_at=",
+)
 EXPERIMENT_ID = Field("experiment_id", "text", weak_spellings=("experiment",))
 ARM = Field(
     "arm", "id", weak_spellings=_spelled("variant ab_variant ab_group test_group bucket"), any_case=True
@@ -112,6 +122,7 @@ def play_fields(outcomes: Mapping[str, Outcome]) -> list[Field]:
             or Field(each.name, each.kind, choices={word: word for word in each.choices})
             for each in EVENT_FIELDS
         ),
+        RECEIVED_AT,
         Field("abandoned", "flag", weak_spellings=_spelled("abandoned is_abandoned given_up gave_up quit")),
         Field(
             "attempts",

@@ -10,6 +10,7 @@ import polars as pl
 from playwise.core.errors import PlaywiseError
 from playwise.core.events import OUTCOMES, QUEST_TYPES
 from playwise.core.notes import each_note_once, warn
+from playwise.sources import clocks
 from playwise.sources.bad_rows import note_skipped
 from playwise.sources.io import limits
 from playwise.sources.options import ReadOptions
@@ -39,12 +40,17 @@ class Plays(Table):
 
 @each_note_once()
 def read_plays(
-    sources: Sources, options: ReadOptions, *, others: bool = True, to_store: bool = False
+    sources: Sources,
+    options: ReadOptions,
+    *,
+    others: bool = True,
+    to_store: bool = False,
+    beside: Plays | None = None,
 ) -> Plays:
     """Read every attempt of plain logs and exports, repeats and rows without a time included.
 
     Rows `to_store` have no abandons for unended starts, since the database works those out, and an export's
-    have event ids that the next export will give them too.
+    have event ids that the next export will give them too. `beside` is more of the same log, such as logins.
     """
     options, fields = options.without_prefix(CATALOG_PREFIX), play_fields(options.outcomes)
     exports, tables = split_exports(sources, options)
@@ -55,21 +61,25 @@ def read_plays(
         parts.append(
             Plays(table.frame.drop("abandoned", *_COUNTS), table.mapping, table.skipped, vendor, events)
         )
+    parts += [beside] if beside else []
     plays = parts[0] if len(parts) == 1 else _joined(parts)
+    plays = without_stray_times(plays, options)
     frame, abandoned, starts = from_starts(plays.frame, options.abandon_after)
     note_abandons(starts, plays.format)
     events = {label: count for label, count in (plays.events | starts).items() if count}
     return replace(plays, frame=frame if to_store else with_abandons(frame, abandoned), events=events)
 
 
-def read_plain_logs(sources: Sources, fields: list[Field], options: ReadOptions, others: bool) -> Plays:
-    """Logs that are no vendor's export, with their starts not yet paired."""
+def read_plain_logs(
+    sources: Sources, fields: list[Field], options: ReadOptions, others: bool
+) -> Plays:
+    """Logs that are no vendor's export, with their starts not yet paired and their stray times still in."""
     trained_on = {key(name) for name in (*(options.settings.aspects or ()), *options.settings.features)}
     for money in (REVENUE, CURRENCY):
         if trained_on.intersection(money.weak_keys):  # The user has said that the column is something else.
             options = replace(options, columns={money.name: "", **options.columns})
     table = read_table(sources, fields, options, what="play log", others=others, check=_check)
-    frame, skipped = table.frame, dict(table.skipped)
+    frame, skipped = by_arrival(table.frame, options), dict(table.skipped)
     if "event_id" in table.mapping:
         frame = frame.filter(pl.col("event_id").is_null() | pl.col("event_id").is_first_distinct())
         if repeats := table.frame.height - frame.height:
@@ -92,6 +102,36 @@ def read_plain_logs(sources: Sources, fields: list[Field], options: ReadOptions,
         )
     events = {kind: int((frame["type"] == kind).sum()) for kind in ("attempt", "activity", "purchase")}
     return Plays(frame.drop("abandoned", *_COUNTS), table.mapping, skipped, events=events)
+
+
+def by_arrival(rows: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
+    """A plain log's rows as `clocks.redated` gives them. A day of arrival without its time is of no use."""
+    arrival = pl.col("received_at")
+    only_days = rows.select((arrival.dt.epoch("s") % 900 == 0).all() & (arrival < pl.col("time")).mean().gt(0.5))
+    if options.settings.clocks == "trust" or not rows["received_at"].count() or only_days.item():
+        return rows.drop("received_at").with_columns(pl.lit(False).alias(clocks.ARRIVED))
+    rows, count = clocks.redated(rows)
+    clocks.note_redated(count)
+    return rows
+
+
+def without_stray_times(plays: Plays, options: ReadOptions) -> Plays:
+    """Without the rows whose time cannot be believed, which are counted as skipped."""
+    frame, left_out = plays.frame, {}
+    if options.settings.clocks == "check":
+        days = clocks.players_by_day(clocks.visits(frame))
+        reason = clocks.reason_to_leave_out(days, options.now or datetime.now(UTC), options.complete_until)
+        left_out = clocks.count_left_out(frame, reason)
+    if not left_out:
+        return replace(plays, frame=frame.drop(clocks.ARRIVED))
+    clocks.note_left_out(left_out)
+    lost = Counter(frame.filter(reason.is_not_null())["type"])
+    return replace(
+        plays,
+        frame=frame.filter(reason.is_null()).drop(clocks.ARRIVED),
+        skipped=plays.skipped | left_out,
+        events={label: count - lost[label] for label, count in plays.events.items()},
+    )
 
 
 def read_pairs(sources: Sources, options: ReadOptions) -> pl.DataFrame:

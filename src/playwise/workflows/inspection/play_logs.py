@@ -8,7 +8,6 @@ import polars as pl
 from playwise.core.errors import PlaywiseError
 from playwise.experiments.reporting import report_on_log
 from playwise.quests.data.attempts import in_order
-from playwise.quests.data.future_rows import without_future
 from playwise.quests.data.tensor_slices import Slicing
 from playwise.quests.data.training import Training
 from playwise.quests.evaluation.replay import held_out_attempts
@@ -20,7 +19,7 @@ from playwise.sources.tables.experiments import read_log
 from playwise.sources.tables.plays import read_plays
 from playwise.workflows.inspection.inputs import Inputs, unused_name
 from playwise.workflows.inspection.result import Inspection, Use, count_rows, refused
-from playwise.workflows.training_data import note_future, note_uncatalogued
+from playwise.workflows.training_data import note_uncatalogued
 
 
 def examine_log(inputs: Inputs, inspection: Inspection) -> None:
@@ -38,9 +37,7 @@ def examine_log(inputs: Inputs, inspection: Inspection) -> None:
     if plays.format or (frame["type"] != "attempt").any():
         inspection.counts |= {f"events: {label}": count for label, count in plays.events.items()}
 
-    rows, future = without_future(frame, datetime.now(UTC))
-    note_future(future)
-    if (attempts := in_order(rows)).is_empty():
+    if (attempts := in_order(frame)).is_empty():
         no_attempts = "The log has no attempts, only starts or plain activity."
         inspection.uses += [Use("fit", False, no_attempts), Use("evaluate", False, no_attempts)]
     else:

@@ -1,0 +1,41 @@
+"""The rule for wrong clocks, as the service applies it to events when they arrive."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from playwise.sources import clocks
+from playwise.sources.parse.times import TIME
+from playwise.store.schema import events
+
+DEVICE_TIME = "device_time"
+"""The key of a redated event's context that keeps the time with which it came."""
+
+
+def redate(batch: Sequence[Any], arrival: datetime, late: timedelta) -> int:
+    """Mend the wrong times of a request's events in place, and say how many there were."""
+    earliest, latest = arrival - late, arrival + clocks.EARLY
+    if all(event.time is None or earliest <= event.time <= latest for event in batch):
+        return 0  # A frame would cost more than storing a few events does.
+    rows = pl.DataFrame(
+        {"player_id": [event.player_id for event in batch], "time": [event.time for event in batch]},
+        {"player_id": pl.String, "time": TIME},
+    )
+    wrong = clocks.is_misdated(rows.with_columns(received_at=pl.lit(arrival, TIME)), late).arg_true()
+    for event in (batch[index] for index in wrong):
+        event.context = event.context | {DEVICE_TIME: event.time.isoformat()}
+        event.time = arrival
+    return len(wrong)
+
+
+def with_mended_times(connection: Connection, stored: pl.DataFrame) -> pl.DataFrame:
+    """The first release stored every time as it came. A note counts those mended now or on arrival."""
+    ahead = pl.col("time") > pl.col("received_at") + clocks.EARLY
+    marked = events.c.time == events.c.received_at, events.c.context.contains(f'"{DEVICE_TIME}":')
+    on_arrival = connection.scalar(sa.select(sa.func.count()).where(*marked)) or 0
+    clocks.note_redated(on_arrival + stored.select(ahead.sum()).item())
+    return stored.with_columns(time=pl.when(ahead).then("received_at").otherwise("time"))
