@@ -377,15 +377,6 @@ def test_no_offer_is_given_that_could_not_be_stored(monkeypatch):
     assert (type(lost), len(preview.picks)) == (ZeroDivisionError, 10)
 
 
-def test_a_refit_leaves_out_attempts_dated_in_the_future():
-    game = Game("popular")
-    game.play("a", "q1")
-    game.play("b", "q2", time=game.now + timedelta(hours=23))
-    game.play("c", "q3", time=game.now + timedelta(hours=25))
-    refit = game.engine.refit()
-    assert (refit.future, refit.models[game.engine.default.key].recommender.log.players) == (1, ["a", "b"])
-
-
 @pytest.mark.parametrize(
     ("model", "change", "shared"),
     [

@@ -170,7 +170,7 @@ def test_attempts_dated_in_the_future_are_left_out_and_counted(caplog):
     assert with_ahead.to_dict() == playwise.fit(LOG, model="flow").to_dict() | {
         "skipped": {"dated in the future": 2}
     }
-    assert "Left out 2 attempts" in caplog.text
+    assert "Left out 2 events dated in the future" in caplog.text
     assert playwise.recommend(with_ahead, history=pl.concat([LOG, ahead])).equals(
         playwise.recommend(playwise.fit(LOG, model="flow"))
     )

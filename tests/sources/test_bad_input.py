@@ -120,7 +120,8 @@ def test_limits(file, refusal, monkeypatch):
         with xlsxwriter.Workbook(far := io.BytesIO()) as book:
             book.add_worksheet().write(cell, 1)
         assert words in message(far.getvalue())
-    assert "add up to" in message("player,quest,attempts,successes\na,q,1e12,1\n")
+    assert "row 2: 49,000,000 attempts" in message("player,quest,attempts,successes\na,q,49000000,1\n")
+    assert "add up to" in message("player,quest,attempts,successes\n" + "a,q,100000,1\n" * 501)
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
     assert "unpacks to more than" in message(far.getvalue())
     assert "unpacks to more than" in message(gzip.compress((TOP + GOOD * 100).encode()))

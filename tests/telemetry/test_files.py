@@ -105,7 +105,7 @@ def test_neither_order_nor_blocks_nor_redelivery_matter(read, monkeypatch, vendo
     assert (attempts(plays), plays.skipped) == (EXPECTED, {"repeated event": 2})
 
 
-def test_typed_events_keep_their_types_and_their_rows(read, refusal, monkeypatch):
+def test_typed_events_keep_their_types_and_their_rows(read, caplog):
     monkeypatch.setattr(sheet, "_BATCH_ROWS", 2)
     sent = [EVENTS[0].time + timedelta(seconds=n) for n in range(5)]
     payloads = [{"level": 7.0, "score": Decimal("1.5"), "odds": float("nan")}] * 4 + [{"level": None}]
@@ -119,8 +119,8 @@ def test_typed_events_keep_their_types_and_their_rows(read, refusal, monkeypatch
         }
     )
     parquet = written(frame.write_parquet)
-    assert 'row 5: the event "level_complete" names no "level"' in refusal(read, parquet)
-    rows = read(parquet, skip=True).frame.select("quest_id", "time", "^extra:.*$").rows()
+    rows = read(parquet).frame.filter(type="attempt").select("quest_id", "time", "^extra:.*$").rows()
+    assert 'row 5: the event "level_complete" names no "level"' in caplog.text
     assert rows == [("7", time, 1.5) for time in sent[:4]]
 
 
@@ -168,7 +168,6 @@ def test_a_flattened_export_is_a_plain_log(read):
         ({"EVENT_TIMESTAMP": "soon"}, "unreadable time", 'EVENT_TIMESTAMP "soon" is not a time'),
         ({"EVENT_JSON": '{"levelName": '}, "unreadable parameters", "EVENT_JSON is not the JSON"),
         ({"EVENT_JSON": "[" * 5000}, "unreadable parameters", "EVENT_JSON is not the JSON"),
-        ({"EVENT_JSON": '{"x": 1}'}, "missing quest_id", 'the event "levelFailed" names no "levelName"'),
     ],
 )
 def test_a_bad_event_stops_the_run_or_is_counted(

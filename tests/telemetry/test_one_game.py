@@ -21,7 +21,8 @@ def game(tmp_path_factory):
     # One more login, so that the log does not end too soon after its last abandon to tell.
     rows = pl.read_csv(log, infer_schema=False)
     last = rows.filter(type="activity").tail(1).with_columns(event_id=pl.lit("last"))
-    pl.concat([rows, last.with_columns(time=pl.lit("2025-03-01T00:00:00Z"))]).write_csv(log)
+    later = pl.lit(rows["time"].max()).str.to_datetime(time_zone="UTC") + pl.duration(hours=2)
+    pl.concat([rows, last.with_columns(time=later.dt.strftime("%Y-%m-%dT%H:%M:%SZ"))]).write_csv(log)
     return log
 
 

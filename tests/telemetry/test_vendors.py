@@ -159,9 +159,14 @@ def test_settings_that_cannot_be_right(read, refusal, caplog):
     assert "no event is called level_lots" in caplog.text
 
 
-def test_one_events_level_never_stands_in_for_its_quest(read, refusal):
-    events = [at(0, "fail", "cave", level=3), at(1, "level_end", level=3), at(2, "fail", "cave", level=3)]
-    assert 'row 2: the event "level_end" names no "level_name"' in refusal(read, text_of("ga4", events))
+def test_a_players_level_never_stands_in_for_the_quest(read):
+    events = [at(0, "fail", "cave", level=3), at(100, "level_end", level=3), at(200, "fail", "hill", level=3)]
+    plays = read(text_of("ga4", events))
+    assert plays.frame.select("type", "quest_id").rows() == [
+        ("attempt", "cave"),
+        ("activity", None),
+        ("attempt", "hill"),
+    ]
 
 
 @pytest.mark.parametrize("vendor", VENDORS)

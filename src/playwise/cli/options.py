@@ -90,23 +90,28 @@ def with_input_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def parse_map(pairs: list[str] | None) -> dict[str, str]:
-    return _split(pairs, "--map", "player_id=user")
+    """A field that is given twice gets both columns, for files that name it differently."""
+    result: dict[str, str] = {}
+    for name, column in _split(pairs, "--map", "player_id=user"):
+        earlier = result.get(name)
+        result[name] = f"{earlier}|{column}" if earlier and column and earlier != column else column
+    return result
 
 
 def parse_set(pairs: list[str] | None) -> dict[str, Any]:
     """Values are TOML where they can be (3, true, [700, 500]) and plain text otherwise."""
-    return {key: _value(text) for key, text in _split(pairs, "--set", "neighbours.count=50").items()}
+    return {key: _value(text) for key, text in _split(pairs, "--set", "neighbours.count=50")}
 
 
-def _split(pairs: list[str] | None, flag: str, example: str) -> dict[str, str]:
-    result = {}
+def _split(pairs: list[str] | None, flag: str, example: str) -> list[tuple[str, str]]:
+    result = []
     for pair in pairs or ():
         key, equals, value = pair.partition("=")
         if not equals or not key.strip():
             raise PlaywiseError(
                 f'{flag} "{pair}" is not a name and a value.', f"Write it as {flag} {example}."
             )
-        result[key.strip()] = value
+        result.append((key.strip(), value))
     return result
 
 

@@ -40,7 +40,9 @@ def shuffle_by_player(batches: Batches, workers: int, options: ReadOptions) -> S
             note_skipped("the play log's rows", {"event_id of an earlier file": count})
             frames = frames.map(_without, repeats)
     if options.settings.clocks == "check":
-        reason = clocks.reason_to_leave_out(_players_by_day(frames), datetime.now(UTC), options.complete_until)
+        reason = clocks.reason_to_leave_out(
+            _players_by_day(frames), datetime.now(UTC), options.complete_until
+        )
         if left_out := frames.sum(_count_left_out, reason):
             clocks.note_left_out(left_out)
             skipped += left_out

@@ -47,7 +47,7 @@ class BadRows:
     def good_rows(self, frame: pl.DataFrame, *, skip: bool) -> pl.DataFrame:
         """`frame` without the bad rows. Unless they may be skipped, the first is an error."""
         if not skip and (first := self.first()):
-            raise first.error(self.counts.total())
+            raise first.error(self.counts.total(), of=frame.height)
         return frame.filter(~self.is_bad) if self.counts else frame
 
     def _add_examples(self, examples: list[BadRow], indices: pl.Series, explain: Explain) -> None:
@@ -67,12 +67,15 @@ def _explained(explain: Explain, index: int) -> tuple[str, str]:
 class SkippedRows(Note):
     counts: Mapping[str, int] = field(default_factory=dict, hash=False)
     """By reason."""
+    kept: int | None = None
+    """The table's other rows, where that is known."""
 
 
-def note_skipped(rows: str, counts: Mapping[str, int]) -> None:
+def note_skipped(rows: str, counts: Mapping[str, int], kept: int | None = None) -> None:
     """Tell the user of the rows that were left out, if any. `rows` is like "the catalog's rows"."""
     if total := sum(counts.values()):
-        emit(SkippedRows(f"Skipped {total:,} of {rows} ({describe_counts(counts)}).", counts=dict(counts)))
+        text = f"Skipped {total:,} of {rows} ({describe_counts(counts)})."
+        emit(SkippedRows(text, counts=dict(counts), kept=kept))
 
 
 def describe_counts(counts: Mapping[str, int]) -> str:

@@ -116,7 +116,7 @@ def reason_to_leave_out(days: pl.DataFrame, now: datetime, complete_until: datet
     return (
         pl.when(pl.col(ARRIVED))
         .then(None)
-        .when(_TIME > limit)
+        .when(limit < _TIME)
         .then(pl.lit(FUTURE))
         .when(day > last)
         .then(pl.lit(AFTER))

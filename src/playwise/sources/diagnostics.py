@@ -24,9 +24,18 @@ class BadRow:
     cause: str
     remedy: str
 
-    def error(self, total: int = 1) -> PlaywiseError:
+    def error(self, total: int = 1, of: int | None = None) -> PlaywiseError:
+        """As the first of `total` bad rows, among `of` in all."""
         more = f" It is the first of {total:,} bad rows." if total > 1 else ""
-        return PlaywiseError(f"{self.place}: {self.cause}.{more}", f"{self.remedy}, or pass --skip-bad-rows.")
+        cause = f"{self.place}: {self.cause}.{more}"
+        if of is not None and is_most(total, of - total):
+            return PlaywiseError(cause, f"{self.remedy}. Most rows are bad, so skipping them would not do.")
+        return PlaywiseError(cause, f"{self.remedy}, or pass --skip-bad-rows.")
+
+
+def is_most(bad: int, good: int) -> bool:
+    """Whether skipping the bad rows would lose most of a table. A handful of rows shows nothing."""
+    return bad > max(good, 3)
 
 
 @dataclass(slots=True)

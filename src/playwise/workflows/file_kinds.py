@@ -4,13 +4,24 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
+import polars as pl
+
 from playwise.sources.diagnostics import OpenQuestion
 from playwise.sources.io.formats import Source, open_sheet
 from playwise.sources.io.sheet import Sheet
 from playwise.sources.matches.fields import MATCH_FIELDS
 from playwise.sources.options import ReadOptions
 from playwise.sources.parse.cells import as_text
-from playwise.sources.tables.fields import USUAL_KEYS, Field, find_column, key, known_keys, match_columns
+from playwise.sources.tables.column_guesses import time_column
+from playwise.sources.tables.fields import (
+    USUAL_KEYS,
+    Field,
+    find_column,
+    key,
+    known_keys,
+    match_columns,
+    words,
+)
 from playwise.sources.tables.play_fields import ARM, PLAYER_ID, QUEST_ID, TIME
 
 TableKind: TypeAlias = Literal[
@@ -20,6 +31,9 @@ TableKind: TypeAlias = Literal[
 
 _SAMPLE_ROWS = 200
 _SAMPLE_FILES = 50
+_ARM_WORDS = {"version", "group", "cohort", "test", "treatment", "condition", "variation", "segment"}
+_CONTROL = r"(?i)^(control|ctrl|holdout|baseline)([ _-]?group)?$"
+_MOST_ARMS = 10
 _TELLING_FIELDS = (
     PLAYER_ID,
     QUEST_ID,
@@ -36,6 +50,7 @@ _TELLING_FIELDS = (
 class Classification:
     kind: TableKind
     has_arm: bool
+    has_time: bool
     first_values: dict[str, str | None]
     """By column."""
 
@@ -52,7 +67,31 @@ def classify(source: Source, options: ReadOptions, *, alone: bool) -> Classifica
         if alone or not column or find_column(column, sheet.columns)
     }
     found = {field.name: column for field in _TELLING_FIELDS if (column := _column(field, sheet, mapped))}
-    return Classification(_kind(found, sheet, "quest_id" in mapped), "arm" in found, first_values)
+    if "time" not in found and "time" not in mapped and "player_id" in found:
+        found |= _time_by_content(sheet, sample, found, options)
+    kind = _kind(found, sheet, "quest_id" in mapped)
+    if kind == "unknown" and "time" not in found and likely_arm(sample):
+        kind = "player table"
+    return Classification(kind, "arm" in found, "time" in found, first_values)
+
+
+def likely_arm(columns: pl.DataFrame) -> str | None:
+    """The one column with few values that has a control among them, or else is named like a split."""
+    few = [column for column in columns if 2 <= column.drop_nulls().n_unique() <= _MOST_ARMS]
+    named = [column for column in few if _ARM_WORDS.intersection(words(column.name)[-1:])]
+    with_control = [column for column in few if as_text(column).str.contains(_CONTROL).any()]
+    plainly_named = [column for column in named if len(words(column.name)) == 1]
+    return next((each[0].name for each in (with_control, named, plainly_named) if len(each) == 1), None)
+
+
+def _time_by_content(
+    sheet: Sheet, sample: pl.DataFrame, found: dict[str, str], options: ReadOptions
+) -> dict[str, str]:
+    try:
+        column = time_column(sheet.name, sample, TIME, found, options.settings)
+    except OpenQuestion as question:
+        column = question.answer
+    return {"time": column} if column else {}
 
 
 def sample_of(files: list[Source]) -> list[Source]:
@@ -122,5 +161,7 @@ def _has_repeats(sheet: Sheet, column: str) -> bool:
     """Whether ids have several rows, beyond the few copies that any export has."""
     if column not in sheet.columns:
         return True  # `--map` names a column that is not there, which the reader will say.
-    ids = as_text(sheet.read(lambda own: own.cells.select(column).collect()).to_series()).drop_nulls()
-    return ids.n_unique() < 0.95 * len(ids)
+    ids = as_text(sheet.read(lambda own: own.cells.select(column).collect()).to_series())
+    if 2 * ids.null_count() > len(ids):
+        return True  # A table of players would name them. The reader will say that the column is empty.
+    return ids.drop_nulls().n_unique() < 0.95 * ids.count()

@@ -168,8 +168,11 @@ class Fetcher:
         try:
             for character in endpoints.characters(self._client, account):
                 for mode in self._selection.modes or (modes.ANY_PVP,):
-                    history = endpoints.history(self._client, account, character, mode)
-                    selected = filter(self._is_selected, takewhile(self._is_recent, history))
+                    asked = modes.ANY_PVP if mode in modes.MISLABELLED else mode
+                    history = endpoints.history(self._client, account, character, asked)
+                    recent = takewhile(self._is_recent, history)
+                    in_mode = (match for match in recent if asked == mode or mode in match.modes)
+                    selected = filter(self._is_selected, in_mode)
                     played |= {match.id: match for match in islice(selected, limit)}
         except Refused as refused:
             private = refused.code == endpoints.PRIVATE

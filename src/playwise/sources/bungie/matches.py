@@ -84,7 +84,7 @@ def as_match(document: Document) -> Match | str:
     return Match(
         id=str(details.instance_id),
         time=report.time,
-        mode=details.mode,
+        mode=modes.corrected(details.mode, details.director_activity_hash),
         modes=every,
         players=players,
         won=won,

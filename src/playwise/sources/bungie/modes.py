@@ -59,6 +59,24 @@ _ANY_PVE, _GAMBIT = 7, (63, 64, 75)
 _SHORT_NAMES = {"pvp": ANY_PVP, "crucible": ANY_PVP, "trials": 84, "osiris": 84, "comp": 69}
 
 
+COMPETITIVE = 69
+_COMPETITIVE_PLAYLISTS = {2754695317, 2607135461, 814159553}
+"""Values of `directorActivityHash`. Bungie lists many of their matches under no playlist, or as Quickplay."""
+_QUICKPLAY = 70
+_AS_COMPETITIVE = {_QUICKPLAY: COMPETITIVE, 71: 72, 73: 74}
+MISLABELLED = frozenset({*_AS_COMPETITIVE, *_AS_COMPETITIVE.values()})
+"""The modes for which Bungie's own filter gives too few matches, or too many."""
+
+
+def corrected(mode: int, playlist: int | None) -> int:
+    return _AS_COMPETITIVE.get(mode, mode) if playlist in _COMPETITIVE_PLAYLISTS else mode
+
+
+def all_corrected(modes: Iterable[int], playlist: int | None) -> frozenset[int]:
+    own = frozenset(corrected(mode, playlist) for mode in modes)
+    return own | {COMPETITIVE} if playlist in _COMPETITIVE_PLAYLISTS else own
+
+
 def mode_name(number: int) -> str:
     return NAMES.get(number, f"Mode {number}")
 

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
+from playwise.sources.bungie.modes import all_corrected
+
 SUCCESS = 1
 
 Id = Annotated[str, Meta(pattern=r"\A[0-9]{1,20}\Z")] | Annotated[int, Meta(ge=0)]
@@ -105,10 +107,11 @@ class Details(Schema):
     instance_id: Id
     mode: int = 0
     modes: list[int] | None = None
+    director_activity_hash: int | None = None
 
     @property
     def all_modes(self) -> frozenset[int]:
-        return frozenset((self.mode, *(self.modes or ())))
+        return all_corrected((self.mode, *(self.modes or ())), self.director_activity_hash)
 
 
 class Document(Schema):

@@ -1,5 +1,10 @@
 """Sizes far above real files, past which reading stops instead of exhausting the machine."""
 
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
 from playwise.core.errors import PlaywiseError
 
 LINE_BYTES = 4 * 2**20
@@ -12,6 +17,23 @@ SPARSE_SHEET_CELLS = 5_000_000
 """For a sheet in which fewer than one cell in a hundred is filled."""
 COUNTED_ATTEMPTS = 50_000_000
 """The attempts that rows of counts may stand for."""
+ATTEMPTS_IN_A_ROW = 100_000
+_BYTES_PER_ATTEMPT = 1_000
+"""Several times what a row takes, for the fit that follows and for the libraries' own reservations."""
+_CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
+
+
+def counted_attempts() -> int:
+    """`COUNTED_ATTEMPTS`, or fewer where they would not fit. A failed allocation aborts the process."""
+    if sys.platform == "win32":
+        return COUNTED_ATTEMPTS
+    import resource
+
+    sizes = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    sizes += [resource.getrlimit(limit)[0] for limit in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    with suppress(OSError, ValueError):
+        sizes.append(int(_CONTAINER_MEMORY.read_text()))
+    return min(COUNTED_ATTEMPTS, *(size // _BYTES_PER_ATTEMPT for size in sizes if size > 0))
 
 
 def check_columns(name: str, count: int) -> None:

@@ -9,9 +9,9 @@ from playwise.sources.bad_rows import BadRows
 from playwise.sources.io.non_data_rows import find_non_data_rows
 from playwise.sources.io.sheet import FAULT, Sheet
 from playwise.sources.options import ReadOptions
-from playwise.sources.parse.cells import as_text
 from playwise.sources.parse.columns import SAMPLE, ColumnReader, fast_conversion, style_of
-from playwise.sources.tables.fields import Field, find_column
+from playwise.sources.tables.column_guesses import date_beside
+from playwise.sources.tables.fields import Field
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,13 +60,8 @@ def load(
 
 def _with_dates(sample: pl.DataFrame, wanted: Mapping[str, Field | None]) -> pl.Expr | None:
     """Join a time column that holds only the time of day to the date column beside it."""
-    if (date := find_column("date", sample.columns)) is None:
-        return None
     for column, field in wanted.items():
-        if field is None or field.kind != "time" or sample[column].dtype not in (pl.String, pl.Time):
-            continue
-        clocks = as_text(sample[column]).drop_nulls()
-        if len(clocks) and clocks.str.contains(r"^[0-9]{1,2}:[0-9]{2}").all():
-            day = pl.col(date).cast(pl.String).str.strip_suffix(" 00:00:00")
+        if field is not None and field.kind == "time" and (date := date_beside(sample, sample[column])):
+            day = pl.col(date).cast(pl.String).str.replace(r" 00:00:00(\.0+)?$", "")
             return pl.concat_str(day, pl.col(column), separator=" ", ignore_nulls=True).alias(column)
     return None

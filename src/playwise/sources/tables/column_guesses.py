@@ -12,7 +12,7 @@ from playwise.sources.parse.numbers import AmbiguousCell
 from playwise.sources.tables.fields import Field, bare_key, is_label, key, map_argument, words
 
 _TIME_WORDS = {"time", "timestamp", "ts", "date", "dt", "datetime", "day", "at", "epoch", "utc"}
-_JOINING_WORDS = frozenset(
+JOINING_WORDS = frozenset(
     "reg registered registration signup signed install installed joined join first acquired cohort".split()  # noqa: SIM905
 )
 _NO_EVENT_WORDS = frozenset(
@@ -45,7 +45,7 @@ def time_column(
         return None
     named = [column for column in weak if _holds_dates(column, settings)]
     # A table without quests may be one of sign-ups. Beside a quest, the day of joining is no attempt's.
-    barred = _NO_EVENT_WORDS | (_JOINING_WORDS if "quest_id" in others else frozenset())
+    barred = _NO_EVENT_WORDS | (JOINING_WORDS if "quest_id" in others else frozenset())
     known = {column.name for column in (*strong, *weak)}
     unnamed = [
         column
@@ -58,7 +58,7 @@ def time_column(
         if varying or "quest_id" in others:
             named = [each for each in named if each.name in varying or not varying]
             unnamed = [each for each in unnamed if each.name in varying]
-    unnamed = [each for each in unnamed if _JOINING_WORDS.isdisjoint(words(each.name))] or unnamed
+    unnamed = [each for each in unnamed if JOINING_WORDS.isdisjoint(words(each.name))] or unnamed
     if len(unnamed) > 1 and not named:
         raise OpenQuestion(
             f'{origin}: columns "{unnamed[0].name}" and "{unnamed[1].name}" could both be {field.name}.',
@@ -78,7 +78,7 @@ def date_beside(sample: pl.DataFrame, clocks: pl.Series) -> str | None:
         return None
     for column in sorted(sample, key=lambda column: key(column.name) != "date"):
         own = words(column.name)
-        if {"date", "dt"}.intersection(own) and (_NO_EVENT_WORDS | _JOINING_WORDS).isdisjoint(own):
+        if {"date", "dt"}.intersection(own) and (_NO_EVENT_WORDS | JOINING_WORDS).isdisjoint(own):
             days = as_text(column).drop_nulls().str.replace(r" 00:00:00(\.0+)?$", "")
             if not days.str.contains(":", literal=True).any():
                 return column.name

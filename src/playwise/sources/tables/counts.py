@@ -8,19 +8,19 @@ from playwise.core.notes import warn
 from playwise.sources.diagnostics import OpenQuestion
 from playwise.sources.io import limits
 from playwise.sources.parse.cells import as_text
-from playwise.sources.parse.columns import SAMPLE
-from playwise.sources.tables.fields import is_label, map_argument
+from playwise.sources.tables.column_mapping import sample_of
+from playwise.sources.tables.fields import is_label, key, map_argument
+from playwise.sources.tables.play_fields import COUNT_FIELDS
 from playwise.sources.tables.reader import Part
 
-COUNTS = ("attempts", "successes", "failures")
+COUNTS = tuple(field.name for field in COUNT_FIELDS)
 
-_GIVEN = {name: pl.col(name) for name in COUNTS}
-_ATTEMPTS = pl.coalesce("attempts", pl.when(_GIVEN["successes"].is_not_null() | _GIVEN["failures"].is_not_null()).then(pl.sum_horizontal("successes", "failures")))
-_SUCCESSES = pl.coalesce("successes", _GIVEN["attempts"] - _GIVEN["failures"], 0)
+_HAS_ENDS = pl.col("successes").is_not_null() | pl.col("failures").is_not_null()
+_ATTEMPTS = pl.coalesce("attempts", pl.when(_HAS_ENDS).then(pl.sum_horizontal("successes", "failures")))
+_SUCCESSES = pl.coalesce("successes", pl.col("attempts") - pl.col("failures"), 0)
 
 
 def has_counts(mapping: dict[str, str]) -> bool:
-    """Any two of the three give the third."""
     return not mapping.keys().isdisjoint(COUNTS)
 
 
@@ -76,11 +76,12 @@ def one_row_per_attempt(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _ask_about_lone_count(part: Part) -> None:
     """Without its partner a count would be an aspect, and every row one completion."""
-    lone = {name: column for name, column in part.unpaired.items() if name in COUNTS}
+    free = [column for column in part.sheet.columns if column not in part.mapping.values()]
+    lone = {each.name: column for each in COUNT_FIELDS for column in free if key(column) in each.strong_keys}
     if len(lone) != 1:
         return
     [(name, column)] = lone.items()
-    sample = part.sheet.read(lambda own: own.cells.select(part.sheet.columns).head(SAMPLE).collect())
+    sample = sample_of(part.sheet)
     numbers = {each.name: as_text(each).cast(pl.Float64, strict=False) for each in sample}
     own, partner = numbers.pop(column), "successes" if name == "attempts" else "attempts"
     for other, values in numbers.items():

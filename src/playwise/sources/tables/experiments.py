@@ -7,12 +7,21 @@ import polars as pl
 
 from playwise.core.errors import PlaywiseError
 from playwise.core.events import OUTCOMES
+from playwise.sources.io.formats import listed
 from playwise.sources.options import ReadOptions
 from playwise.sources.parse.cells import FALSE, TRUE
-from playwise.sources.tables.fields import Field, find_column, key, match_columns
-from playwise.sources.tables.play_fields import ARM, EXPERIMENT_ID, PLAYER_ID, QUEST_ID, TIME
-from playwise.sources.tables.plays import read_plays
-from playwise.sources.tables.reader import Part, Sources, column_names, options_beside_log, read_table
+from playwise.sources.tables.fields import Field, find_column, key
+from playwise.sources.tables.play_fields import ARM, EXPERIMENT_ID, PLAYER_ID, QUEST_ID, RECEIVED_AT, TIME
+from playwise.sources.tables.plays import Plays, by_arrival, read_plays, without_stray_times
+from playwise.sources.tables.reader import (
+    Part,
+    Sources,
+    column_names,
+    columns_found,
+    options_beside_log,
+    read_table,
+)
+from playwise.sources.tables.sign_ups import SignUps
 from playwise.sources.telemetry.detection import is_export
 
 _YES_OR_NO = dict.fromkeys((*TRUE, "t", "y"), "1") | dict.fromkeys((*FALSE, "f", "n"), "0")
@@ -25,24 +34,27 @@ ASSIGNMENTS_PREFIX = "assignments."
 def read_log(sources: Sources, options: ReadOptions) -> pl.DataFrame:
     """A play log, or a log without quests, such as one of logins, whose rows are plain activity."""
     options = options.without_prefix(ASSIGNMENTS_PREFIX)
-    mapped = options.columns
-    if is_export(sources, options):
-        return read_plays(sources, options, others=False).frame.select(_OF_A_LOG)
-    headers = column_names(sources, options)
-    found = match_columns("The log", headers, (PLAYER_ID, QUEST_ID, TIME), mapped)
-    if "quest_id" in found or mapped.get("quest_id") or "player_id" not in found:
-        frame = read_plays(sources, options, others=False).frame
-    elif "time" in found or mapped.get("time"):
-        fields = (PLAYER_ID, TIME, ARM, EXPERIMENT_ID)
-        frame = read_table(sources, fields, options, what="log without quests", others=False).frame
-        frame = frame.with_columns(type=pl.lit("activity"), outcome=pl.lit(None, pl.Enum(OUTCOMES)))
-    else:
+    if is_export(sources, options) or options.columns.get("quest_id") or _any_has(sources, QUEST_ID, options):
+        return read_plays(sources, options, others=False, needs_quests=False).frame.select(_OF_A_LOG)
+    if not options.columns.get("time") and not _any_has(sources, TIME, options):
+        headers = ", ".join(column_names(sources, options)[:12])
         raise PlaywiseError(
-            f"The table has neither a quest nor a time; its columns are {', '.join(headers[:12])}.",
+            f"The table has neither a quest nor a time; its columns are {headers}.",
             "For a table with a row per player, name its results with --metric COLUMN. "
             "For a log, name the columns with --map quest_id=COLUMN --map time=COLUMN.",
         )
-    return frame.select(_OF_A_LOG)
+    fields = (PLAYER_ID, TIME, ARM, EXPERIMENT_ID, RECEIVED_AT)
+    sign_ups = SignUps()
+    table = read_table(sources, fields, options, what="log without quests", others=False, check=sign_ups.see)
+    sign_ups.warn_if_uncovered()
+    frame = by_arrival(table.frame, options)
+    frame = frame.with_columns(type=pl.lit("activity"), outcome=pl.lit(None, pl.Enum(OUTCOMES)))
+    return without_stray_times(Plays(frame, table.mapping, {}), options).frame.select(_OF_A_LOG)
+
+
+def _any_has(sources: Sources, field: Field, options: ReadOptions) -> bool:
+    """File by file, since each may spell a field in its own way."""
+    return any(field.name in columns_found(each, (PLAYER_ID, field), options) for each in listed(sources))
 
 
 def read_assignments(sources: Sources, options: ReadOptions) -> pl.DataFrame:

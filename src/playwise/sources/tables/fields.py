@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
-from playwise.core.errors import PlaywiseError, nearest, suggest
+from playwise.core.errors import PlaywiseError, suggest
 from playwise.sources.diagnostics import OpenQuestion
 
 Kind: TypeAlias = Literal["id", "text", "number", "duration", "time", "flag", "choice", "list"]
@@ -32,8 +32,10 @@ class Field:
     """What to do about a cell that does not fit; `{word}` stands for the cell."""
     unless: str | None = None
     """Not looked for in a file that has this other field."""
-    beside: str | None = None
-    """Looked for only in a file that has this other field."""
+    beside: tuple[str, ...] = ()
+    """Looked for only in a file that has one of these other fields."""
+    by_content: bool = False
+    """A time that is told by its cells where the headers mislead."""
     any_case: bool = False
     """An id that is one of a few typed words, so that a stray Control is the usual control."""
 
@@ -65,7 +67,18 @@ def find_column(wanted: str, columns: Sequence[str]) -> str | None:
     """The column that a user means by `wanted`."""
     if wanted in columns:
         return wanted
-    return next((column for column in columns if key(column) == key(wanted)), None)
+    found = next((column for column in columns if key(column) == key(wanted)), None)
+    if found is None and ALTERNATIVES in wanted:
+        return next(filter(None, (find_column(each, columns) for each in alternatives(wanted)[::-1])), None)
+    return found
+
+
+ALTERNATIVES = "|"
+"""Separates a field's columns in `--map`, for files that name it differently. The last one found counts."""
+
+
+def alternatives(wanted: str) -> list[str]:
+    return wanted.split(ALTERNATIVES)
 
 
 USUAL_KEYS = frozenset(
@@ -78,7 +91,10 @@ USUAL_KEYS = frozenset(
 def known_keys(fields: Iterable[Field], mapped: Mapping[str, str]) -> frozenset[str]:
     """The keys by which a header row can be told from the lines around it."""
     spelled = {known for each in fields for known in (*each.strong_keys, *each.weak_keys)}
-    return frozenset(spelled | {key(column) for column in mapped.values() if column})
+    return frozenset(
+        spelled
+        | {key(each) for column in mapped.values() for each in (column, *alternatives(column)) if each}
+    )
 
 
 def check_mapped_fields(mapped: Iterable[str], fields: Sequence[Field], what: str, prefix: str = "") -> None:
@@ -101,7 +117,7 @@ def match_columns(
     sought = [each for each in fields if each.name not in found and mapped.get(each.name) != ""]
     for each in sought:
         strong = each.strong_keys
-        fitting = [column for column in columns if _bare_key(column) in strong]
+        fitting = [column for column in columns if bare_key(column) in strong]
         fitting = [column for column in fitting if column not in found.values()]
         # Beside `player_id`, `player` is the name.
         keys = {key(column) for column in fitting}
@@ -109,7 +125,7 @@ def match_columns(
         if len(fitting) > 1:
             raise OpenQuestion(
                 f'{origin}: columns "{fitting[0]}" and "{fitting[1]}" could both be {each.name}.',
-                f"Choose one, as with --map {_map_argument(prefix + each.name, fitting[0])}.",
+                f"Choose one, as with --map {map_argument(prefix + each.name, fitting[0])}.",
                 prefix + each.name,
                 fitting[0],
             )
@@ -121,31 +137,31 @@ def match_columns(
         if weak is not None:
             found.setdefault(each.name, weak)
     unwanted = {
-        each.name for each in sought if each.unless in found or (each.beside and each.beside not in found)
+        each.name
+        for each in sought
+        if each.unless in found or (each.beside and found.keys().isdisjoint(each.beside))
     }
     return {each.name: found[each.name] for each in fields if each.name in found.keys() - unwanted}
 
 
 @lru_cache(maxsize=4096)
-def _bare_key(column: str) -> str:
+def bare_key(column: str) -> str:
     # The bracket of a repeated header or of a zone is no part of the name: `player (2)`, `Time (UTC)`.
     return key(re.sub(r"(?i) ?\((\d+|utc|gmt)\)$", "", column))
 
 
 def missing_column(
-    origin: str, columns: Sequence[str], name: str, what: str, prefix: str = "", taken: Iterable[str] = ()
+    origin: str, columns: Sequence[str], name: str, what: str, prefix: str, likely: str | None
 ) -> PlaywiseError:
-    """The columns that other fields have `taken` are not suggested."""
-    close = nearest(name.rpartition(".")[2], sorted(set(columns).difference(taken)))
     listed = ", ".join(column[:40] for column in columns[:12]) + (", ..." if len(columns) > 12 else "")
-    example = _map_argument(prefix + name, close[0] if close else "COLUMN")
+    example = map_argument(prefix + name, likely or "COLUMN")
     return PlaywiseError(
         f"{origin}: a {what} needs a column for {name}, and none of these is one: {listed}.",
         f"Name it, as with --map {example}. If the file has no header, give one: --set input.header=A,B,C.",
     )
 
 
-def _map_argument(name: str, column: str) -> str:
+def map_argument(name: str, column: str) -> str:
     if re.fullmatch(r"[\w.-]+", column):
         return f"{name}={column}"
     return f'{name}="{column}"' if re.fullmatch(r"[\w .()?/-]+", column) else f"{name}={shlex.quote(column)}"

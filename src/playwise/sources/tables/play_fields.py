@@ -55,9 +55,10 @@ TIME = Field(
     _spelled("timestamp datetime ts event_time event_timestamp played_at occurred_at time_utc timestamp_utc"),
     weak_spellings=_spelled(
         "timestamp_ms timestamp_us time_ms epoch unix_time client_ts created_at logged_at started_at "
-        "start_time start ended_at end_time end completed_at finished_at date event_date when"
+        "start_time start ended_at end_time end completed_at finished_at date event_date dt when"
     ),
     remedy="Write it like 2025-04-03 14:30:00, name another column with --map time=COLUMN",
+    by_content=True,
 )
 RECEIVED_AT = Field(
     "received_at",
@@ -66,7 +67,7 @@ RECEIVED_AT = Field(
         "received_at arrived_at arrival_time arrival_ts received_time received_ts server_time server_ts "
         "server_timestamp server_received_time server_upload_time collector_tstamp ingested_at"
     ),
-    beside="time",
+    beside=("time",),
     remedy="Write it like 2025-04-03 14:30:00, leave the column out with --map received_at=",
 )
 EXPERIMENT_ID = Field("experiment_id", "text", weak_spellings=("experiment",))
@@ -80,10 +81,41 @@ REVENUE = Field(
     remedy="Write a number, or say that the log has no revenue with --map revenue=",
 )
 # Without revenue beside it, it is more likely the game's own gold.
-CURRENCY = Field("currency", "text", weak_spellings=("currency", "currency_code"), beside="revenue")
+CURRENCY = Field("currency", "text", weak_spellings=("currency", "currency_code"), beside=("revenue",))
 _TYPE_WORDS = {kind: kind for kind in TYPES} | {"started": "start", "end": "attempt"}
 # A query that flattens Google's export keeps its names, and a start must not pass for an attempt.
 _TYPE_WORDS |= {"level_start": "start", "level_end": "attempt"}
+
+
+def _count_field(name: str, nouns: str, beside: tuple[str, ...]) -> Field:
+    """A count is spelled as one of its plural `nouns`, or as any of them with a word such as `num`."""
+    forms = _spelled(
+        "num_{} n_{} nb_{} no_of_{} number_of_{} total_{} count_{} cnt_{} times_{} {}_count {}_cnt"
+    )
+    plurals = [
+        noun for noun in nouns.split() if noun.endswith("s") and noun not in ("success", "pass", "loss")
+    ]
+    spelled = [form.format(noun) for noun in nouns.split() for form in forms]
+    # `num_attempt` may be an attempt's number, and `num_success` cannot.
+    spelled = [each for each in spelled if each not in ("num_attempt", "n_attempt")]
+    return Field(name, "number", (*plurals, *spelled), unless="outcome", beside=beside)
+
+
+COUNT_FIELDS = (
+    _count_field(
+        "attempts", "attempts attempt tries try plays play starts played", ("successes", "failures")
+    ),
+    _count_field(
+        "successes",
+        "successes success wins win won completions completion completes complete completed clears clear "
+        "cleared passes pass passed solves solved victories",
+        ("attempts", "failures"),
+    ),
+    _count_field(
+        "failures", "failures failure fails fail failed losses loss lost defeats", ("attempts", "successes")
+    ),
+)
+"""Any two give the third."""
 
 
 def play_fields(outcomes: Mapping[str, Outcome]) -> list[Field]:
@@ -124,18 +156,5 @@ def play_fields(outcomes: Mapping[str, Outcome]) -> list[Field]:
         ),
         RECEIVED_AT,
         Field("abandoned", "flag", weak_spellings=_spelled("abandoned is_abandoned given_up gave_up quit")),
-        Field(
-            "attempts",
-            "number",
-            _spelled("attempt_count num_attempts n_attempts tries plays starts"),
-            unless="outcome",
-            beside="successes",
-        ),
-        Field(
-            "successes",
-            "number",
-            _spelled("success_count num_successes n_successes wins completions completes clears"),
-            unless="outcome",
-            beside="attempts",
-        ),
+        *COUNT_FIELDS,
     ]

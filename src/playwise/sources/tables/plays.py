@@ -4,18 +4,19 @@ import logging
 from collections import ChainMap, Counter
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 
 import polars as pl
 
-from playwise.core.errors import PlaywiseError
 from playwise.core.events import OUTCOMES, QUEST_TYPES
-from playwise.core.notes import each_note_once, warn
+from playwise.core.notes import each_note_once, inform, warn
 from playwise.sources import clocks
 from playwise.sources.bad_rows import note_skipped
-from playwise.sources.io import limits
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.abandons import ABANDONED, ENDED, from_starts, with_abandons
-from playwise.sources.tables.fields import Field, key, missing_column
+from playwise.sources.tables.column_mapping import lacking_column
+from playwise.sources.tables.counts import COUNTS, check_counts, has_counts, one_row_per_attempt
+from playwise.sources.tables.fields import Field, key
 from playwise.sources.tables.play_fields import CURRENCY, PLAYER_ID, QUEST_ID, REVENUE, play_fields
 from playwise.sources.tables.reader import Part, Sources, Table, read_table
 from playwise.sources.telemetry.detection import split_exports
@@ -25,7 +26,6 @@ log = logging.getLogger(__name__)
 
 CATALOG_PREFIX = "catalog."
 """Marks the keys of `--map` that are meant for the catalog."""
-_COUNTS = ("attempts", "successes")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,23 +45,23 @@ def read_plays(
     *,
     others: bool = True,
     to_store: bool = False,
-    beside: Plays | None = None,
+    needs_quests: bool = True,
 ) -> Plays:
     """Read every attempt of plain logs and exports, repeats and rows without a time included.
 
     Rows `to_store` have no abandons for unended starts, since the database works those out, and an export's
-    have event ids that the next export will give them too. `beside` is more of the same log, such as logins.
+    have event ids that the next export will give them too. Unless it `needs_quests`, the rows of a file
+    without any, such as one of sign-ups, are plain activity.
     """
     options, fields = options.without_prefix(CATALOG_PREFIX), play_fields(options.outcomes)
     exports, tables = split_exports(sources, options)
-    parts = [read_plain_logs(tables, fields, options, others)] if tables else []
+    parts = [read_plain_logs(tables, fields, options, others, needs_quests)] if tables else []
     for vendor in dict.fromkeys(export.vendor.name for export in exports):
         own = [export for export in exports if export.vendor.name == vendor]
         table, events = read_exports(own, fields, options, others=others, with_ids=to_store)
         parts.append(
-            Plays(table.frame.drop("abandoned", *_COUNTS), table.mapping, table.skipped, vendor, events)
+            Plays(table.frame.drop("abandoned", *COUNTS), table.mapping, table.skipped, vendor, events)
         )
-    parts += [beside] if beside else []
     plays = parts[0] if len(parts) == 1 else _joined(parts)
     plays = without_stray_times(plays, options)
     frame, abandoned, starts = from_starts(plays.frame, options.abandon_after)
@@ -71,14 +71,15 @@ def read_plays(
 
 
 def read_plain_logs(
-    sources: Sources, fields: list[Field], options: ReadOptions, others: bool
+    sources: Sources, fields: list[Field], options: ReadOptions, others: bool, needs_quests: bool = True
 ) -> Plays:
     """Logs that are no vendor's export, with their starts not yet paired and their stray times still in."""
     trained_on = {key(name) for name in (*(options.settings.aspects or ()), *options.settings.features)}
     for money in (REVENUE, CURRENCY):
         if trained_on.intersection(money.weak_keys):  # The user has said that the column is something else.
             options = replace(options, columns={money.name: "", **options.columns})
-    table = read_table(sources, fields, options, what="play log", others=others, check=_check)
+    check = partial(_check, options=options, needs_quests=needs_quests)
+    table = read_table(sources, fields, options, what="play log", others=others, check=check)
     frame, skipped = by_arrival(table.frame, options), dict(table.skipped)
     if "event_id" in table.mapping:
         frame = frame.filter(pl.col("event_id").is_null() | pl.col("event_id").is_first_distinct())
@@ -86,14 +87,19 @@ def read_plain_logs(
             skipped["repeated event_id"] = repeats
             note_skipped("the play log's rows", {"repeated event_id": repeats})
     frame = frame.with_columns(_type_of_rows(frame))
+    if not needs_quests:
+        names_none = pl.col("quest_id").is_null() & pl.col("type").is_in(QUEST_TYPES)
+        frame = frame.with_columns(
+            type=pl.when(names_none).then(pl.lit("activity", frame.schema["type"])).otherwise("type")
+        )
     if "abandoned" in table.mapping:
         # Some games count giving up even where the player came back and finished.
         gave_up = pl.col("abandoned") & pl.col("outcome").ne_missing("complete")
         frame = frame.with_columns(
             outcome=pl.when(gave_up).then(pl.lit("abandon", pl.Enum(OUTCOMES))).otherwise("outcome")
         )
-    if "attempts" in table.mapping:
-        frame = _one_row_per_attempt(frame)
+    if has_counts(table.mapping):
+        frame = one_row_per_attempt(frame)
     latest = frame["time"].max()
     if isinstance(latest, datetime) and latest < datetime(1973, 1, 1, tzinfo=UTC):
         warn(
@@ -101,13 +107,15 @@ def read_plain_logs(
             "dates. If they are durations, pass --map time= to say that the log has no time."
         )
     events = {kind: int((frame["type"] == kind).sum()) for kind in ("attempt", "activity", "purchase")}
-    return Plays(frame.drop("abandoned", *_COUNTS), table.mapping, skipped, events=events)
+    return Plays(frame.drop("abandoned", *COUNTS), table.mapping, skipped, events=events)
 
 
 def by_arrival(rows: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
     """A plain log's rows as `clocks.redated` gives them. A day of arrival without its time is of no use."""
     arrival = pl.col("received_at")
-    only_days = rows.select((arrival.dt.epoch("s") % 900 == 0).all() & (arrival < pl.col("time")).mean().gt(0.5))
+    only_days = rows.select(
+        (arrival.dt.epoch("s") % 900 == 0).all() & (arrival < pl.col("time")).mean().gt(0.5)
+    )
     if options.settings.clocks == "trust" or not rows["received_at"].count() or only_days.item():
         return rows.drop("received_at").with_columns(pl.lit(False).alias(clocks.ARRIVED))
     rows, count = clocks.redated(rows)
@@ -169,42 +177,16 @@ def _type_of_rows(frame: pl.DataFrame) -> pl.Series:
     return frame.select(pl.col("type").fill_null(implied)).to_series()
 
 
-def _check(part: Part) -> None:
+def _check(part: Part, options: ReadOptions, needs_quests: bool) -> None:
     frame = part.frame
+    if not needs_quests and "quest_id" not in part.mapping and "time" in part.mapping:
+        inform(f"{part.sheet.name} has no quests, so its rows only show that a player was there.")
+        return
     if frame["quest_id"].has_nulls():
         needs_quest = frame["quest_id"].is_null() & _type_of_rows(frame).is_in(QUEST_TYPES)
         if "quest_id" not in part.mapping and needs_quest.any():
-            raise missing_column(part.sheet.name, part.sheet.columns, "quest_id", "play log")
+            raise lacking_column(part.sheet, "quest_id", "play log", "", part.mapping.values())
         remedy = "Fill it in or give the row the type activity"
         part.bad_rows.mark(needs_quest, "missing quest_id", ("quest_id is blank", remedy))
-    if not part.mapping.keys().isdisjoint(_COUNTS):
-        attempts, successes = frame["attempts"], frame["successes"].fill_null(0)
-        possible = (attempts % 1 == 0) & (successes % 1 == 0) & (successes >= 0) & (successes <= attempts)
-        part.bad_rows.mark(
-            ~possible.fill_null(False),
-            "impossible counts",
-            lambda at: (
-                f"{successes[at]:g} successes in {attempts[at] or 0:g} attempts cannot be",
-                "Give whole numbers, with no more successes than attempts",
-            ),
-        )
-
-
-def _one_row_per_attempt(frame: pl.DataFrame) -> pl.DataFrame:
-    """Spread rows of counts out. Their order is not known; failures come first, as they mostly do."""
-    count = pl.col("attempts").fill_null(1)
-    total = frame.select(count.sum()).item()
-    if not 0 < total <= limits.COUNTED_ATTEMPTS:
-        raise PlaywiseError(
-            f"The play log's counts add up to {total:,.0f} attempts, not 1 to {limits.COUNTED_ATTEMPTS:,}.",
-            "Check the column, or pass --map attempts= to read each row as one attempt.",
-        )
-    spread = frame.filter(count > 0).with_columns(nth=pl.int_ranges(count.cast(pl.Int64))).explode("nth")
-    failed = pl.col("nth") < pl.col("attempts") - pl.col("successes").fill_null(0)
-    counted = pl.when(failed).then(pl.lit("fail")).when(~failed).then(pl.lit("complete"))
-    return spread.with_columns(
-        outcome=counted.cast(pl.Enum(OUTCOMES)).fill_null(pl.col("outcome")),
-        revenue=pl.when(pl.col("nth") == 0).then("revenue"),
-        # Event ids stay unique.
-        event_id=pl.when(pl.col("nth") > 0).then(pl.format("{}#{}", "event_id", "nth")).otherwise("event_id"),
-    ).drop("nth")
+    answered = not options.columns.keys().isdisjoint((*COUNTS, "outcome"))
+    check_counts(part, answered)

@@ -1,5 +1,6 @@
 """The one reader: any files or frames to one typed table."""
 
+import dataclasses
 import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -8,25 +9,30 @@ from typing import TypeAlias
 
 import polars as pl
 
-from playwise.core.errors import PlaywiseError, suggest
+from playwise.core.errors import PlaywiseError
 from playwise.core.notes import collecting_notes, each_note_once, warn
 from playwise.sources.bad_rows import BadRows, describe_counts, note_skipped
-from playwise.sources.diagnostics import describe_mapping, record_format, record_mapping
+from playwise.sources.diagnostics import BadRow, describe_mapping, record_format, record_mapping
 from playwise.sources.io.formats import Source, Sources, listed, open_sheet
 from playwise.sources.io.sheet import Sheet
 from playwise.sources.io.sheet_loading import load
 from playwise.sources.options import ReadOptions
 from playwise.sources.parse.cells import dtype_of, is_blank
 from playwise.sources.parse.columns import ColumnReader
+from playwise.sources.tables.column_mapping import (
+    check_ids_are_filled,
+    find_columns,
+    lacking_column,
+    unknown_column,
+)
 from playwise.sources.tables.fields import (
     USUAL_KEYS,
     Field,
+    alternatives,
     check_mapped_fields,
     find_column,
     key,
     known_keys,
-    match_columns,
-    missing_column,
 )
 
 __all__ = ["EXTRA", "Field", "Part", "Source", "Sources", "Table", "column_names", "read_table"]
@@ -80,14 +86,21 @@ def read_table(
     table = _joined(tables)
     record_mapping(what, table.mapping)
     for name, column in options.columns.items():
-        if column and not any(key(each.mapping.get(name, "")) == key(column) for each in tables):
-            raise _unknown_column("The files", name, column, column_names(files, options))
+        taken = {key(each.mapping.get(name, "")) for each in tables}
+        if not column or key(column) in taken:
+            continue
+        headers = column_names(files, options)
+        for wanted in alternatives(column):
+            if find_column(wanted, headers) is None:
+                raise unknown_column("The files", name, wanted, headers)
     log.info("Columns of the %s: %s.", what, describe_mapping(table.mapping))
-    note_skipped(f"the {what}'s rows", table.skipped)
+    note_skipped(f"the {what}'s rows", table.skipped, kept=table.frame.height)
     if table.frame.is_empty():
+        first = reader.first_bad_rows[0]
         raise PlaywiseError(
-            f"Every row of the {what} is bad ({describe_counts(table.skipped)}).",
-            "Leave out --skip-bad-rows to see why.",
+            f"Every row of the {what} is bad ({describe_counts(table.skipped)}). "
+            f"The first: {first.place}: {first.cause}.",
+            f"{first.remedy}.",
         )
     return table
 
@@ -98,6 +111,13 @@ def column_names(sources: Sources, options: ReadOptions) -> list[str]:
     known = known_keys((), options.columns) | USUAL_KEYS
     sheets = (open_sheet(source, known, options.settings) for source in listed(sources))
     return list(dict.fromkeys(column for sheet in sheets for column in sheet.columns))
+
+
+@collecting_notes()
+def columns_found(source: Source, fields: Sequence[Field], options: ReadOptions) -> dict[str, str]:
+    """Field to column in one file, as `read_table` would find them."""
+    known = known_keys(fields, options.columns) | USUAL_KEYS
+    return find_columns(open_sheet(source, known, options.settings), fields, options)
 
 
 def options_beside_log(sources: Sources, options: ReadOptions, prefix: str, id_field: str) -> ReadOptions:
@@ -122,6 +142,8 @@ class _TableReader:
     """Whether there is one file, which must then have every column that `--map` names."""
     as_text: frozenset[str] = frozenset()
     """The keys of the other columns that are text, whatever one file's cells look like."""
+    first_bad_rows: list[BadRow] = dataclasses.field(default_factory=list)
+    """Of each file that has no good one."""
 
     def read(self, files: list[Source]) -> list[Table]:
         known = known_keys(self.fields, self.options.columns)
@@ -165,21 +187,25 @@ class _TableReader:
         }
         others = [column for column in sheet.columns if self.others and column not in mapping.values()]
         frame = self._typed(cells, mapping, others, reader)
+        if any(field.name == "player_id" and field.required for field in self.fields):
+            check_ids_are_filled(sheet, frame["player_id"], mapping, self.options)
         if self.check:
             self.check(Part(sheet, frame, mapping, reader.bad_rows))
         frame = reader.bad_rows.good_rows(frame, skip=self.options.skip_bad_rows)
+        if frame.is_empty() and (first := reader.bad_rows.first()):
+            self.first_bad_rows.append(first)
         return Table(frame, mapping, dict(reader.bad_rows.counts))
 
     def _mapping(self, sheet: Sheet) -> dict[str, str]:
         columns, prefix = sheet.columns, self.options.map_prefix
         for name, column in self.options.columns.items():
             if self.alone and column and find_column(column, columns) is None:
-                raise _unknown_column(sheet.name, name, column, columns)
-        mapping = match_columns(sheet.name, columns, self.fields, self.options.columns, prefix)
+                raise unknown_column(sheet.name, name, column, columns)
+        mapping = find_columns(sheet, self.fields, self.options)
         record_mapping(self.what, mapping)
         for field in self.fields:
             if field.required and field.name not in mapping:
-                raise missing_column(sheet.name, columns, field.name, self.what, prefix, mapping.values())
+                raise lacking_column(sheet, field.name, self.what, prefix, mapping.values())
         return mapping
 
     def _is_guess(self, field: Field, column: str) -> bool:
@@ -234,9 +260,3 @@ def _joined(tables: list[Table]) -> Table:
         skipped.update(table.skipped)
     frame = pl.concat(frames, how="diagonal_relaxed").cast({pl.Null: pl.Float64})
     return Table(frame, {name: mapping[name] for name in frame.columns if name in mapping}, dict(skipped))
-
-
-def _unknown_column(origin: str, name: str, column: str, columns: Sequence[str]) -> PlaywiseError:
-    return PlaywiseError(
-        f'{origin}: there is no column "{column}" to take for {name}.', suggest(column, columns)
-    )

@@ -4,7 +4,10 @@ from datetime import timedelta
 
 import polars as pl
 
-_GROUP = ("player_id", "device", "experiment_id", "arm")
+from playwise.sources.clocks import ARRIVED
+
+_TEXTS = ("player_id", "device", "experiment_id", "arm")
+_GROUP = (*_TEXTS, ARRIVED)
 _LONGEST_INTERVAL = timedelta(minutes=30)
 
 
@@ -20,8 +23,8 @@ class Activity:
 
     def add(self, events: pl.DataFrame) -> None:
         interval = pl.col("time").dt.epoch("us") // self._micros
-        group = pl.col(_GROUP).cast(pl.Categorical)
-        rows = events.select(group, interval=interval, first="time", last="time")
+        group = pl.col(_TEXTS).cast(pl.Categorical)
+        rows = events.select(group, ARRIVED, interval=interval, first="time", last="time")
         self._parts.append(_thinned(rows))
         # In an export that is in no order, an interval is spread over many batches.
         if sum(part.height for part in self._parts[1:]) > max(self._parts[0].height, 200_000):

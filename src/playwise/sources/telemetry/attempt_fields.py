@@ -6,11 +6,13 @@ from typing import Any
 import polars as pl
 
 from playwise.sources.bad_rows import BadRows, shown
+from playwise.sources.diagnostics import BadRow
 from playwise.sources.parse.cells import dtype_of, is_blank
 from playwise.sources.parse.columns import with_word
 from playwise.sources.tables.fields import key
 from playwise.sources.telemetry.event_names import OF_STEPS, Vocabulary, listing
 from playwise.sources.telemetry.parameters import converted
+from playwise.sources.telemetry.quest_names import OTHER_NAME
 
 _ROLE = pl.col("role")
 
@@ -41,6 +43,17 @@ def read_steps(
         texts[name] = blank if text is None else text
     steps = steps.with_columns(converted(text, fields[name]).alias(name) for name, text in texts.items())
 
+    steps = steps.with_columns(
+        converted(found[name], fields["quest_id"]).alias(OTHER_NAME + name)
+        for name in vocabulary.stand_ins("quest_id")
+        if name in found
+    )
+    for name in vocabulary.stand_ins("outcome"):
+        if name in found:
+            says_nothing = (_ROLE == "end") & is_blank(texts["outcome"])
+            other = pl.when(says_nothing).then(converted(found[name], fields["outcome"]))
+            steps = steps.with_columns(pl.col("outcome").fill_null(other))
+
     def no_quest(index: int) -> tuple[str, str]:
         event, role = steps.filter(index=index).select("event", "role").row(0)
         source = shown(vocabulary.taken["quest_id"]) if vocabulary.taken.get("quest_id") else "quest"
@@ -59,7 +72,11 @@ def read_steps(
             reason = f"{'unknown' if name == 'outcome' else 'unreadable'} {name}"
             bad_rows.mark(_indices(steps, where & ~pl.lit(is_blank(texts[name]))), reason, explain)
 
-    bad_rows.mark(_indices(steps, pl.col("quest_id").is_null()), "missing quest_id", no_quest)
+    nameless = _indices(steps, pl.all_horizontal(pl.col("quest_id", f"^{OTHER_NAME}.*$").is_null()))
+    if "quest_id" in vocabulary.fields:
+        bad_rows.mark(nameless, "missing quest_id", no_quest)
+    elif len(nameless) and vocabulary.first_nameless is None:
+        vocabulary.first_nameless = BadRow(bad_rows.place(nameless[0]), *no_quest(nameless[0]))
     unknown = (_ROLE == "end") & pl.col("outcome").is_null()
     unreadable("outcome", unknown, "is none of complete, fail, abandon", fields["outcome"].remedy)
     no_number = ~pl.col("player_level").is_finite().fill_null(False)

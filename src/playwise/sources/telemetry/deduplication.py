@@ -7,6 +7,7 @@ from datetime import timedelta
 import polars as pl
 
 from playwise.sources.tables.reader import EXTRA
+from playwise.sources.telemetry.event_times import STATED
 
 SECOND_END_WITHIN = timedelta(seconds=60)
 ID_PREFIX = "export-"
@@ -19,7 +20,7 @@ _FILLED_IN = ("player_level", "attempt_id", "offer_id", "experiment_id", "arm")
 def _identity() -> list[pl.Expr]:
     """The deduplication key. It has the device, which stays the same when its player signs in."""
     own_id = pl.col("own_id")
-    content = (pl.col("time").dt.epoch("us"), *map(pl.col, ("quest_id", "outcome", "attempt_id", "serial")))
+    content = (pl.col(STATED).dt.epoch("us"), *map(pl.col, ("quest_id", "outcome", "attempt_id", "serial")))
     unless_own = (pl.when(own_id.is_null()).then(each) for each in content)
     return [pl.coalesce("device", "player_id").alias("sender"), pl.col("event"), own_id, *unless_own]
 

@@ -1,10 +1,12 @@
 """Which of a game's events and parameters mean what: as the settings say, or else by the usual names."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 import polars as pl
 
 from playwise.sources.bad_rows import shown
+from playwise.sources.diagnostics import BadRow
 from playwise.sources.io.sheet import Projection
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.fields import Field, key
@@ -42,6 +44,14 @@ class Vocabulary:
         self.named = {name: source for name, source in given.items() if source is not None}
         """Field to the column or parameter that the user named. An empty one says that there is none."""
         self.named |= options.columns
+        first, *others = re.split(r"\s*[,|]\s*", self.named.get("quest_id", ""))
+        if first:
+            self.named["quest_id"] = first
+        is_sought = "quest_id" not in self.named and "quest_id" not in vendor.fields
+        self.quest_parameters = [
+            key(name) for name in (_USUAL_PARAMETERS["quest_id"] if is_sought else others)
+        ]
+        """The keys of those that may stand in where an event lacks the one that was taken."""
         self.taken = dict(self.named)
         """`named`, and the usual parameters once they have been seen."""
         self.fields = {name: value for name, value in vendor.fields.items() if name not in self.named}
@@ -51,6 +61,8 @@ class Vocabulary:
         if "arm" in self.named:
             self.fields.pop("experiment_id", None)
         self.times = vendor.times if "time" not in self.named else (self.named["time"],)
+        self.first_nameless: BadRow | None = None
+        """The first step that has none of the parameters for a quest."""
         usual = {role: names for role, names in vendor.usual_events.items() if role not in settings.named()}
         self._roles = {
             key(name): role for role, names in (usual | settings.named()).items() for name in names
@@ -59,7 +71,7 @@ class Vocabulary:
     def wanted(self) -> Projection:
         vendor, named = self.vendor, filter(None, self.named.values())
         read = (name for each in (vendor.event, *vendor.fields.values()) for name in each.meta.root_names())
-        values = dict.fromkeys((*read, *vendor.times, *vendor.extras, *named))
+        values = dict.fromkeys((*read, *vendor.times, *vendor.arrivals, *vendor.extras, *named))
         nested = (vendor.parameter_column, *filter(None, [vendor.property_column]))
         return Projection(tuple(name for name in values if key(name) not in map(key, nested)), nested)
 
@@ -71,10 +83,18 @@ class Vocabulary:
         """Of the parameters that may hold these fields."""
         return {key(source) for name in fields for source in self._sources(name)}
 
+    def stand_ins(self, name: str) -> list[str]:
+        """The keys of the parameters by which other builds of the game may give this field."""
+        if name == "quest_id":
+            usual = self.quest_parameters
+        else:
+            usual = [] if name in self.named else [key(each) for each in _USUAL_PARAMETERS[name]]
+        return [each for each in usual if each != key(self.taken.get(name, ""))]
+
     def column(self, name: str, found: Mapping[str, pl.Series], among: pl.Series) -> pl.Series | None:
         """A field's cells, out of columns by key.
 
-        The choice is made once, so that `level` never stands in for one event's missing `level_name`. It
+        The choice is made once, so that a quest has one name throughout. It
         is the first usual parameter that most of the events `among` have, or else that any has.
         """
         if name not in self.taken:

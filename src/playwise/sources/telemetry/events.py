@@ -2,31 +2,31 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any
 
 import polars as pl
 
 from playwise.sources.bad_rows import BadRows, shown
 from playwise.sources.io.sheet_loading import Rows
-from playwise.sources.parse.cells import dtype_of
-from playwise.sources.parse.numbers import AmbiguousCell
 from playwise.sources.tables.fields import key
 from playwise.sources.tables.reader import EXTRA
+from playwise.sources.telemetry import python_notation
 from playwise.sources.telemetry.attempt_fields import read_steps
 from playwise.sources.telemetry.event_names import ENDS, OF_ANY_EVENT, OF_STEPS, Vocabulary
+from playwise.sources.telemetry.event_times import EventTimes
 from playwise.sources.telemetry.json_events import UNREADABLE, strict_json
 from playwise.sources.telemetry.parameters import converted, parameter_columns, stripped
 from playwise.sources.telemetry.summary import ExportSummary
 
 _ROLE = pl.col("role")
 _IS_STEP = _ROLE.is_in(["start", *ENDS]).fill_null(False)
-_PLAUSIBLE_TIMES = (datetime(2000, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC))
 _WHY_UNUSED = (
     pl.when(_ROLE == "ignore")
     .then(pl.lit("ignored"))
     .when(pl.col("nobody") & ~_IS_STEP)
     .then(pl.lit("not a player's"))
+    .when(pl.col("by_server") & (_ROLE == "other"))
+    .then(pl.lit("made by a server"))
 )
 _NONE: dict[str, Any] = {}
 
@@ -40,6 +40,7 @@ class EventReader:
     def __init__(self, vocabulary: Vocabulary, summary: ExportSummary, *, others: bool) -> None:
         self._vocabulary, self._vendor, self._fields = vocabulary, vocabulary.vendor, vocabulary.log_fields
         self._wanted, self._summary, self._others = vocabulary.wanted(), summary, others
+        self.times = EventTimes(vocabulary)
 
     def read(self, batch: Rows) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The steps and the other activity, without bad rows. `index` is each one's place in the batch."""
@@ -89,6 +90,7 @@ class EventReader:
     ) -> dict[str, pl.Series]:
         """By key, for the steps alone: their parameters, then the columns that count as such."""
         own, sought = [parameters[at] for at in is_step.arg_true().to_list()], self._vocabulary.keys(OF_STEPS)
+        sought.update(self._vocabulary.stand_ins("quest_id"), self._vocabulary.stand_ins("outcome"))
         found = _by_key(
             parameter_columns(own, sought, self._vendor.vendor_parameters if self._others else None)
         )
@@ -100,7 +102,11 @@ class EventReader:
     def _parameters(self, batch: Rows, is_step: pl.Series, bad_rows: BadRows) -> Parameters:
         """Each event's parameters. Only the steps' are parsed, unless the others may hold a field."""
         vocabulary, column = self._vocabulary, batch.cells[self._vendor.parameter_column]
-        sought = {*vocabulary.keys(OF_ANY_EVENT), *map(key, set(self._vendor.inner) & set(vocabulary.times))}
+        of_time = {*vocabulary.times, *self._vendor.arrivals, self._vendor.zone}
+        sought = {
+            *vocabulary.keys(OF_ANY_EVENT),
+            *(key(name) for name in self._vendor.inner if name in of_time),
+        }
         nested = any("." in vocabulary.named.get(name, "") for name in OF_ANY_EVENT)
         return self._parsed(column, bad_rows, None if nested or _mentions(column, sought) else is_step)
 
@@ -113,7 +119,7 @@ class EventReader:
             except UNREADABLE:
                 try:
                     text = str(cell).strip()
-                    parsed[index] = _NONE if text in ("", "NULL", "\\N") else parse(strict_json(text))
+                    parsed[index] = _NONE if text in ("", "NULL", "\\N") else parse(_as_json(text))
                 except UNREADABLE:
                     unreadable.append(index)
         problem = (f"{column.name} is not the JSON that {self._vendor.name} writes", "Mend it")
@@ -144,21 +150,22 @@ class EventReader:
             if text is None and name in OF_ANY_EVENT:
                 text = self._vocabulary.column(name, shared, among=blank.is_null())
             events = events.with_columns((blank if text is None else text).alias(name))
-        time = blank.cast(dtype_of(self._fields["time"]))
-        for name in self._vocabulary.times:
-            if key(name) in shared and time.has_nulls():
-                try:
-                    read = converted(
-                        shared[key(name)], self._fields["time"], self._vocabulary.options.settings
-                    )
-                except AmbiguousCell as ambiguous:
-                    raise ambiguous.question(shared[key(name)], batch.place) from None
-                time = time.fill_null(read.set(~read.is_between(*_PLAUSIBLE_TIMES).fill_null(True), None))
-        return events.with_columns(
+        marks = {
+            name: own[name].fill_null(False) if name in self._vocabulary.fields else False
+            for name in ("nobody", "by_server")
+        }
+        events = events.with_columns(
             *(converted(events[name], self._fields["player_id"]) for name in ("player_id", "device", "arm")),
-            time=time,
-            nobody=own["nobody"].fill_null(False) if "nobody" in self._vocabulary.fields else False,
+            **marks,
         )
+        return self.times.add_to(events, shared, batch.place)
+
+
+def _as_json(text: str) -> str:
+    try:
+        return strict_json(text)
+    except UNREADABLE:
+        return python_notation.as_json(text)
 
 
 def _mentions(cells: pl.Series, keys: set[str]) -> bool:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
+from playwise.sources import clocks
 from playwise.sources.bad_rows import note_skipped
 from playwise.sources.diagnostics import describe_mapping, record_mapping
 from playwise.sources.io import limits
@@ -23,8 +24,10 @@ from playwise.sources.telemetry.batch import gathered, load_batch
 from playwise.sources.telemetry.deduplication import event_ids, without_repeats, without_second_ends
 from playwise.sources.telemetry.detection import Export
 from playwise.sources.telemetry.event_names import OF_ANY_EVENT, OF_STEPS, Vocabulary
+from playwise.sources.telemetry.event_times import STATED
 from playwise.sources.telemetry.events import EventReader
 from playwise.sources.telemetry.parameters import typed
+from playwise.sources.telemetry.quest_names import OTHER_NAME, with_quests
 from playwise.sources.telemetry.summary import ExportSummary
 
 log = logging.getLogger(__name__)
@@ -55,9 +58,17 @@ def read_exports(
             del batch, steps, seen
             gc.collect(0)
     summary.check(exports[0].source.name if len(exports) == 1 else f"The {vocabulary.vendor.name} export")
+    clocks.note_redated(reader.times.redated)
 
-    delivered = pl.concat(parts, how="diagonal").sort("time", maintain_order=True)
+    # Events that were dated by one arrival keep the order of their device's clock.
+    delivered = pl.concat(parts, how="diagonal").sort("time", STATED, maintain_order=True)
     parts.clear()
+    delivered = with_quests(delivered, vocabulary.stand_ins("quest_id"))
+    nameless = delivered.filter(pl.col("quest_id").is_null())
+    summary.check_nameless(nameless.height, delivered.height)
+    if nameless.height:
+        activity.add(nameless)
+        delivered = delivered.drop_nulls("quest_id")
     steps = without_repeats(delivered)
     skipped = +(summary.skipped + Counter({"repeated event": delivered.height - steps.height}))
     del delivered
@@ -72,13 +83,18 @@ def read_exports(
     seen = pl.concat([seen, seconds.select(seen.columns)]).with_columns(type=pl.lit("activity", _TYPE))
     rows = pl.concat([seen, steps], how="diagonal").sort("time", maintain_order=True)
     frame = rows.select(
-        *(pl.lit(rows.get_column(f.name, default=None)).cast(dtype_of(f)).alias(f.name) for f in fields),
+        *(
+            pl.lit(rows.get_column(f.name, default=None)).cast(dtype_of(f)).alias(f.name)
+            for f in fields
+            if f.name != "received_at"
+        ),
+        clocks.ARRIVED,
         *(typed(rows[name]) for name in spelled.values()),
     )
     mapping = summary.mapping()
     log.info("Read as %s: %s.", vocabulary.vendor.name, describe_mapping(mapping))
     record_mapping("export", mapping)
-    note_skipped("the export's events", skipped)
+    note_skipped("the export's events", skipped, kept=steps.height + sum(summary.counts.values()))
     return Table(frame, mapping, dict(skipped)), counts
 
 
@@ -112,13 +128,13 @@ def _batches(exports: Sequence[Export], vocabulary: Vocabulary, options: ReadOpt
 def _compact(steps: pl.DataFrame, spelled: dict[str, str]) -> pl.DataFrame:
     """`spelled` gathers the other parameters by key, as the first batch that has each spells it."""
     blank = [column.name for column in steps if column.name.startswith(EXTRA) and not column.count()]
-    steps = steps.drop("index", "game", "nobody", "unused", *blank)
+    steps = steps.drop("index", "game", "nobody", "by_server", "unused", *blank)
     names = {name: spelled.setdefault(key(name), name) for name in steps.columns if name.startswith(EXTRA)}
     limits.check_columns("The export, with its events' parameters,", len(spelled))
     kind = pl.when(pl.col("role") == "start").then(pl.lit("start")).otherwise(pl.lit("attempt"))
     event = pl.col("event").replace({name: key(name) for name in steps["event"].unique()})
     steps = steps.rename(names).with_columns(event, type=kind.cast(_TYPE))
-    return steps.with_columns(pl.col(_REPEATING).cast(pl.Categorical))
+    return steps.with_columns(pl.col(*_REPEATING, f"^{OTHER_NAME}.*$").cast(pl.Categorical))
 
 
 def _stitch_identities(steps: pl.DataFrame, activity: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

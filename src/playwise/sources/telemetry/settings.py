@@ -22,9 +22,15 @@ class TelemetrySettings(Section):
     ignore_events: tuple[str, ...] | None = None
     """Those that do not show that the player was there."""
     quest_parameter: str | None = None
+    """Or several between commas, where builds differ. The first gives the quests their names."""
     outcome_parameter: str | None = None
 
     _lists = field_validator(*(f"{role}_events" for role in ROLES), mode="before")(as_list)
+
+    @field_validator("quest_parameter", mode="before")
+    @classmethod
+    def _joined(cls, names: object) -> object:
+        return ",".join(map(str, names)) if isinstance(names, list | tuple) else names
 
     @model_validator(mode="after")
     def _one_role_each(self) -> Self:

@@ -88,6 +88,18 @@ class ExportSummary:
                 "If it has none, pass --set telemetry.end_events= to read it as it is.",
             )
 
+    def check_nameless(self, count: int, steps: int) -> None:
+        """Starts and ends whose quest cannot be told are activity, unless they are most of them."""
+        if not count:
+            return
+        first = self._vocabulary.first_nameless
+        if first and 2 * count > steps and (count == steps or not self._options.skip_bad_rows):
+            cause = f"{first.place}: {first.cause}. {count:,} of the {steps:,} starts and ends name no quest."
+            raise PlaywiseError(cause, f"{first.remedy}.")
+        self.counts["activity"] += count
+        example = f" The first: {first.place}: {first.cause}." if first else ""
+        warn(f"{count:,} of the {steps:,} starts and ends name no quest, and count as activity.{example}")
+
     def check_outcomes(self, outcomes: pl.Series) -> None:
         if not outcomes.has_nulls() or self._vocabulary.taken.get("outcome") == "":
             return

@@ -11,13 +11,20 @@ from typing import Any
 import msgspec
 import polars as pl
 
-_USUAL_EVENTS = {
-    "start": ("level_start", "level_started"),
-    "end": ("level_end", "level_ended"),
-    "complete": ("level_complete", "level_completed"),
-    "fail": ("level_fail", "level_failed"),
-    "abandon": ("level_quit", "level_abandon", "level_abandoned"),
+from playwise.sources.telemetry import playfab_events
+
+_ENDINGS = {
+    "start": ("start", "started"),
+    "end": ("end", "ended"),
+    "complete": ("complete", "completed"),
+    "fail": ("fail", "failed"),
+    "abandon": ("quit", "abandon", "abandoned"),
 }
+_USUAL_EVENTS = {
+    role: tuple(f"{noun}_{ending}" for noun in ("level", "mission", "quest") for ending in endings)
+    for role, endings in _ENDINGS.items()
+}
+_PROGRESSION = {"start": ("Start",), "complete": ("Complete",), "fail": ("Fail",)}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,10 +38,14 @@ class Vendor:
 
     `device`, whose player is not known until they sign in; `nobody`, true where the event is no player's;
     `own_id`, which a redelivery keeps; `serial`, which tells apart events that are otherwise alike; and
-    `game`, of which an export should hold one.
+    `game`, of which an export should hold one. `by_server` is true where no player need be there.
     """
     times: tuple[str, ...]
     """Best first."""
+    arrivals: tuple[str, ...] = ()
+    """Where the vendor's own clock says when the event came in. Best first."""
+    zone: str | None = None
+    """The parameter with the offset from UTC, where `times` are the device's local ones."""
     parameter_column: str
     """The column of the parameters, as nested records or as JSON text."""
     parameters: Callable[[Any], dict[str, Any]]
@@ -136,10 +147,34 @@ def _gameanalytics() -> Vendor:
             "game": pl.col("game_id"),
         },
         times=("data.client_ts", "arrival_ts"),
+        arrivals=("arrival_ts",),
         parameter_column="data.custom_fields",
         parameters=_object,
         extras=("data.score", "data.value", "data.attempt_num", *(f"data.custom_0{n}" for n in (1, 2, 3))),
-        usual_events={"start": ("Start",), "complete": ("Complete",), "fail": ("Fail",)},
+        usual_events=_PROGRESSION,
+    )
+
+
+def _gameanalytics_warehouse() -> Vendor:
+    """A table for each kind of event. Names are as in the raw export, so an event has one id in both."""
+    progression = pl.concat_str([f"progression_{n}" for n in (1, 2, 3)], separator=":", ignore_nulls=True)
+    design = pl.concat_str([f"event_id_0{n}" for n in (2, 3, 4, 5)], separator=":", ignore_nulls=True)
+    return Vendor(
+        name="GameAnalytics Data Warehouse",
+        signature=("event_client_ts",),
+        event=pl.coalesce("progression_status", "design:" + pl.col("event_id_01"), pl.lit("other")),
+        fields={
+            "player_id": pl.coalesce("user_id", "player_id"),
+            "quest_id": pl.coalesce(progression.replace("", None), design.replace("", None)),
+            "serial": pl.col("attempt_num"),
+            "game": pl.col("game_id"),
+        },
+        times=("event_client_ts", "event_arrival_ts"),
+        arrivals=("event_arrival_ts",),
+        parameter_column="custom_fields",
+        parameters=_object,
+        extras=("score", "value", "attempt_num", *(f"custom_0{n}" for n in (1, 2, 3))),
+        usual_events=_PROGRESSION,
     )
 
 
@@ -154,6 +189,8 @@ def _google() -> Vendor:
             # Without the player's consent, an event comes with no id at all.
             "nobody": pl.coalesce("user_id", "user_pseudo_id").is_null(),
             "serial": pl.col("batch_event_index"),
+            # The app store reports these, whether or not the game is ever opened again.
+            "by_server": pl.col("event_name").str.contains("^app_store_(refund|subscription_)"),
         },
         times=("event_timestamp",),
         parameter_column="event_params",
@@ -180,12 +217,15 @@ def _unity() -> Vendor:
         fields={
             "player_id": pl.col("USER_ID"),
             "own_id": pl.col("eventUUID"),
+            "by_server": pl.col("EVENT_NAME") == "outOfGameSend",  # A push message or an e-mail.
             "game": pl.concat_str(game, environment, separator=" ", ignore_nulls=True),
         },
         times=("EVENT_TIMESTAMP",),
+        arrivals=("collectInsertedTimestamp", "LOADED_TIMESTAMP"),
+        zone="timezoneOffset",
         parameter_column="EVENT_JSON",
         parameters=_object,
-        inner=("eventUUID",),
+        inner=("eventUUID", "collectInsertedTimestamp", "timezoneOffset"),
         vendor_parameters=re.compile(
             "event(id|uuid|name|date|level|timestamp|version)|(main|parent)eventid|(user|session)id|gauser.*"
             "|unity(installation|player)id|collectinsertedtimestamp|mssincelastevent|timezoneoffset|sdkmethod"
@@ -209,8 +249,10 @@ def _playfab() -> Vendor:
                 "OriginalEventId", pl.when(pl.col("OriginalTimestamp").is_null()).then("EventId")
             ),
             "game": pl.col("EntityLineage_title"),
+            "by_server": playfab_events.by_server(pl.col("FullName_Namespace"), pl.col("FullName_Name")),
         },
         times=("OriginalTimestamp", "Timestamp"),
+        arrivals=("Timestamp",),
         parameter_column="EventData",
         parameters=_playfab_parameters,
         inner=("OriginalTimestamp", "OriginalEventId"),
@@ -221,4 +263,4 @@ def _playfab() -> Vendor:
     )
 
 
-VENDORS = (_gameanalytics(), _google(), _unity(), _playfab())
+VENDORS = (_gameanalytics(), _gameanalytics_warehouse(), _google(), _unity(), _playfab())

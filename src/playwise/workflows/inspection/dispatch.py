@@ -79,6 +79,9 @@ def _by_kind(inputs: Inputs, files: list[Source], inspection: Inspection) -> dic
             continue
         # Files with the same columns are of one kind, though a quiet day may have each player only once.
         kinds[by_columns.setdefault(frozenset(found.first_values), found).kind].append(file)
+    players = [each for each in by_columns.values() if each.kind == "player table"]
+    if kinds.keys() == {"activity log", "player table"} and all(each.has_time for each in players):
+        kinds["activity log"] += kinds.pop("player table")  # Sign-ups beside logins.
     if by_columns:
         main = main_kind(by_columns.values())
         inspection.kind, inspection.columns = main.kind, main.first_values

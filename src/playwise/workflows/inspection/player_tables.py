@@ -12,11 +12,10 @@ from playwise.sources.parse.columns import MOSTLY
 from playwise.sources.tables.experiments import ASSIGNMENTS_PREFIX, read_assignments, read_player_table
 from playwise.sources.tables.fields import Field, is_label, words
 from playwise.sources.tables.reader import EXTRA, read_table
+from playwise.workflows.file_kinds import likely_arm
 from playwise.workflows.inspection.inputs import Inputs, unused_name
 from playwise.workflows.inspection.result import Inspection, Use, count_rows, refused
 
-_ARM_WORDS = {"version", "group", "cohort", "test", "treatment", "condition", "variation", "segment"}
-_MOST_ARMS = 10
 _SUGGESTED_METRICS = 5
 
 
@@ -28,7 +27,7 @@ def examine_players(inputs: Inputs, inspection: Inspection) -> None:
         known, as_found = [Field(name, "id") for name in fields], replace(inputs.options, columns=fields)
         others = read_table(inputs.sources, known, as_found, what="table of players").frame
     others = others.drop(fields).rename(lambda name: name.removeprefix(EXTRA))
-    guessed = None if "arm" in fields or "arm" in inputs.columns else _likely_arm(others)
+    guessed = None if "arm" in fields or "arm" in inputs.columns else likely_arm(others)
     named = {"arm": guessed} if guessed else {}
     metrics = [column.name for column in others if column.name != guessed and _is_result(column)]
     if not metrics and ("arm" in fields or guessed):
@@ -70,17 +69,6 @@ def _is_result(column: pl.Series) -> bool:
     if {"date", "time", "at"}.intersection(words(column.name)):
         return False
     return column.str.contains(r"^-?(0|[1-9]\d{0,14})([.,]\d+)?$").sum() >= max(MOSTLY * column.count(), 1)
-
-
-def _likely_arm(others: pl.DataFrame) -> str | None:
-    """The one column that is named like a split of the players, and has few values."""
-    fitting = [
-        column.name
-        for column in others
-        if _ARM_WORDS.intersection(words(column.name)[-1:])
-        and 2 <= column.drop_nulls().n_unique() <= _MOST_ARMS
-    ]
-    return fitting[0] if len(fitting) == 1 else None
 
 
 def _examine_assignments(inputs: Inputs, inspection: Inspection, arm: dict[str, str]) -> None:

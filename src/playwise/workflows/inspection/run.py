@@ -9,7 +9,7 @@ from pathlib import Path
 from playwise.core.errors import PlaywiseError
 from playwise.core.notes import Note, collecting_notes, emit
 from playwise.sources.bad_rows import SkippedRows
-from playwise.sources.diagnostics import Diagnostics, OpenQuestion, collecting_diagnostics
+from playwise.sources.diagnostics import Diagnostics, OpenQuestion, collecting_diagnostics, is_most
 from playwise.sources.io.formats import FRAME, listed
 from playwise.workflows.inspection.dispatch import examine
 from playwise.workflows.inspection.inputs import Inputs
@@ -45,13 +45,18 @@ def run_inspection(inputs: Inputs) -> Inspection:
     emit(*distinct_notes)
     inspection.format = _formats(inputs, diagnostics) | inspection.format
     inspection.fields = inspection.fields or diagnostics.mapping
-    inspection.problems += [*questions.values(), *_bad_rows(notes, diagnostics)]
+    loses_most = _skipping_loses_most(notes, diagnostics)
+    inspection.problems += [*questions.values(), *_bad_rows(notes, diagnostics, loses_most)]
     for note in distinct_notes:
         if note.level == logging.WARNING and not isinstance(note, SkippedRows):
             inspection.problems.append(Problem("warning", note.text))
     if questions:
         # Nothing is trained on a guess: the next step is to look again with the answer given.
         inspection.next = inputs.command("inspect")
+    elif loses_most and not inputs.skip_bad_rows and inspection.next:
+        text = "Most rows are bad, so no result on the others would be one about this file."
+        inspection.problems.append(Problem("error", text, "Mend them as said, and inspect it again."))
+        inspection.next = None
     elif inspection.next and diagnostics.examples and not inputs.skip_bad_rows:
         inspection.next += " --skip-bad-rows"
     return inspection
@@ -69,7 +74,16 @@ def _formats(inputs: Inputs, diagnostics: Diagnostics) -> dict[str, str]:
     return {fact: ", ".join(values[fact]) for fact in sorted(values, key=lambda fact: fact != "type")}
 
 
-def _bad_rows(notes: list[Note], diagnostics: Diagnostics) -> Iterator[Problem]:
+def _skipping_loses_most(notes: list[Note], diagnostics: Diagnostics) -> bool:
+    for note in notes:
+        if isinstance(note, SkippedRows) and note.kept is not None:
+            bad = sum(count for reason, count in note.counts.items() if diagnostics.examples.get(reason))
+            if is_most(bad, note.kept):
+                return True
+    return False
+
+
+def _bad_rows(notes: list[Note], diagnostics: Diagnostics, loses_most: bool) -> Iterator[Problem]:
     """A problem for each reason to skip rows. Those without examples, such as repeats, stop no command."""
     counts = Counter[str]()
     for note in notes:
@@ -78,6 +92,7 @@ def _bad_rows(notes: list[Note], diagnostics: Diagnostics) -> Iterator[Problem]:
     for reason in dict.fromkeys([*counts, *diagnostics.examples]):
         if examples := diagnostics.examples.get(reason):
             lines = tuple(f"{example.place}: {example.cause}" for example in examples)
-            yield Problem("bad rows", reason, examples[0].error().remedy, counts.get(reason), lines)
+            remedy = f"{examples[0].remedy}." if loses_most else examples[0].error().remedy
+            yield Problem("bad rows", reason, remedy, counts.get(reason), lines)
         else:
             yield Problem("warning", reason, None, counts[reason])
