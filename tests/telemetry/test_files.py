@@ -105,7 +105,7 @@ def test_neither_order_nor_blocks_nor_redelivery_matter(read, monkeypatch, vendo
     assert (attempts(plays), plays.skipped) == (EXPECTED, {"repeated event": 2})
 
 
-def test_typed_events_keep_their_types_and_their_rows(read, caplog):
+def test_typed_events_keep_their_types_and_their_rows(read, caplog, monkeypatch):
     monkeypatch.setattr(sheet, "_BATCH_ROWS", 2)
     sent = [EVENTS[0].time + timedelta(seconds=n) for n in range(5)]
     payloads = [{"level": 7.0, "score": Decimal("1.5"), "odds": float("nan")}] * 4 + [{"level": None}]
