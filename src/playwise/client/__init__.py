@@ -80,7 +80,7 @@ class Client:
         self._outbox.flush(self._retries)
 
     def recommend(self, player_id: str, *, k: int = 10, **fields: Any) -> dict[str, Any]:
-        """An offer. `fields` are `player_level`, `candidates`, `exclude`, `where` and `preview`.
+        """An offer. `fields` are `player_level`, `candidates`, `exclude`, `where`, `context` and `preview`.
 
         Queued events go first, so that it reflects them. Nothing is tried again: a player is waiting,
         and the game's own order is a better fallback.
@@ -88,6 +88,15 @@ class Client:
         self._outbox.flush(retries=0, timeout=self._timeout)
         body = as_json({"player_id": player_id, "k": k} | fields)
         return self._connection.call("POST", "/v1/recommendations", body, retries=0)
+
+    def assignments(self, player_id: str, *, context: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """The player's arm in each running experiment, and the `values` for the game. It is an exposure.
+
+        As with `recommend`, queued events go first and nothing is tried again.
+        """
+        self._outbox.flush(retries=0, timeout=self._timeout)
+        body = as_json({"player_id": player_id, "context": dict(context or {})})
+        return self._connection.call("POST", "/v1/assignments", body, retries=0)
 
     def put_quests(self, quests: Iterable[Mapping[str, Any]]) -> None:
         """Add or replace quests. Each batch is all or nothing."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Any
 
 import polars as pl
 
@@ -22,11 +23,22 @@ from playwise.engine.offers import (
     new_offer_id,
 )
 from playwise.engine.storage import PlayerContext, Storage
-from playwise.experiments.assignment import PASSTHROUGH, Arm, Assignment, Experiment, arm_for, in_traffic
+from playwise.experiments import layers
+from playwise.experiments.assignment import (
+    DEFAULT,
+    PASSTHROUGH,
+    Arm,
+    Assignment,
+    Experiment,
+    arm_for,
+    in_traffic,
+)
 from playwise.experiments.clock_caveats import with_clock_caveats
+from playwise.experiments.layers import Membership
 from playwise.experiments.reporting import report_on_experiment
 from playwise.experiments.result import Report
 from playwise.experiments.settings import ReportSettings
+from playwise.experiments.stand_ins import is_stand_in
 from playwise.quests.queries import Request
 from playwise.quests.recommender import Recommender
 from playwise.sources.clocks import collecting_clock_notes
@@ -62,7 +74,8 @@ class Engine:
     def start(self, experiment: Experiment) -> Experiment:
         """Begin to enrol. Each arm's settings are written out whole, so that later defaults cannot move them.
 
-        Refit next: until then, an arm that needs a new fit is served from the catalog alone.
+        Refit next: until then, an arm that needs a new fit is served from the catalog alone, or with
+        `wait_for_models` nobody is enrolled.
         """
         if any(known.id == experiment.id for known in self.storage.experiments()):
             raise PlaywiseError(f'There is already an experiment "{experiment.id}".', "Choose another id.")
@@ -88,8 +101,27 @@ class Engine:
         return known[experiment_id]
 
     def assign(self, player_id: str) -> Assignment | None:
-        """The player's arm. Without one, they join the oldest running experiment that will have them."""
-        return self._assign(player_id, self.storage.player_contexts([player_id])[0])
+        """Enrol the player wherever they can join, and give the arm that chooses their quests."""
+        context = self.storage.player_contexts([player_id])[0]
+        chosen = layers.choosing_quests(self._memberships(player_id, context, {}, enrol=True))
+        return chosen.assignment if chosen else None
+
+    def expose(self, player_id: str, given: Mapping[str, Any]) -> tuple[list[Membership], dict[str, Any]]:
+        """The player's arm in every layer, and their values for the game. `given` is the game's context."""
+        context = self.storage.player_contexts([player_id])[0]
+        memberships = self._memberships(player_id, context, given, enrol=not context.erased)
+        if first := [each.experiment.id for each in memberships if each.assignment.exposed_at is None]:
+            self.storage.expose(first, player_id, self._clock(), given)
+        return memberships, layers.values_for(context.experiments, memberships, given)
+
+    def arms_without_fit(self, experiment: Experiment) -> list[Arm]:
+        """Those that a stand-in would serve just now."""
+
+        def version(arm: Arm) -> str:
+            fitted = self.models.get(self._spec(experiment.id, arm).key)
+            return fitted.version if fitted else ""
+
+        return [arm for arm in experiment.arms if is_stand_in(arm.model, version(arm))]
 
     def offer(self, request: OfferRequest) -> Offer:
         """Rank quests with the player's arm and whole history, and record what was offered."""
@@ -125,15 +157,15 @@ class Engine:
 
     def _draft(self, request: OfferRequest, context: PlayerContext) -> Draft:
         player_id, stored = request.player_id, not (request.preview or context.erased)
-        if request.where and stored and context.assignment is None:
+        if request.where and stored and any(each.running for each in context.experiments):
             # A request that is refused for its filters must enrol nobody.
             passing(self._serving(self.default, context.catalog_revision).recommender.catalog, request.where)
-        assignment = self._assign(player_id, context) if stored else context.assignment
-        spec, arm = self.default, None
-        if assignment is not None:
-            known = (each for each in context.experiments if each.id == assignment.experiment_id)
-            arm = (next(known, None) or self.experiment(assignment.experiment_id)).arm(assignment.arm)
+        memberships = self._memberships(player_id, context, request.context, enrol=stored)
+        spec, arm, assignment = self.default, None, None
+        if chosen := layers.choosing_quests(memberships):
+            arm, assignment = chosen.arm, chosen.assignment
             spec = self._spec(assignment.experiment_id, arm)
+        model = spec.model if arm is None or arm.model == DEFAULT else arm.model
         fitted, now = self._serving(spec, context.catalog_revision), self._clock()
         recommender = fitted.recommender
         history = history_of(context.history, recommender)
@@ -155,9 +187,9 @@ class Engine:
             request=request,
             experiment_id=assignment.experiment_id if assignment else None,
             arm=arm.name if arm else None,
-            model_version=PASSTHROUGH if (arm or spec).model == PASSTHROUGH else fitted.version,
+            model_version=PASSTHROUGH if model == PASSTHROUGH else fitted.version,
             picks=(),
-            exposes=assignment is not None and assignment.exposed_at is None,
+            exposes=layers.exposed_by_offer(memberships),
         )
         return Draft(offer, recommender, asked)
 
@@ -199,31 +231,43 @@ class Engine:
         return experiment
 
     def _frozen(self, arm: Arm) -> Arm:
-        if arm.model == PASSTHROUGH:
+        if arm.model in (PASSTHROUGH, DEFAULT):
             if arm.settings:
                 raise PlaywiseError(
-                    f'Arm "{arm.name}" is a passthrough, which has no settings.', "Remove them."
+                    f'Arm "{arm.name}" is {arm.model}, which has no settings.', "Remove them."
                 )
             return arm
         spec = ModelSpec.of(arm.model, arm.settings, base=self.default.settings)
         return arm.model_copy(update={"settings": spec.plain_settings})
 
     def _spec(self, experiment_id: str, arm: Arm) -> ModelSpec:
-        if arm.model == PASSTHROUGH:
-            return self.default  # For its catalog.
+        if arm.model in (PASSTHROUGH, DEFAULT):
+            return self.default  # A passthrough needs its catalog.
         if (key := (experiment_id, arm.name)) not in self._arm_specs:
             self._arm_specs[key] = ModelSpec.of(arm.model, arm.settings)
         return self._arm_specs[key]
 
-    def _assign(self, player_id: str, context: PlayerContext) -> Assignment | None:
-        if context.assignment is not None:
-            return context.assignment
-        experiment = next((each for each in context.experiments if _admits(each, player_id, context)), None)
-        if experiment is None:
-            return None
-        return self.storage.enrol(
-            experiment.id, player_id, self._clock(), lambda count: arm_for(experiment, player_id, count).name
-        )
+    def _memberships(
+        self, player_id: str, context: PlayerContext, given: Mapping[str, Any], *, enrol: bool
+    ) -> list[Membership]:
+        def membership(assignment: Assignment) -> Membership:
+            known = (each for each in context.experiments if each.id == assignment.experiment_id)
+            return Membership(next(known, None) or self.experiment(assignment.experiment_id), assignment)
+
+        def join(experiment: Experiment) -> Membership | None:
+            if not (enrol and experiment.targets(given) and _admits(experiment, player_id, context)):
+                return None
+            if experiment.wait_for_models and self.arms_without_fit(experiment):
+                return None
+            assignment = self.storage.enrol(
+                experiment.id,
+                player_id,
+                self._clock(),
+                lambda turn: arm_for(experiment, player_id, turn).name,
+            )
+            return membership(assignment) if assignment else None
+
+        return layers.joined(context.experiments, list(map(membership, context.assignments)), join)
 
     def _serving(self, spec: ModelSpec, revision: int) -> ServingModel:
         """The spec's fit with today's catalog. It is cached outside `models`, so it cannot undo a swap."""

@@ -1,17 +1,20 @@
 """A store that lives and dies with its process."""
 
+import json
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 import polars as pl
 
 from playwise.core.events import Event
 from playwise.engine.histories import EventHistory, plays_frame
 from playwise.engine.offers import Offer
-from playwise.engine.storage import PlayerContext
+from playwise.engine.storage import SERVED, PlayerContext
 from playwise.experiments.assignment import Assignment, Experiment, assignments_frame
+from playwise.sources.tables.context import with_context
 
 
 class MemoryStorage:
@@ -43,7 +46,7 @@ class MemoryStorage:
         with self._lock:
             return [
                 PlayerContext(
-                    assignment=self.assignment(player_id),
+                    assignments=self._running(player_id),
                     history=EventHistory.of(self.events(player_id)),
                     experiments=self.experiments(),
                     catalog_revision=self._revision,
@@ -55,12 +58,16 @@ class MemoryStorage:
         with self._lock:
             return tuple(self._by_player.get(player_id, ()))
 
-    def plays(self) -> pl.DataFrame:
+    def plays(self, context: Sequence[str] = ()) -> pl.DataFrame:
         with self._lock:
             newer = plays_frame(self._not_in_frame)
             self._frame = pl.concat([self._frame, newer], how="diagonal").rechunk()
             self._not_in_frame = []
-            return self._frame
+            if not context:
+                return self._frame
+            texts = {e.event_id: json.dumps(dict(e.context)) for own in self._by_player.values() for e in own}
+            in_order = pl.Series([texts[event_id] for event_id in self._frame["event_id"]], dtype=pl.String)
+            return with_context(self._frame, in_order, context)
 
     def put_quests(self, quests: pl.DataFrame) -> None:
         with self._lock:
@@ -86,19 +93,24 @@ class MemoryStorage:
 
     def assignment(self, player_id: str) -> Assignment | None:
         with self._lock:
-            for experiment_id, players in self._enrolled.items():
-                if player_id in players and self._experiments[experiment_id].running:
-                    return players[player_id]
-            return None
+            return next(iter(self._running(player_id)), None)
+
+    def _running(self, player_id: str) -> list[Assignment]:
+        return [
+            players[player_id]
+            for experiment_id, players in self._enrolled.items()
+            if player_id in players and self._experiments[experiment_id].running
+        ]
 
     def enrol(
         self, experiment_id: str, player_id: str, now: datetime, arm: Callable[[int], str]
     ) -> Assignment:
         with self._lock:
+            for known in self._running(player_id):
+                if self._experiments[known.experiment_id].layer == self._experiments[experiment_id].layer:
+                    return known
             players = self._enrolled[experiment_id]
-            return self.assignment(player_id) or players.setdefault(
-                player_id, Assignment(experiment_id, player_id, arm(len(players)), now)
-            )
+            return players.setdefault(player_id, Assignment(experiment_id, player_id, arm(len(players)), now))
 
     def assignments(self, experiment_id: str) -> pl.DataFrame:
         with self._lock:
@@ -108,7 +120,24 @@ class MemoryStorage:
         with self._lock:
             self.offers += offers
             for offer in offers:
-                if offer.exposes and offer.experiment_id is not None:
-                    players, player_id = self._enrolled[offer.experiment_id], offer.request.player_id
-                    if players[player_id].exposed_at is None:
-                        players[player_id] = replace(players[player_id], exposed_at=offer.time)
+                if offer.exposes:
+                    self.expose(offer.exposes, offer.request.player_id, offer.time, offer.request.context)
+
+    def expose(
+        self, experiment_ids: Sequence[str], player_id: str, now: datetime, context: Mapping[str, Any]
+    ) -> None:
+        text = json.dumps(dict(context)) if context else None
+        with self._lock:
+            for players in map(self._enrolled.__getitem__, experiment_ids):
+                if players[player_id].exposed_at is None:
+                    players[player_id] = replace(players[player_id], exposed_at=now, context=text)
+
+    def offers_to(self, experiment_id: str) -> pl.DataFrame:
+        with self._lock:
+            players = self._enrolled.get(experiment_id, {})
+            rows = [
+                (each.request.player_id, each.offer_id, each.experiment_id, each.model_version, each.time)
+                for each in self.offers
+                if each.request.player_id in players
+            ]
+        return pl.DataFrame(rows, SERVED, orient="row")

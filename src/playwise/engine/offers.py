@@ -2,7 +2,8 @@
 
 import secrets
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -26,6 +27,8 @@ class OfferRequest:
     """The only quests that the game will accept, in its own order."""
     exclude: tuple[str, ...] = ()
     where: tuple[Condition, ...] = ()
+    context: Mapping[str, Any] = field(default_factory=dict)
+    """About the player, for experiments' targeting and segments."""
     preview: bool = False
     """A preview enrols and stores nothing."""
 
@@ -46,8 +49,8 @@ class Offer:
     arm: str | None
     model_version: str
     picks: tuple[Pick, ...]
-    exposes: bool = False
-    """It is the player's first from their arm."""
+    exposes: tuple[str, ...] = ()
+    """The experiments in which it is the player's first."""
 
     def to_dict(self) -> dict[str, Any]:
         """What the game is told."""

@@ -1,9 +1,9 @@
 """What the live loop needs of a store."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Protocol
+from typing import Any, Protocol
 
 import polars as pl
 
@@ -11,14 +11,19 @@ from playwise.core.events import Event
 from playwise.engine.histories import EventHistory
 from playwise.engine.offers import Offer
 from playwise.experiments.assignment import Assignment, Experiment
+from playwise.sources.parse.times import TIME
+
+SERVED = pl.Schema(
+    dict.fromkeys(("player_id", "offer_id", "experiment_id", "model_version"), pl.String()) | {"time": TIME}
+)
 
 
 @dataclass(slots=True, kw_only=True)
 class PlayerContext:
     """All that a request needs to know, which a database can give in few round trips."""
 
-    assignment: Assignment | None = None
-    """The player's place in a running experiment."""
+    assignments: list[Assignment] = field(default_factory=list)
+    """In running experiments: at most one in each layer."""
     history: EventHistory = field(default_factory=EventHistory)
     experiments: Sequence[Experiment]
     catalog_revision: int
@@ -34,8 +39,11 @@ class Storage(Protocol):
 
     def player_contexts(self, player_ids: Sequence[str]) -> list[PlayerContext]: ...
 
-    def plays(self) -> pl.DataFrame:
-        """Every event in order of arrival, as `plays_frame` gives them."""
+    def plays(self, context: Sequence[str] = ()) -> pl.DataFrame:
+        """Every event in order of arrival, as `plays_frame` gives them.
+
+        The named keys of their `context` are further columns.
+        """
 
     def put_quests(self, quests: pl.DataFrame) -> None:
         """Add or replace rows, given as `read_catalog` reads them. A replaced row keeps its place."""
@@ -55,7 +63,7 @@ class Storage(Protocol):
     def enrol(
         self, experiment_id: str, player_id: str, now: datetime, arm: Callable[[int], str]
     ) -> Assignment | None:
-        """Return the player's assignment if they have one by now. Otherwise store a new one.
+        """Return the player's assignment in this experiment's layer if they have one by now, or store one.
 
         `arm` takes the number of players that the experiment has ever enrolled, and names the arm.
         None means that the experiment has stopped, or the player was erased, in the meantime.
@@ -65,4 +73,12 @@ class Storage(Protocol):
         """As `experiments.assignment.assignments_frame` gives them."""
 
     def add_offers(self, offers: Sequence[Offer]) -> None:
-        """Keep them. One that `exposes` also sets its assignment's `exposed_at`, unless that is set."""
+        """Keep them, and `expose` the player of each to the experiments that it `exposes`."""
+
+    def expose(
+        self, experiment_ids: Sequence[str], player_id: str, now: datetime, context: Mapping[str, Any]
+    ) -> None:
+        """Set the `exposed_at` and the `context` of these assignments, unless they have been exposed."""
+
+    def offers_to(self, experiment_id: str) -> pl.DataFrame:
+        """Every offer to this experiment's players, oldest first, with the columns of `SERVED`."""

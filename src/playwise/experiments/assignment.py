@@ -11,14 +11,21 @@ from itertools import accumulate
 from typing import Annotated, Any, Literal, Self
 
 import polars as pl
-from pydantic import AwareDatetime, Field, NonNegativeFloat, model_validator
+from pydantic import AwareDatetime, Field, NonNegativeFloat, PositiveInt, model_validator
 
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.core.settings import Section, validated
+from playwise.experiments.settings import DeclaredMetric
+from playwise.experiments.targeting import Target
 from playwise.sources.parse.times import TIME
 
 PASSTHROUGH = "passthrough"
 """In place of a model: the game's own order, with the exposure recorded."""
+DEFAULT = "default"
+"""In place of a model: whatever serves the players who are in no experiment."""
+IMPORTED = "imported"
+"""In place of a model, in a test that ran elsewhere."""
+DEFAULT_LAYER, HOLDOUT_LAYER = "default", "holdout"
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 
@@ -29,6 +36,8 @@ class Arm(Section):
     settings: dict[str, Any] = {}  # noqa: RUF012
     """Quest settings, by dotted key or nested."""
     weight: NonNegativeFloat = 1
+    values: dict[str, Any] = {}  # noqa: RUF012
+    """For the game, such as a gate's position."""
 
 
 class Period(Section):
@@ -36,6 +45,13 @@ class Period(Section):
 
     until: AwareDatetime
     weights: dict[str, float]
+
+
+class Promotion(Section):
+    """An arm that was made the default."""
+
+    arm: Name
+    time: AwareDatetime
 
 
 class Experiment(Section):
@@ -53,6 +69,15 @@ class Experiment(Section):
     started_at: AwareDatetime | None = None
     stopped_at: AwareDatetime | None = None
     earlier_weights: tuple[Period, ...] = ()
+    layer: Name = DEFAULT_LAYER
+    where: tuple[Target, ...] = ()
+    wait_for_models: bool = False
+    """Enrol nobody while an arm would be served by a stand-in."""
+    primary_metric: str | None = None
+    guardrails: tuple[str, ...] = ()
+    metrics: dict[str, DeclaredMetric] = {}  # noqa: RUF012
+    planned_players: PositiveInt | None = None
+    promotion: Promotion | None = None
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
@@ -71,6 +96,13 @@ class Experiment(Section):
             raise ValueError(
                 'Round robin fills arms equally; for unequal weights set assignment to "weighted"'
             )
+        if self.is_holdout:
+            models = [arm.model for arm in sorted(self.arms, key=lambda arm: arm.name != self.control_name)]
+            if models != [PASSTHROUGH, DEFAULT] or self.assignment != "weighted":
+                raise ValueError(
+                    f"A holdout has two arms, by weight: a control with the model {PASSTHROUGH}, "
+                    f"and everyone else with the model {DEFAULT}"
+                )
         return self
 
     @property
@@ -84,6 +116,33 @@ class Experiment(Section):
     @property
     def running(self) -> bool:
         return self.started_at is not None and self.stopped_at is None
+
+    @property
+    def is_holdout(self) -> bool:
+        """Its control stays on the game's own order, and joins no other experiment."""
+        return self.layer == HOLDOUT_LAYER
+
+    @property
+    def is_imported(self) -> bool:
+        return self.arms[0].model == IMPORTED
+
+    @property
+    def compares_models(self) -> bool:
+        first = self.arms[0]
+        differ = any(arm.model != first.model or arm.settings != first.settings for arm in self.arms)
+        return differ and not self.is_holdout
+
+    @property
+    def value_names(self) -> set[str]:
+        return {name for arm in self.arms for name in arm.values}
+
+    @property
+    def only_values(self) -> bool:
+        """Whether its arms differ in nothing but their values for the game."""
+        return bool(self.value_names) and not self.compares_models and not self.is_holdout
+
+    def targets(self, context: Mapping[str, Any]) -> bool:
+        return all(target.holds(context) for target in self.where)
 
     def arm(self, name: str) -> Arm:
         for arm in self.arms:
@@ -111,7 +170,11 @@ class Assignment:
     arm: str
     assigned_at: datetime
     exposed_at: datetime | None = None
-    """The time of the player's first offer in this experiment."""
+    """The time of the player's first offer in this experiment, or of the first fetch of its values."""
+    forced: bool | None = None
+    """Someone chose the arm, so reports leave the player out."""
+    context: str | None = None
+    """What the game sent with the exposure, as JSON."""
 
 
 def in_traffic(experiment: Experiment, player_id: str) -> bool:
@@ -123,7 +186,11 @@ def arm_for(experiment: Experiment, player_id: str, counter: int) -> Arm:
     """The arm of a player who joins after `counter` others have."""
     arms = experiment.arms
     if experiment.assignment == "round_robin":
-        return arms[counter % len(arms)]
+        block, turn = divmod(counter, len(arms))
+        if experiment.layer == DEFAULT_LAYER:
+            return arms[turn]
+        # Permuted blocks. With plain turns, a player's arm in one layer would decide their arm in the next.
+        return sorted(arms, key=lambda arm: _unit_hash(f"block {block}", experiment.id, arm.name))[turn]
     ends = list(accumulate(arm.weight for arm in arms))
     point = _unit_hash("arm", experiment.id, player_id) * ends[-1]
     return next(arm for arm, end in zip(arms, ends, strict=True) if point < end)
@@ -148,6 +215,8 @@ def assignments_frame(assignments: Iterable[Assignment]) -> pl.DataFrame:
     schema = dict.fromkeys(("experiment_id", "player_id", "arm"), pl.String()) | {
         "assigned_at": TIME,
         "exposed_at": TIME,
+        "forced": pl.Boolean(),
+        "context": pl.String(),
     }
     rows = list(assignments)
     return pl.DataFrame({name: [getattr(row, name) for row in rows] for name in schema}, schema=schema)

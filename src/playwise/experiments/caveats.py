@@ -15,6 +15,11 @@ class Caveat:
 
     code: str
     message: str
+    withholds: bool = False
+    """Whether it rules out a verdict."""
+
+    def to_dict(self) -> dict[str, str]:
+        return {"code": self.code, "message": self.message}
 
 
 def counted(count: int, noun: str) -> str:

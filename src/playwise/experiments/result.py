@@ -100,6 +100,6 @@ class Report:
             "simulated": self.simulated,
             "fixed_horizon": self.fixed_horizon,
             "alpha": self.settings.alpha,
-            "warnings": [asdict(caveat) for caveat in self.caveats],
+            "warnings": [caveat.to_dict() for caveat in self.caveats],
             "arms": [asdict(arm) | {"status": verdict and verdict.arms.get(arm.name)} for arm in self.arms],
         }

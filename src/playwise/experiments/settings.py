@@ -1,13 +1,38 @@
 """The settings of `report` and `plan`. docs/settings.md explains each."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from playwise.core.settings import Section, as_list, known_zone
 
 Day = Annotated[int, Field(ge=1, le=3650)]
+
+
+class DeclaredMetric(Section):
+    """A count of a player's events, or a sum over them."""
+
+    event: str | None = None
+    """Only the events of this type or name."""
+    where: dict[str, bool | str] = {}  # noqa: RUF012
+    """Only those whose columns have these values."""
+    sum: str | None = None
+    """The column to add up. Without one, the events are counted."""
+    per: Literal["player", "active_day", "attempt"] = "player"
+    share: bool = False
+    """The share of players whose total is above zero, in place of the total."""
+    days: Day | None = None
+    """The last of the player's days that counts. By default it is the report's last."""
+    better: Literal["higher", "lower"] | None = None
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.event is None and self.sum is None and not self.where:
+            raise ValueError("Say what to count with event or where, or what to add up with sum")
+        if self.share and self.per != "player":
+            raise ValueError("A share is of players, so leave out per")
+        return self
 
 
 class ReportSettings(Section):

@@ -1,14 +1,24 @@
 """Running experiments, for the routes and the dashboard alike."""
 
+from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
+from playwise.core.errors import PlaywiseError
+from playwise.core.settings import validated
 from playwise.engine.fitting import ModelSpec
-from playwise.experiments.assignment import Experiment
+from playwise.experiments.assignment import DEFAULT, PASSTHROUGH, Experiment, Promotion
+from playwise.experiments.caveats import Caveat
+from playwise.experiments.layers import clashes
 from playwise.experiments.result import Report
+from playwise.experiments.targeting import Target
 from playwise.service.errors import ApiError, blaming
 from playwise.service.replica import Replica
 from playwise.service.schemas.requests import ExperimentPlan
-from playwise.store import experiments, models, refits
+from playwise.store import experiments, models, refits, traffic
+
+_NEED_ONLY_ATTEMPTS = {PASSTHROUGH, DEFAULT, "random", "popular"}
+"""Before the first attempt, the catalog alone serves these as a fit would."""
 
 
 def find(replica: Replica, experiment_id: str) -> Experiment:
@@ -19,19 +29,62 @@ def find(replica: Replica, experiment_id: str) -> Experiment:
 
 
 def start(replica: Replica, plan: ExperimentPlan) -> Experiment:
-    """Its models are fitted at once. Until then, a new one is served from the catalog alone."""
+    """Its models are fitted at once, and players join when every arm can serve."""
     for index, arm in enumerate(plan.arms):
-        with blaming("model", index):
-            ModelSpec.of(arm.model)
-        with blaming("settings", index):
-            ModelSpec.of(arm.model, arm.settings)
+        if arm.model != DEFAULT:
+            with blaming("model", index):
+                ModelSpec.of(arm.model)
+            with blaming("settings", index):
+                ModelSpec.of(arm.model, arm.settings)
     if any(known.id == plan.id for known in replica.storage.experiments()):
         raise ApiError(
             409, "conflict", f'There is already an experiment "{plan.id}". Choose another id.', field="id"
         )
-    with blaming("arms" if plan.control in (None, *(arm.name for arm in plan.arms)) else "control"):
-        experiment = replica.engine.start(Experiment.of(plan.model_dump()))
+    fields = plan.model_dump(exclude={"forced"}) | {"where": _targets(plan)}
+    if {arm.model for arm in plan.arms} <= _NEED_ONLY_ATTEMPTS and plan.wait_for_models:
+        fields["wait_for_models"] = replica.database.read(traffic.has_attempts)
+    blamed = "arms" if plan.control in (None, *(arm.name for arm in plan.arms)) else "control"
+    with blaming(blamed):
+        experiment = Experiment.of(fields)
+    with blaming("forced"):
+        for player_id, name in plan.forced.items():
+            experiment.arm(name)
+            replica.database.read(experiments.check_can_be_forced, experiment, player_id)
+    with blaming(blamed):
+        experiment = replica.engine.start(experiment)
+    if plan.forced:
+        replica.database.write(experiments.force, experiment, plan.forced, replica.clock())
     replica.database.write(refits.request, "new experiment", replica.clock())
+    return experiment
+
+
+def _targets(plan: ExperimentPlan) -> list[Target]:
+    """{"platform": "ios"} is short for platform == "ios", and a list for "in"."""
+    rows = plan.model_dump()["where"]
+    if isinstance(rows, dict):
+        rows = [
+            {"field": name, "op": "in" if isinstance(value, list) else "==", "value": value}
+            for name, value in rows.items()
+        ]
+    targets = []
+    for index, row in enumerate(rows):
+        with blaming("where", index):
+            targets.append(validated(Target, row, origin="where"))
+    return targets
+
+
+def force(replica: Replica, experiment_id: str, player_id: str, arm_name: str) -> Experiment:
+    experiment = _running(replica, experiment_id)
+    with blaming("arm"):
+        experiment.arm(arm_name)
+    with blaming("player_id"):
+        replica.database.write(experiments.force, experiment, {player_id: arm_name}, replica.clock())
+    return experiment
+
+
+def _running(replica: Replica, experiment_id: str) -> Experiment:
+    if not (experiment := find(replica, experiment_id)).running:
+        raise ApiError(409, "conflict", "The experiment has stopped, so nobody will join it.", field="id")
     return experiment
 
 
@@ -40,25 +93,34 @@ def stop(replica: Replica, experiment_id: str) -> Experiment:
 
 
 def reweigh(replica: Replica, experiment_id: str, weights: dict[str, float]) -> Experiment:
-    if not find(replica, experiment_id).running:
-        raise ApiError(409, "conflict", "The experiment has stopped, so nobody will join it.", field="id")
+    _running(replica, experiment_id)
     with blaming("weights"):
         return replica.engine.reweigh(experiment_id, weights)
 
 
 def promote(replica: Replica, experiment_id: str, arm_name: str) -> Experiment:
-    """Make an arm's model and settings the default, and stop the experiment."""
+    """Make an arm's model, settings and values the default, and stop the experiment."""
     experiment = find(replica, experiment_id)
     with blaming("arm"):
         arm = experiment.arm(arm_name)
-        spec = ModelSpec.of(arm.model, arm.settings)
-    set_promoted(replica, spec)
-    return stop(replica, experiment_id)
+        if experiment.is_imported:
+            raise PlaywiseError("This test ran elsewhere, so its arms have no models.", "Roll it out there.")
+        if experiment.is_holdout:
+            raise PlaywiseError("A holdout has no arm to make the default.", "Stop it instead.")
+    if arm.model != DEFAULT and not experiment.only_values:
+        set_promoted(
+            replica, ModelSpec.of(arm.model, arm.settings), experiment_id=experiment.id, arm=arm.name
+        )
+    stop(replica, experiment_id)
+    promotion = Promotion(arm=arm.name, time=replica.clock())
+    promoted = find(replica, experiment_id).model_copy(update={"promotion": promotion})
+    replica.storage.put_experiment(promoted)
+    return promoted
 
 
-def set_promoted(replica: Replica, spec: ModelSpec | None) -> None:
-    """With None, the default is the settings' again."""
-    document = spec and models.spec_document(spec)
+def set_promoted(replica: Replica, spec: ModelSpec | None, **origin: str) -> None:
+    """With None, the default is the settings' again. `origin` says which arm of which test it was."""
+    document = spec and models.spec_document(spec) | origin
     replica.database.write(models.set_default, "promoted", document, replica.clock())
     replica.model_loader.refresh()
 
@@ -69,6 +131,20 @@ def report(replica: Replica, experiment_id: str, *, fixed_horizon: bool = False)
         return replica.engine.report(experiment.id, replica.settings.report, fixed_horizon=fixed_horizon)
 
 
+def _warnings(replica: Replica, experiment: Experiment) -> Iterator[Caveat]:
+    if not experiment.running:
+        return
+    older = takewhile(lambda each: each.id != experiment.id, replica.storage.experiments())
+    yield from clashes(experiment, list(older))
+    if experiment.wait_for_models and (arms := replica.engine.arms_without_fit(experiment)):
+        names = ", ".join(f'{arm.model} for "{arm.name}"' for arm in arms)
+        yield Caveat(
+            "waiting_for_models",
+            f"Nobody joins until every arm can serve, and there is no fit of {names}. "
+            "The last refit's note says what the data lacks, if anything.",
+        )
+
+
 def described(replica: Replica, *shown: Experiment) -> list[dict[str, Any]]:
     sizes = replica.database.read(experiments.arm_sizes)
     return [
@@ -76,6 +152,8 @@ def described(replica: Replica, *shown: Experiment) -> list[dict[str, Any]]:
         | {
             "status": "running" if experiment.running else "stopped",
             "control": experiment.control_name,
+            "promoted_arm": experiment.promotion and experiment.promotion.arm,
+            "warnings": [caveat.to_dict() for caveat in _warnings(replica, experiment)],
             "arms": [
                 arm.model_dump() | {"players": sizes.get((experiment.id, arm.name), 0)}
                 for arm in experiment.arms

@@ -17,6 +17,7 @@ from playwise.core.events import EVENT_FIELDS, QUEST_TYPES, Event
 from playwise.engine.histories import EventHistory, plays_frame
 from playwise.sources.clocks import EARLY
 from playwise.sources.tables import start_pairing
+from playwise.sources.tables.context import with_context
 from playwise.sources.tables.reader import EXTRA
 from playwise.store.arrivals import with_mended_times
 from playwise.store.frames import read_frame
@@ -106,11 +107,13 @@ def history(
     return found
 
 
-def plays(connection: Connection, overdue: datetime) -> pl.DataFrame:
-    """Everyone's `history`, as `plays_frame` gives it."""
-    stored = with_mended_times(connection, read_frame(connection, events, without=["context"]))
+def plays(connection: Connection, overdue: datetime, context: Sequence[str] = ()) -> pl.DataFrame:
+    """Everyone's `history`, as `plays_frame` gives it, with the named keys of the events' `context`."""
+    stored = read_frame(connection, events, without=[] if context else ["context"])
+    stored = with_mended_times(connection, stored)
     rows, fields = pl.concat([stored, _abandons(stored, overdue)]), plays_frame([]).schema
-    return rows.select(fields.names()).cast(fields).with_columns(_aspects(rows["aspects"]))
+    log = rows.select(fields.names()).cast(fields).with_columns(_aspects(rows["aspects"]))
+    return with_context(log, rows["context"], context) if context else log
 
 
 def _event(row: sa.Row[*tuple[Any, ...]], player_id: str) -> Event:

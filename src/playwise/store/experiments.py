@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -10,12 +10,13 @@ import polars as pl
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from playwise.engine.storage import SERVED
 from playwise.experiments.assignment import Assignment, Experiment, assignments_frame
 from playwise.store import state
 from playwise.store.database import Conflict
 from playwise.store.frames import read_frame, write_frame
 from playwise.store.players import key_of, keys_for
-from playwise.store.schema import assignments, experiments, players, to_micros, to_time
+from playwise.store.schema import assignments, experiments, offers, players, to_json, to_micros, to_time
 
 ASSIGNMENT_COLUMNS = (
     assignments.c.experiment_id,
@@ -37,12 +38,15 @@ def put(connection: Connection, experiment: Experiment) -> None:
     """Add or replace it. Of two replicas that start one id, or stop and change one, the first wins."""
     state.bump(connection, "experiments")
     values = {"definition": experiment.model_dump_json(), "running": experiment.running}
+    values["layer"] = experiment.layer
     known = next((each for each in read(connection) if each.id == experiment.id), None)
     if known is None:
         connection.execute(experiments.insert().values(experiment_id=experiment.id, enrolled=0, **values))
     elif known.started_at != experiment.started_at:
         raise Conflict(f'There is already an experiment "{experiment.id}".', "Choose another id.")
-    elif known.stopped_at is None:
+    elif known.stopped_at is None or (experiment.promotion and known.stopped_at == experiment.stopped_at):
+        if known.promotion and experiment.promotion and known.promotion.time > experiment.promotion.time:
+            return  # An older export must not undo a later choice.
         connection.execute(experiments.update().where(experiments.c.experiment_id == known.id).values(values))
 
 
@@ -65,10 +69,9 @@ def enrol(
     connection: Connection, experiment_id: str, player_id: str, now: datetime, arm: Callable[[int], str]
 ) -> Assignment | None:
     """The player's row is locked so that they join once, and the experiment's so that turns are exact."""
-    if (key := keys_for(connection, [player_id]).get(player_id)) is None:
+    if (key := _locked_player(connection, player_id)) is None:
         return None
-    connection.execute(sa.select(players.c.seq).where(players.c.seq == key).with_for_update(key_share=True))
-    if known := of_player(connection, player_id, IS_RUNNING):
+    if known := of_player(connection, player_id, _runs_in_layer_of(experiment_id)):
         return known[0]
     count = connection.scalar(
         experiments.update()
@@ -84,10 +87,74 @@ def enrol(
     return place
 
 
-def expose(connection: Connection, experiment_id: str, player_id: str, now: datetime) -> None:
-    own = (assignments.c.player == key_of(player_id), assignments.c.experiment_id == experiment_id)
+def force(connection: Connection, experiment: Experiment, arms: Mapping[str, str], now: datetime) -> None:
+    """Put these players in these arms, whatever arm they had. They take no turn of the round robin."""
+    for player_id, arm in sorted(arms.items()):
+        if (key := _locked_player(connection, player_id)) is None:
+            continue
+        check_can_be_forced(connection, experiment, player_id)
+        own = (assignments.c.player == key, assignments.c.experiment_id == experiment.id)
+        if not connection.execute(assignments.update().where(*own).values(arm=arm, forced=True)).rowcount:
+            row = {"player": key, "experiment_id": experiment.id, "assigned_at": to_micros(now)}
+            connection.execute(assignments.insert().values(**row, arm=arm, forced=True))
+
+
+def check_can_be_forced(connection: Connection, experiment: Experiment, player_id: str) -> None:
+    running = {each.id: each for each in read(connection) if each.id != experiment.id}
+    for place in of_player(connection, player_id, IS_RUNNING):
+        if (other := running.get(place.experiment_id)) is None:
+            continue
+        if other.layer == experiment.layer:
+            raise Conflict(
+                f'Player "{player_id}" is in "{other.id}", which runs in the same layer.',
+                "Stop that one, or use another layer.",
+            )
+        if other.is_holdout and place.arm == other.control_name:
+            raise Conflict(
+                f'Player "{player_id}" is held out by "{other.id}".', "Force them into its other arm first."
+            )
+
+
+def _locked_player(connection: Connection, player_id: str) -> int | None:
+    if (key := keys_for(connection, [player_id]).get(player_id)) is not None:
+        row = sa.select(players.c.seq).where(players.c.seq == key)
+        connection.execute(row.with_for_update(key_share=True))
+    return key
+
+
+def _runs_in_layer_of(experiment_id: str) -> sa.ColumnElement[bool]:
+    own = experiments.alias()
+    layer = sa.select(own.c.layer).where(own.c.experiment_id == experiment_id).scalar_subquery()
+    running = sa.select(experiments.c.experiment_id).where(
+        experiments.c.running, experiments.c.layer == layer
+    )
+    return assignments.c.experiment_id.in_(running)
+
+
+def expose(
+    connection: Connection,
+    experiment_ids: Sequence[str],
+    player_id: str,
+    now: datetime,
+    context: Mapping[str, Any],
+) -> None:
+    own = (assignments.c.player == key_of(player_id), assignments.c.experiment_id.in_(experiment_ids))
     first = assignments.update().where(*own, assignments.c.exposed_at.is_(None))
-    connection.execute(first.values(exposed_at=to_micros(now)))
+    text = to_json(dict(context)) if context else None
+    connection.execute(first.values(exposed_at=to_micros(now), context=text))
+
+
+def offers_to(connection: Connection, experiment_id: str) -> pl.DataFrame:
+    members = sa.select(assignments.c.player).where(assignments.c.experiment_id == experiment_id)
+    frame = read_frame(connection, offers, offers.c.player.in_(members), without=["request", "picks"])
+    return frame.select(SERVED.names())
+
+
+def forced_players(connection: Connection, experiment_id: str) -> dict[str, str]:
+    """Each one's arm."""
+    query = sa.select(players.c.player_id, assignments.c.arm).join_from(assignments, players)
+    rows = connection.execute(query.where(assignments.c.experiment_id == experiment_id, assignments.c.forced))
+    return dict(rows.all())
 
 
 def assigned(connection: Connection, experiment_id: str) -> pl.DataFrame:
@@ -97,7 +164,9 @@ def assigned(connection: Connection, experiment_id: str) -> pl.DataFrame:
 
 def arm_sizes(connection: Connection) -> dict[tuple[str, str], int]:
     arm = (assignments.c.experiment_id, assignments.c.arm)
-    rows = connection.execute(sa.select(*arm, sa.func.count()).group_by(*arm))
+    rows = connection.execute(
+        sa.select(*arm, sa.func.count()).where(assignments.c.forced.is_not(True)).group_by(*arm)
+    )
     return {(experiment_id, name): count for experiment_id, name, count in rows}
 
 
@@ -120,13 +189,14 @@ def restore(
         connection.execute(behind.values(enrolled=count))
     twice = (
         sa.select(assignments.c.player)
-        .where(IS_RUNNING)
-        .group_by(assignments.c.player)
+        .join(experiments)
+        .where(experiments.c.running)
+        .group_by(assignments.c.player, experiments.c.layer)
         .having(sa.func.count() > 1)
     )
     if connection.scalar(twice.limit(1)) is not None:
         raise Conflict(
-            "The import would put a player in two running experiments.",
+            "The import would put a player in two running experiments of one layer.",
             "Stop this database's experiments first.",
         )
     return counts

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from playwise.core.errors import PlaywiseError
 from playwise.core.events import EVENT_FIELDS
 from playwise.experiments.analysis import likely_control
-from playwise.experiments.assignment import Experiment
+from playwise.experiments.assignment import IMPORTED, Experiment
 from playwise.quests.data.attempts import in_order
 from playwise.sources.bad_rows import shown
 from playwise.sources.matches.tables import MatchTables
@@ -95,7 +95,7 @@ def add_assignments(connection: Connection, assigned: pl.DataFrame, now: datetim
             for arm in arms:
                 known[experiment_id].arm(arm)
             continue
-        plan = {"id": experiment_id, "arms": [{"name": arm, "model": _UNNAMED} for arm in arms]}
+        plan = {"id": experiment_id, "arms": [{"name": arm, "model": IMPORTED} for arm in arms]}
         plan["control"] = likely_control(sorted(arms))[0]
         new.append(Experiment.of(plan | {"started_at": rows["assigned_at"].min(), "stopped_at": end}))
     return experiments.restore(connection, new, frame, {})

@@ -18,8 +18,8 @@ _COLUMNS = ("offer_id", "time", "experiment_id", "arm", "model_version", "reques
 def add(connection: Connection, given: Sequence[Offer]) -> None:
     insert_owned(connection, offers, _COLUMNS, list(map(_row, given)))
     for offer in given:
-        if offer.exposes and offer.experiment_id is not None:
-            expose(connection, offer.experiment_id, offer.request.player_id, offer.time)
+        if offer.exposes:
+            expose(connection, offer.exposes, offer.request.player_id, offer.time, offer.request.context)
 
 
 def _row(offer: Offer) -> tuple[Any, ...]:

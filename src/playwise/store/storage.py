@@ -1,8 +1,10 @@
 """The live loop's storage on a database. Any number of offers take two reads and one transaction."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
@@ -59,14 +61,16 @@ class SqlStorage:
             present = {row.seq: row.player_id for row in rows if row.player_id is not None}
             histories = events.histories(connection, present, self.overdue, self._clock()) if present else {}
             running = self._experiments_at(connection, rows[0].experiments)
-        by_digest, contexts = {row.digest: row for row in rows}, []
+        by_digest, contexts = defaultdict(list), []
+        for row in rows:
+            by_digest[row.digest].append(row)
         for player_id, each in zip(player_ids, digests, strict=True):
             context = PlayerContext(experiments=running, catalog_revision=rows[0].catalog)
-            if (row := by_digest.get(each)) is not None:
+            for row in by_digest[each]:
                 context.history = histories.get(row.seq, context.history)
                 context.erased = row.player_id is None
                 if row.experiment_id:
-                    context.assignment = experiments.assignment_of(player_id, row)
+                    context.assignments.append(experiments.assignment_of(player_id, row))
             contexts.append(context)
         return contexts
 
@@ -76,9 +80,9 @@ class SqlStorage:
             key = connection.scalar(sa.select(key_of(player_id)))
             return [] if key is None else events.history(connection, key, player_id, self.overdue)
 
-    def plays(self) -> pl.DataFrame:
+    def plays(self, context: Sequence[str] = ()) -> pl.DataFrame:
         with self.database.snapshot() as connection:
-            return events.plays(connection, self.overdue)
+            return events.plays(connection, self.overdue, context)
 
     def put_quests(self, frame: pl.DataFrame) -> None:
         self.database.write(quests.put, frame)
@@ -110,6 +114,15 @@ class SqlStorage:
 
     def add_offers(self, given: Sequence[Offer]) -> None:
         self.database.write(offers.add, given)
+
+    def expose(
+        self, experiment_ids: Sequence[str], player_id: str, now: datetime, context: Mapping[str, Any]
+    ) -> None:
+        self.database.write(experiments.expose, experiment_ids, player_id, now, context)
+
+    def offers_to(self, experiment_id: str) -> pl.DataFrame:
+        with self.database.snapshot() as connection:
+            return experiments.offers_to(connection, experiment_id)
 
     def _experiments_at(self, connection: Connection, revision: int) -> tuple[Experiment, ...]:
         cached = self._experiments

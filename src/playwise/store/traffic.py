@@ -43,6 +43,10 @@ def recent_players(connection: Connection, limit: int) -> list[str]:
     return list(dict.fromkeys(connection.scalars(latest.limit(50 * limit))))[:limit]
 
 
+def has_attempts(connection: Connection) -> bool:
+    return connection.scalar(sa.select(events.c.seq).where(events.c.type == "attempt").limit(1)) is not None
+
+
 def last_event(connection: Connection, now: datetime) -> datetime | None:
     return to_time(
         connection.scalar(sa.select(sa.func.max(events.c.time)).where(events.c.time <= to_micros(now)))

@@ -75,7 +75,7 @@ def run_simulation(
             .drop("attempt_id", "revenue", "currency")
             .rename(lambda name: name.removeprefix(EXTRA)),
             "catalog": game.catalog,
-            "assignments": storage.assignments(game.experiment.id),
+            "assignments": storage.assignments(game.experiment.id).drop("forced", "context"),
         }
         for name, table in tables.items():
             write_csv(table.with_columns(simulated=pl.lit(True)), scratch / FILES[name])

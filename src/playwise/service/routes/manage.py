@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.1
 
 @for_experiments.post("/experiments", response_model=responses.Experiment, status_code=201)
 def start_experiment(request: Request, body: requests.ExperimentPlan) -> Any:
-    """Begin to enrol players, and queue a refit for the arms' models."""
+    """Queue a refit for the arms' models, and enrol players once every arm can serve."""
     replica = replica_of(request)
     return experiment_actions.described(replica, experiment_actions.start(replica, body))[0]
 
@@ -56,9 +56,17 @@ def reweigh_experiment(request: Request, id: PathId, body: requests.Weights) -> 
     return experiment_actions.described(replica, experiment_actions.reweigh(replica, id, body.weights))[0]
 
 
+@for_experiments.post("/experiments/{id:path}/force", response_model=responses.Experiment)
+def force_player(request: Request, id: PathId, body: requests.Forced) -> Any:
+    """Put a player, such as a tester, in an arm. Reports leave them out from then on."""
+    replica = replica_of(request)
+    experiment = experiment_actions.force(replica, id, body.player_id, body.arm)
+    return experiment_actions.described(replica, experiment)[0]
+
+
 @for_experiments.post("/experiments/{id:path}/promote", response_model=responses.Experiment)
 def promote_arm(request: Request, id: PathId, body: requests.Winner) -> Any:
-    """Make an arm's model and settings the default, and stop the experiment."""
+    """Make an arm's model, settings and values the default, and stop the experiment."""
     replica = replica_of(request)
     return experiment_actions.described(replica, experiment_actions.promote(replica, id, body.arm))[0]
 

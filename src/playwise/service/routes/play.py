@@ -8,6 +8,7 @@ from fastapi import Request, Response
 
 from playwise.engine.catalog_filters import BadCondition, Condition
 from playwise.engine.offers import OfferRequest
+from playwise.experiments.layers import Membership, choosing_quests
 from playwise.service.errors import ApiError, Detail, bad_rows, json_response
 from playwise.service.middleware import caller_of, replica_of, router_for
 from playwise.service.replica import Replica
@@ -57,6 +58,7 @@ async def recommend(request: Request, body: requests.Ask) -> Response:
             Condition(each.field, each.op, tuple(each.value) if isinstance(each.value, list) else each.value)
             for each in body.where
         ),
+        context=body.context,
         preview=body.preview,
     )
     try:
@@ -69,6 +71,18 @@ async def recommend(request: Request, body: requests.Ask) -> Response:
     for source, count in Counter(pick.source for pick in offer.picks).items():
         replica.metrics.picks.labels(source).inc(count)
     return json_response(offer.to_dict())
+
+
+@for_players.post("/assignments", response_model=responses.Assignments)
+def assign(request: Request, body: requests.AssignmentRequest) -> Response:
+    """The player's arm in every layer, with its values. It is an exposure, so call it where they matter."""
+    caller_of(request).require_player(body.player_id)
+    memberships, values = replica_of(request).engine.expose(body.player_id, body.context)
+    rows = [
+        {"experiment_id": each.experiment.id, "arm": each.arm.name, "values": each.arm.values}
+        for each in memberships
+    ]
+    return json_response({"assignments": rows, "values": values})
 
 
 @for_servers.put("/quests", response_model=responses.QuestsStored)
@@ -96,7 +110,7 @@ async def make_token(request: Request, body: requests.TokenWish) -> Any:
 
 @for_players.get("/players/{id:path}", response_model=responses.Player)
 def get_player(request: Request, id: PathId) -> Any:
-    """What is known of a player, and their arm in a running experiment."""
+    """What is known of a player, and the arm that chooses their quests."""
     replica = replica_of(request)
     caller_of(request).require_player(id)
     if not replica.database.read(players.is_known, id):
@@ -104,14 +118,16 @@ def get_player(request: Request, id: PathId) -> Any:
     [context] = replica.storage.player_contexts([id])
     ended = zip(context.history.types, context.history.outcomes, strict=True)
     outcomes = Counter(outcome or "unknown" for kind, outcome in ended if kind == "attempt")
+    places = {each.experiment_id: each for each in context.assignments}
+    chosen = choosing_quests([Membership(e, places[e.id]) for e in context.experiments if e.id in places])
     return {
         "player_id": id,
         "attempts": outcomes.total(),
         "outcomes": outcomes,
         "events": len(context.history.types),
         "offers": replica.database.read(offers.count, id),
-        "experiment_id": context.assignment and context.assignment.experiment_id,
-        "arm": context.assignment and context.assignment.arm,
+        "experiment_id": chosen and chosen.experiment.id,
+        "arm": chosen and chosen.assignment.arm,
     }
 
 

@@ -19,6 +19,8 @@ from pydantic import (
 
 from playwise.core.events import EVENT_FIELDS, QUEST_TYPES, EventField
 from playwise.engine.catalog_filters import Operator
+from playwise.experiments.assignment import HOLDOUT_LAYER
+from playwise.experiments.settings import DeclaredMetric
 from playwise.service import limits
 from playwise.sources.matches.fields import MATCH_FIELDS
 from playwise.store.events import MOST_ASPECTS
@@ -52,6 +54,7 @@ Ids = Annotated[list[Id], Field(max_length=limits.BATCH)]
 Document = Annotated[dict[str, Any], AfterValidator(_small)]
 _AT_MOST = Field(max_length=MOST_ASPECTS)
 _BATCH = Field(max_length=limits.BATCH)
+_ABOUT_PLAYER = "About the player, for experiments' targeting and segments."
 
 
 class Body(BaseModel):
@@ -141,8 +144,15 @@ class Ask(Body):
     candidates: Ids | None = Field(None, description="The only quests that will do, in the game's own order.")
     exclude: Ids = Field(default_factory=list)
     where: list[Where] = Field(default_factory=list, max_length=limits.CONDITIONS)
+    context: Document = Field(default_factory=dict, description=_ABOUT_PLAYER)
     preview: StrictBool = Field(False, description="Enrol and store nothing.")
     model_config = _example(player_id="p1", k=3, where=[{"field": "difficulty", "op": "<=", "value": 5}])
+
+
+class AssignmentRequest(Body):
+    player_id: Id
+    context: Document = Field(default_factory=dict, description=_ABOUT_PLAYER)
+    model_config = _example(player_id="p1", context={"platform": "ios"})
 
 
 class TokenWish(Body):
@@ -189,9 +199,14 @@ class Matches(Body):
 
 class ArmPlan(Body):
     name: Id
-    model: Id = Field(description="A model, auto, or passthrough for the game's own order.")
+    model: Id = Field(description="A model, auto, default, or passthrough for the game's own order.")
     settings: Document = Field(default_factory=dict, description="By dotted key, such as flow.target.")
     weight: Count = 1
+    values: Document = Field(default_factory=dict, description="For the game, through /v1/assignments.")
+
+
+class Target(Where):
+    field: Id = Field(description="A key of the request's context.")
 
 
 class ExperimentPlan(Body):
@@ -203,13 +218,28 @@ class ExperimentPlan(Body):
     )
     traffic: float = Field(1, strict=True, ge=0, le=1)
     audience: Literal["new", "all"] = "new"
+    layer: Id = Field("default", description="A player is in one running experiment of each layer.")
+    where: Annotated[list[Target], Field(max_length=limits.CONDITIONS)] | Document = Field(
+        default_factory=list[Target],
+        description="Conditions on the context, or the values that it must have.",
+    )
+    primary_metric: Id | None = Field(None, description="The one that decides. By default mean_retention.")
+    guardrails: list[Id] = Field(default_factory=list, max_length=20, description="Harm to one blocks a win.")
+    metrics: dict[Id, DeclaredMetric] = Field(default_factory=dict, max_length=20)
+    planned_players: int | None = Field(
+        None, strict=True, ge=1, le=10**9, description="In all arms, from `playwise plan`. It ends there."
+    )
+    forced: dict[Id, Id] = Field(
+        default_factory=dict, max_length=100, description="Player to arm. Reports leave them out."
+    )
+    wait_for_models: StrictBool = Field(True, description="Enrol nobody until every arm's model is fitted.")
     model_config = _example(
         id="spring", arms=[{"name": "ours", "model": "passthrough"}, {"name": "flow", "model": "flow"}]
     )
 
     @model_validator(mode="after")
     def _by_the_weights(self) -> Self:
-        equal = len({arm.weight for arm in self.arms}) == 1
+        equal = len({arm.weight for arm in self.arms}) == 1 and self.layer != HOLDOUT_LAYER
         self.assignment = self.assignment or ("round_robin" if equal else "weighted")
         return self
 
@@ -219,6 +249,12 @@ class Weights(Body):
         min_length=1, max_length=20, description="By arm. The others keep theirs."
     )
     model_config = _example(weights={"flow": 3})
+
+
+class Forced(Body):
+    player_id: Id
+    arm: Id
+    model_config = _example(player_id="qa-1", arm="flow")
 
 
 class Winner(Body):

@@ -56,6 +56,19 @@ class Offer(BaseModel):
     quests: list[Recommendation]
 
 
+class Assignment(BaseModel):
+    experiment_id: str
+    arm: str
+    values: dict[str, Any]
+
+
+class Assignments(BaseModel):
+    assignments: list[Assignment] = Field(
+        description="One for each running experiment that the player is in."
+    )
+    values: dict[str, Any] = Field(description="Those of promoted arms, and over them the assignments' own.")
+
+
 class Token(BaseModel):
     token: str
     player_id: str
@@ -83,6 +96,12 @@ class Arm(BaseModel):
     settings: dict[str, Any]
     weight: float
     players: int
+    values: dict[str, Any]
+
+
+class Caveat(BaseModel):
+    code: str
+    message: str
 
 
 class Experiment(BaseModel):
@@ -95,6 +114,14 @@ class Experiment(BaseModel):
     audience: str
     started_at: datetime
     stopped_at: datetime | None
+    layer: str
+    where: list[dict[str, Any]]
+    primary_metric: str | None
+    guardrails: list[str]
+    metrics: dict[str, Any]
+    planned_players: int | None
+    promoted_arm: str | None = Field(description="The arm that was last made the default.")
+    warnings: list[Caveat] = Field(description="What keeps it from getting or serving its players.")
 
 
 class Page(BaseModel):
