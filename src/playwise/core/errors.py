@@ -1,8 +1,11 @@
 """`PlaywiseError`, the one kind of error that users are meant to see, and suggestions for its remedy."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
+
+MEMORY_REMEDY = "Give it more memory, or choose a lighter model."
 
 
 class PlaywiseError(Exception):
@@ -28,6 +31,16 @@ class NewerFormat(PlaywiseError):
             f"and this one reads up to {newest}.",
             "Upgrade Playwise.",
         )
+
+
+def plain_cause(error: BaseException) -> str:
+    """Whole sentences on one line, for work in the background whose failure is shown on a page."""
+    detail = " ".join(str(error).split())[:1000]
+    if isinstance(error, PlaywiseError):
+        return detail
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return f"It ran out of memory{f' ({detail})' if detail else ''}. {MEMORY_REMEDY}"
+    return f"It met an unexpected {type(error).__name__}{f' ({detail})' if detail else ''}. The log has more."
 
 
 def nearest(name: str, known: Iterable[str], count: int = 1) -> list[str]:

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from os import PathLike
@@ -21,6 +22,27 @@ def writing(path: str | PathLike[str]) -> Iterator[None]:
             f"Cannot write {path}: {error.strerror or error}.",
             "Choose another place, or check the permissions and the free space there.",
         ) from error
+
+
+class TemporaryFolderError(PlaywiseError):
+    def __init__(self, error: OSError) -> None:
+        folder = f" {tempfile.tempdir}" if tempfile.tempdir else ""
+        super().__init__(
+            f"The temporary folder{folder} is full or cannot be written: {error.strerror or error}.",
+            "Free some space there, or name another folder in TMPDIR.",
+        )
+
+
+@contextmanager
+def writing_temporary_files() -> Iterator[None]:
+    """Like `writing`, for files whose place the user did not choose."""
+    try:
+        yield
+    except (OSError, PlaywiseError) as error:
+        cause = error if isinstance(error, OSError) else error.__cause__
+        if not isinstance(cause, OSError):
+            raise
+        raise TemporaryFolderError(cause) from cause
 
 
 @contextmanager

@@ -36,6 +36,14 @@ class Saved:
     tables: Mapping[str, pl.DataFrame]
 
 
+class DamagedFolder(PlaywiseError):
+    def __init__(self, folder: str | PathLike[str], detail: str) -> None:
+        super().__init__(
+            f"The model in {folder} is damaged: {detail}.", "Restore the folder from a copy, or fit it again."
+        )
+        self.detail = detail
+
+
 def check_destination(folder: str | PathLike[str]) -> None:
     """Refuse a place where saving would overwrite something that is not a model."""
     folder = Path(folder)
@@ -85,14 +93,14 @@ def load_folder(folder: str | PathLike[str], *, newest_version: int, mapped: boo
     try:
         facts = json.loads((folder / MANIFEST).read_text(encoding="utf-8-sig"))
         if facts["format"] != _FORMAT or facts["version"] < 1:
-            raise _damaged(folder, f"{MANIFEST} is not a model's")
+            raise DamagedFolder(folder, f"{MANIFEST} is not a model's")
         if facts["version"] > newest_version:
             raise NewerFormat(folder, facts["version"], newest_version)
         if facts.pop("crc32") != _facts_crc32(facts):
-            raise _damaged(folder, f"{MANIFEST} has changed since it was saved")
+            raise DamagedFolder(folder, f"{MANIFEST} has changed since it was saved")
         files = [_checked(folder, facts["data"], name, crc) for name, crc in facts["files"].items()]
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise _damaged(folder, f"{MANIFEST} cannot be read") from error
+        raise DamagedFolder(folder, f"{MANIFEST} cannot be read") from error
     return Saved(
         version=facts["version"],
         facts=facts,
@@ -104,12 +112,6 @@ def load_folder(folder: str | PathLike[str], *, newest_version: int, mapped: boo
 def _array(file: Path, mapped: bool) -> NDArray[Any]:
     # Copy on write, since a read-only array would make the kernels compile a second time.
     return np.asarray(np.load(file, mmap_mode="c" if mapped else None, allow_pickle=False))
-
-
-def _damaged(folder: str | PathLike[str], detail: str) -> PlaywiseError:
-    return PlaywiseError(
-        f"The model in {folder} is damaged: {detail}.", "Restore the folder from a copy, or fit it again."
-    )
 
 
 def _data_folders(folder: Path) -> list[Path]:
@@ -133,9 +135,9 @@ def _write_data(data: Path, saved: Saved) -> dict[str, int]:
 def _checked(folder: Path, data: str, name: str, crc: int) -> Path:
     path = folder / data / name
     if not (_DATA_FOLDER.fullmatch(data) and _DATA_FILE.fullmatch(name) and path.is_file()):
-        raise _damaged(folder, f"{data}/{name} is missing")
+        raise DamagedFolder(folder, f"{data}/{name} is missing")
     if _crc32(path) != crc:
-        raise _damaged(folder, f"{data}/{name} has changed since it was saved")
+        raise DamagedFolder(folder, f"{data}/{name} has changed since it was saved")
     return path
 
 

@@ -132,7 +132,7 @@ def fit_specs(
             logger.error("Fitting %s failed.", key, exc_info=not isinstance(error, PlaywiseError))
             result.errors[key] = error
             continue
-        version = f"{key}-{fitted_at}" if name == spec.model else f"{key}-{fitted_at}-{name}"
+        version = f"{key}-{fitted_at}" if spec.model in (name, PASSTHROUGH) else f"{key}-{fitted_at}-{name}"
         result.models[key] = ServingModel(version, recommender, snapshot.catalog_revision)
     return result
 

@@ -199,9 +199,11 @@ class Engine:
         arms = [self._spec(experiment.id, arm) for experiment in running for arm in experiment.arms]
         return {spec.key: spec for spec in (self.default, *arms)}
 
-    def refit(self) -> Refit:
+    def refit(self, also: Sequence[ModelSpec] = ()) -> Refit:
         """The one refit: fit what is in use, from the earlier fits, and swap. Offers go on meanwhile."""
-        refit = fit_specs(self.specs(), self._snapshot(self.storage.plays()), self.models)
+        specs = self.specs()
+        specs |= {spec.key: spec for spec in also if spec.key not in specs}
+        refit = fit_specs(specs, self._snapshot(self.storage.plays()), self.models)
         models = self.models | refit.models
         self.serve({key: models[key] for key in refit.specs if key in models}, self.default)
         return refit

@@ -2,72 +2,105 @@
 
 import logging
 import threading
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import datetime
+from time import monotonic
 
+from sqlalchemy import Connection
+
+from playwise.core.errors import PlaywiseError, plain_cause
+from playwise.core.saved_folder import DamagedFolder
 from playwise.engine.fitting import ServingModel
 from playwise.engine.live_loop import Engine
 from playwise.quests.queries import Request
 from playwise.service.shared_cache import SharedCache
-from playwise.store import models, state
+from playwise.store import models, refits, state
 from playwise.store.database import Database, Unavailable
 
 logger = logging.getLogger(__name__)
 
+_RETRY_SECONDS = 10
+
 
 class ModelLoader:
-    def __init__(self, database: Database, engine: Engine, shared_cache: SharedCache | None) -> None:
-        self._database, self._engine, self._shared_cache = database, engine, shared_cache
-        self._revision = -1
+    def __init__(
+        self,
+        database: Database,
+        engine: Engine,
+        shared_cache: SharedCache | None,
+        clock: Callable[[], datetime],
+    ) -> None:
+        self._database, self._engine, self._shared_cache, self._clock = database, engine, shared_cache, clock
+        self._revision, self._retry_at = -1, 0.0
         self._lock = threading.Lock()
         self.simulated = False
         """Whether the database holds simulated play, which every page must then say."""
-        self.unloadable: dict[str, str] = {}
-        """Why each version that should be serving is not."""
+        self.unloadable: dict[str, Exception] = {}
+        """The versions that this replica failed to load, and tries again. Others may be serving them."""
 
     def refresh(self) -> None:
         """Load what is new, and then swap. Requests go on with the old models until then."""
         with self._lock:
-            if (revision := self._database.read(state.revisions).models) == self._revision:
+            revision = self._database.read(state.revisions).models
+            if revision == self._revision and not (self.unloadable and monotonic() >= self._retry_at):
                 return
             with self._database.snapshot() as connection:
                 default, wanted = models.default_spec(connection), models.serving(connection)
+                previous = models.versions(connection, ["previous"])
                 self.simulated = bool(state.document(connection, "simulated"))
                 stand_in = models.stand_in_key(connection)
-            loaded, unloadable = {}, {}
+            loaded, unloadable = {}, dict[str, Exception]()
             for key, fit in wanted.items():
-                if (current := self._engine.models.get(key)) is not None:
-                    loaded[key] = current
-                try:
-                    if current is None or current.version != fit.version:
-                        loaded[key] = _warmed(self._load(fit))
-                        logger.info("Serving %s.", fit.version)
-                except (Unavailable, OSError):
-                    raise
-                except Exception as error:
-                    logger.exception("The model %s cannot be loaded.", fit.version)
-                    unloadable[fit.version] = str(error)
+                choices = [fit, *(each for each in previous if each.spec.key == key)]
+                if fitted := self._first_loadable(choices, self._engine.models.get(key), unloadable):
+                    loaded[key] = fitted
             if stand_in in loaded:
                 loaded.setdefault(default.key, loaded[stand_in])
             self._engine.serve(loaded, default)
+            self._revision, self._retry_at = revision, monotonic() + _RETRY_SECONDS
+            self.unloadable = unloadable
             if self._shared_cache:
-                self._shared_cache.keep_only(wanted.values())
-            self._revision, self.unloadable = revision, unloadable
+                self._shared_cache.keep_only([fit.version for fit in (*wanted.values(), *loaded.values())])
+
+    def _first_loadable(
+        self,
+        choices: Sequence[models.ModelVersion],
+        current: ServingModel | None,
+        unloadable: dict[str, Exception],
+    ) -> ServingModel | None:
+        for fit in choices:
+            if current is not None and current.version == fit.version:
+                break
+            try:
+                fitted = _warmed(self._load(fit))
+            except Unavailable:
+                raise
+            except DamagedFolder as error:
+                logger.error("The stored model %s is damaged: %s.", fit.version, error.detail)
+                unloadable[fit.version] = error
+                with suppress(Unavailable):  # A database that is full can still be read.
+                    self._database.write(_report_damage, fit.version, error.detail, self._clock())
+                    del unloadable[fit.version]
+            except Exception as error:
+                if fit.version not in self.unloadable:
+                    is_bug = not isinstance(error, PlaywiseError | MemoryError)
+                    logger.error("%s cannot be loaded: %s", fit.version, plain_cause(error), exc_info=is_bug)
+                unloadable[fit.version] = error.with_traceback(None)  # Its frames hold the model's arrays.
+            else:
+                logger.info("Serving %s.", fit.version)
+                return fitted
+        return current
 
     def _load(self, fit: models.ModelVersion) -> ServingModel:
         if self._shared_cache:
             return self._shared_cache.load(self._database, fit)
         return models.load(self._database, fit)
 
-    def listing(self) -> dict[str, Any]:
-        with self._database.snapshot() as connection:
-            default, kept = models.default_spec(connection), models.versions(connection)
-            promoted = state.document(connection, "promoted") is not None
-        rows = [
-            {"version": fit.version, "status": fit.status, "fitted_at": fit.fitted_at, **fit.summary}
-            | {"is_default": fit.spec.key == default.key}
-            for fit in kept
-        ]
-        return {"default": default.model, "promoted": promoted, "models": rows}
+
+def _report_damage(connection: Connection, version: str, detail: str, now: datetime) -> None:
+    if models.set_aside(connection, version, detail):
+        refits.request_repair(connection, now)
 
 
 def _warmed(fitted: ServingModel) -> ServingModel:

@@ -2,15 +2,23 @@
 
 import logging
 import shutil
+import sys
 import tempfile
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
+from typing import Any
+
+from polars.exceptions import PanicException
 
 from playwise.config.settings import Settings
+from playwise.core.errors import PlaywiseError, plain_cause
 from playwise.service import subprocesses
 from playwise.service.log_format import json_logs
+from playwise.service.refit_scheduler import DATABASE_FAILED
 from playwise.store import refits
-from playwise.store.database import Database
+from playwise.store.database import Database, Unavailable
 from playwise.workflows.refit import refit
 
 logger = logging.getLogger("playwise.service.refit_process")
@@ -20,15 +28,28 @@ def main() -> None:
     job = subprocesses.read_job()
     tempfile.tempdir = job["scratch"]
     subprocesses.exit_with_parent(lambda: shutil.rmtree(job["scratch"], ignore_errors=True))
-    clock = partial(datetime.now, UTC)
-    with json_logs(), Database.open(job["url"], create=False) as database:
+    # When memory runs out, Linux is to kill this process and not the server.
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    with json_logs():
         try:
-            settings = Settings.model_validate(job["settings"])
-            refit(database, job["refit"], settings, cold=job["cold"], seed=job["seed"], clock=clock)
-        except Exception as error:
-            logger.exception("Refit %d failed.", job["refit"])
-            message = " ".join(str(error).split())[:1000] or type(error).__name__
-            database.write(refits.finish, job["refit"], "failed", message, clock())
+            with Database.open(job["url"], create=False) as database:
+                _refit_or_record_why_not(database, job)
+        except Unavailable as error:
+            logger.error("%s", error.cause)
+            sys.exit(DATABASE_FAILED)
+
+
+def _refit_or_record_why_not(database: Database, job: dict[str, Any]) -> None:
+    number, clock = job["refit"], partial(datetime.now, UTC)
+    try:
+        settings = Settings.model_validate(job["settings"])
+        refit(database, number, settings, cold=job["cold"], seed=job["seed"], clock=clock)
+    except Unavailable as error:
+        database.write(refits.give_up, number, clock(), plain_cause(error))
+    except (Exception, PanicException) as error:
+        logger.error("Refit %d failed.", number, exc_info=not isinstance(error, PlaywiseError))
+        database.write(refits.fail, number, plain_cause(error), clock())
 
 
 if __name__ == "__main__":

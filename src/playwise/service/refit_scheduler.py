@@ -9,11 +9,16 @@ from datetime import datetime, timedelta
 from tempfile import TemporaryDirectory
 
 from playwise.config.settings import Settings
+from playwise.core.errors import MEMORY_REMEDY, PlaywiseError, plain_cause
+from playwise.core.files import writing_temporary_files
 from playwise.service import subprocesses
 from playwise.store import refits
 from playwise.store.database import Database, Unavailable
 
 logger = logging.getLogger(__name__)
+
+DATABASE_FAILED = 75
+"""The exit code of a refit that could not reach the database, even to say so. It is EX_TEMPFAIL."""
 
 _TIME_LIMIT = timedelta(hours=12)
 _NICENESS = 15
@@ -43,9 +48,11 @@ class RefitScheduler:
             self._watch(self._run, now)
             return
         claim = (self._replica, now, self._settings.service.refit_every)
-        if self._database.read(refits.is_due, *claim) and (
-            refit := self._database.write(refits.claim, *claim)
-        ):
+        if not self._database.read(refits.is_due, *claim):
+            return
+        with self._database.long_call():  # It may delete the upload of a refit that was lost.
+            refit = self._database.write(refits.claim, *claim)
+        if refit:
             self._start(refit["id"], refit["cold"], now)
 
     def close(self) -> None:
@@ -57,7 +64,8 @@ class RefitScheduler:
 
     def _start(self, number: int, cold: bool, now: datetime) -> None:
         try:
-            scratch = TemporaryDirectory(prefix="playwise-refit-")
+            with writing_temporary_files():
+                scratch = TemporaryDirectory(prefix="playwise-refit-")
             job = {
                 "url": self._database.url.render_as_string(hide_password=False),
                 "refit": number,
@@ -67,18 +75,17 @@ class RefitScheduler:
                 "scratch": scratch.name,
             }
             process = subprocesses.start("playwise.service.refit_process", job, niceness=_NICENESS)
-        except OSError as error:
-            self._database.write(refits.finish, number, "failed", f"It could not start: {error}.", now)
+        except (OSError, PlaywiseError) as error:
+            logger.exception("Refit %d could not start.", number)
+            self._database.write(refits.fail, number, f"It could not start. {plain_cause(error)}", now)
             return
         self._run = _Run(number, process, scratch, now, now)
         logger.info("Refit %d started.", number, extra={"fields": {"refit": number, "pid": process.pid}})
 
     def _watch(self, run: _Run, now: datetime) -> None:
         code = run.process.poll()
-        if code is not None and code < 0:
-            why = f"Its process was killed by signal {-code}; it may have run out of memory."
-        elif code is not None:
-            why = f"Its process exited with {code}."
+        if code is not None:
+            why = _why_it_ended(code)
         elif now - run.started_at > _TIME_LIMIT:
             why = f"It was stopped after {_TIME_LIMIT.total_seconds() / 3600:g} hours."
         elif now - run.renewed_at < refits.LEASE / 10 or self._renew_lease(run, now):
@@ -86,7 +93,11 @@ class RefitScheduler:
         else:
             why = "It was given up for lost."
         # This changes nothing where the refit has already recorded its own end.
-        self._database.write(refits.finish, run.number, "failed", why, now)
+        with self._database.long_call():
+            if code == DATABASE_FAILED:
+                self._database.write(refits.give_up, run.number, now, why)
+            else:
+                self._database.write(refits.fail, run.number, why, now)
         self._end(run)
         refit = self._database.read(refits.read, run.number)
         level = logging.INFO if refit["status"] == "done" else logging.ERROR
@@ -104,3 +115,11 @@ class RefitScheduler:
             process.kill()
         run.scratch.cleanup()
         self._run = None
+
+
+def _why_it_ended(code: int) -> str:
+    """For a process that did not say. The system and native libraries end one thus when memory runs out."""
+    if code == DATABASE_FAILED:
+        return "The database stopped answering."
+    how = f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
+    return f"Its process {how}, most likely because it ran out of memory. {MEMORY_REMEDY} The log has more."

@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 
 from playwise.config.settings import Settings
 from playwise.core.errors import PlaywiseError
+from playwise.core.files import TemporaryFolderError
 from playwise.engine.fitting import ModelSpec
 from playwise.engine.live_loop import Engine
 from playwise.service.auth import Authenticator
@@ -63,16 +64,20 @@ class Replica:
         self.batcher = Batcher(self.engine.offer_all)
         self.authenticator = Authenticator(database, database.read(state.document, "token_secret"), clock)
         self.rates = RateLimiter()
-        self.model_loader = ModelLoader(database, self.engine, shared_cache)
+        self.model_loader = ModelLoader(database, self.engine, shared_cache, clock)
         self.refitter = RefitScheduler(database, settings, name, seed, clock)
         self.coach = CoachingCache(database, settings, seed, clock)
-        self.metrics = Metrics(database, shared_cache)
+        self.metrics = Metrics(database, shared_cache, self.model_loader, clock)
         self.analysing = threading.RLock()
         """Reports and pages take turns: each may read the whole log, and Matplotlib's style is global."""
         self.page_turns = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_PAGES_AT_ONCE))
         """By audience. Slow pages queue here, and leave the threads to the game's requests."""
         self.stopping = threading.Event()
         self.model_loader.refresh()
+        for error in self.model_loader.unloadable.values():
+            # Better not to start than to take players from replicas that have the models.
+            if isinstance(error, TemporaryFolderError):
+                raise error
 
     @contextmanager
     def running(self, *more: Callable[[], None]) -> Iterator[None]:

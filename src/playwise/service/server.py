@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from playwise.config.settings import Settings
 from playwise.core.errors import PlaywiseError
+from playwise.core.files import writing_temporary_files
 from playwise.engine.fitting import ModelSpec
 from playwise.service.app import create_app
 from playwise.service.replica import Replica
@@ -95,7 +96,9 @@ def _run(
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     # No other live process can have this address, so a refit claimed under this name was left by a crash.
     name = f"{socket.gethostname()} {url}"
-    with TemporaryDirectory(prefix="playwise-workers-") if workers > 1 else nullcontext() as folder:
+    with writing_temporary_files():
+        scratch = TemporaryDirectory(prefix="playwise-workers-") if workers > 1 else nullcontext()
+    with scratch as folder:
         shared_cache = SharedCache(Path(folder), 0) if folder else None
         replica = Replica(database, settings, name=name, seed=seed, shared_cache=shared_cache)
         new_key = _ensure_admin_key(replica, can_show=on_ready is not None)

@@ -1,7 +1,7 @@
 """Fitted models as saved folders inside the database, which is how they reach every replica.
 
-A fit is `staged` while it is uploaded, then `serving`, then `previous` until the refit after, and
-`retired` while it is deleted.
+A fit is `staged` while it is uploaded, then `serving`, then `previous` while it can be restored, and
+`retired` while it is deleted. One whose files fail their checksums is `damaged` until a refit replaces it.
 """
 
 import json
@@ -17,9 +17,11 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from playwise.core.files import writing_temporary_files
+from playwise.core.saved_folder import MANIFEST, DamagedFolder
 from playwise.engine.fitting import ModelSpec, ServingModel
 from playwise.quests import model_folder
-from playwise.store import refits, state
+from playwise.store import refits, restore_points, shift_alerts, state
 from playwise.store.database import Conflict, Database, Missing
 from playwise.store.schema import fit_files, fits, to_json, to_micros, to_time
 
@@ -55,16 +57,24 @@ def default_spec(connection: Connection) -> ModelSpec:
     return spec_from(state.document(connection, "promoted") or state.document(connection, "configured"))
 
 
+def configured_spec(connection: Connection) -> ModelSpec:
+    return spec_from(state.document(connection, "configured"))
+
+
 def set_default(connection: Connection, name: state.Document, document: object, now: datetime) -> None:
-    """Put the `configured` or the `promoted` spec. A change to one without a fit queues a refit."""
+    """Put the `configured` or the `promoted` spec. A change to one without a fresh fit queues a refit."""
     state.lock(connection)
     if (before := state.document(connection, name)) == document:
         return
     state.put_document(connection, name, document)
     state.bump(connection, "models")
     is_first_start = name == "configured" and before is None
-    has_fit = default_spec(connection).key in {fit.spec.key for fit in versions(connection)}
-    if not is_first_start and not has_fit:
+    fit = serving(connection).get(default_spec(connection).key)
+    last = refits.last_ended(connection)
+    is_fresh = fit is not None and (last is None or fit.fitted_at >= last["started_at"])
+    # While an arm is promoted, a change of the settings changes nothing that is served.
+    is_outranked = name == "configured" and state.document(connection, "promoted") is not None
+    if not (is_first_start or is_fresh or is_outranked):
         refits.request(connection, "new default", now)
 
 
@@ -122,7 +132,7 @@ def stage(
         connection.execute(fits.insert().values(row))
 
     database.write(begin)
-    with TemporaryDirectory(prefix="playwise-") as folder:
+    with writing_temporary_files(), TemporaryDirectory(prefix="playwise-") as folder:
         model_folder.save(recommender, folder, {}, durable=False)
         for file in filter(Path.is_file, Path(folder).rglob("*")):
             name = {"version": fitted.version, "path": file.relative_to(folder).as_posix()}
@@ -144,17 +154,23 @@ def publish(
 
     An older fit that may hold an erased player is retired, unless its successor failed and it must serve on.
     """
-    _require_lease(connection, refit)
+    scheduled = _require_lease(connection, refit)["cause"] == "schedule"
     staged = {fit.spec.key: fit for fit in versions(connection, ["staged"])}
-    for fit in versions(connection):
-        key, is_serving = fit.spec.key, fit.status == "serving"
-        tainted = fit.erasures < erasures and not (is_serving and key in failed)
-        if tainted or key not in in_use or (key in staged and not is_serving):
+    replaced: dict[str, list[ModelVersion]] = {key: [] for key in staged}
+    for fit in versions(connection, ["serving", "previous", "damaged"]):
+        key = fit.spec.key
+        tainted = fit.erasures < erasures and not (fit.status == "serving" and key in failed)
+        if tainted or key not in in_use or (key in staged and fit.status == "damaged"):
             _mark(connection, fit, "retired")
         elif key in staged:
-            _mark(connection, fit, "previous")
-    for fit in staged.values():
-        _mark(connection, fit, "serving")
+            replaced[key].append(fit)
+    for key, new in staged.items():
+        protected = {alert.before for alert in shift_alerts.standing(connection, new.fitted_at)}
+        kept = restore_points.to_keep(replaced[key], protected, new.fitted_at, scheduled=scheduled)
+        for fit in replaced[key]:
+            _mark(connection, fit, "previous" if fit in kept else "retired")
+        _mark(connection, new, "serving")
+    shift_alerts.keep_only(connection, {fit.spec.key for fit in versions(connection)})
     state.bump(connection, "models")
 
 
@@ -166,7 +182,7 @@ def delete_retired(database: Database) -> None:
 
 
 def restore(connection: Connection, version: str) -> None:
-    """Serve this kept fit again. The one that it replaces is kept as the previous."""
+    """Serve this kept fit until the next refit. The one that it replaces is kept as a previous one."""
     state.bump(connection, "models")
     known = versions(connection)
     if (wanted := next((fit for fit in known if fit.version == version), None)) is None:
@@ -174,10 +190,27 @@ def restore(connection: Connection, version: str) -> None:
     for fit in known:
         if fit.spec.key == wanted.spec.key:
             _mark(connection, fit, "serving" if fit is wanted else "previous")
+    shift_alerts.dismiss(connection, wanted.spec.key)
+
+
+def set_aside(connection: Connection, version: str, damage: str) -> bool:
+    """Mark a fit as damaged, and serve the newest other one in its place. False if that was already done."""
+    state.lock(connection)
+    known = versions(connection)
+    if (fit := next((each for each in known if each.version == version), None)) is None:
+        return False
+    marked = {"status": "damaged", "summary": to_json(fit.summary | {"damage": damage})}
+    connection.execute(fits.update().where(fits.c.version == version).values(marked))
+    others = [each for each in known if each.spec.key == fit.spec.key and each is not fit]
+    if fit.status == "serving" and others:
+        _mark(connection, others[0], "serving")
+    state.bump(connection, "models")
+    return True
 
 
 def load(database: Database, fit: ModelVersion) -> ServingModel:
-    with TemporaryDirectory(prefix="playwise-") as folder:
+    """Raises `DamagedFolder` only where the fault is in what the database holds."""
+    with writing_temporary_files(), TemporaryDirectory(prefix="playwise-") as folder:
         download(database, fit, Path(folder))
         return ServingModel(fit.version, model_folder.load(folder)[0], fit.catalog_revision)
 
@@ -195,6 +228,8 @@ def download(database: Database, fit: ModelVersion, folder: Path) -> None:
             file.parent.mkdir(exist_ok=True)
             with file.open("ab") as opened:
                 opened.write(connection.execute(data, row._asdict()).scalar_one())
+    if not (folder / MANIFEST).exists():
+        raise DamagedFolder(folder, f"{MANIFEST} is missing")
 
 
 def _write_and_pause(database: Database, statement: sa.Executable) -> None:
@@ -203,10 +238,11 @@ def _write_and_pause(database: Database, statement: sa.Executable) -> None:
     time.sleep(min(_PAUSE_FACTOR * (time.monotonic() - start), 0.1))
 
 
-def _require_lease(connection: Connection, refit: int) -> None:
+def _require_lease(connection: Connection, refit: int) -> dict[str, Any]:
     state.lock(connection)
-    if refits.read(connection, refit)["status"] != "running":
+    if (found := refits.read(connection, refit))["status"] != "running":
         raise Conflict(f"Refit {refit} was given up for lost.", "A later one takes its place.")
+    return found
 
 
 def _mark(connection: Connection, fit: ModelVersion, status: str) -> None:

@@ -10,8 +10,11 @@ from playwise.store import state
 from playwise.store.database import Missing
 from playwise.store.schema import fits, refits, to_micros, to_time
 
+Status = Literal["done", "failed"]
+
 LEASE = timedelta(seconds=30)
 _KEPT = 200
+_REPAIR, _REPAIRS_AN_HOUR = "damaged model", 3
 _RUNNING, _QUEUED = refits.c.status == "running", refits.c.status == "queued"
 
 
@@ -27,6 +30,13 @@ def request(connection: Connection, cause: str, now: datetime, *, cold: bool = F
     number: int = connection.execute(new.returning(refits.c.seq)).scalar_one()
     connection.execute(refits.delete().where(refits.c.seq <= number - _KEPT))
     return number
+
+
+def request_repair(connection: Connection, now: datetime) -> None:
+    """Queue a refit for a damaged model, but not without end if every new one is damaged too."""
+    recent = refits.c.cause == _REPAIR, refits.c.requested_at > to_micros(now - timedelta(hours=1))
+    if len(latest(connection, _REPAIRS_AN_HOUR, *recent)) < _REPAIRS_AN_HOUR:
+        request(connection, _REPAIR, now)
 
 
 def is_due(connection: Connection, replica: str, now: datetime, every: timedelta | None) -> bool:
@@ -58,13 +68,32 @@ def claim(
     return read(connection, number)
 
 
-def give_up(connection: Connection, number: int, now: datetime) -> None:
-    """Its replica has gone. It is tried once more, and no more in case it is what kills replicas."""
+def give_up(
+    connection: Connection, number: int, now: datetime, why: str = "Its replica stopped before it ended."
+) -> None:
+    """It was cut short from outside. It is tried once more, and no more in case it is what kills replicas."""
+    if fail(connection, number, why, now) and (refit := read(connection, number))["cause"] != "retry":
+        request(connection, "retry", now, cold=refit["cold"])
+
+
+def fail(connection: Connection, number: int, why: str, now: datetime) -> bool:
+    """False if it had already swapped its fits in, and so ends as it said then, or had already ended."""
     state.lock(connection)
-    if (refit := read(connection, number))["status"] == "running":
-        finish(connection, number, "failed", "Its replica stopped before it ended.", now)
-        if refit["cause"] != "retry":
-            request(connection, "retry", now, cold=refit["cold"])
+    finish_after_swap(connection, number, now)
+    if read(connection, number)["status"] != "running":
+        return False
+    finish(connection, number, "failed", f"{why} No model was changed.", now)
+    return True
+
+
+def record_swap(connection: Connection, number: int, status: Status, message: str | None) -> None:
+    """In the swap's transaction, so that the record is true however the refit ends after that."""
+    state.put_document(connection, "last_swap", {"refit": number, "status": status, "message": message})
+
+
+def finish_after_swap(connection: Connection, number: int, now: datetime) -> None:
+    if (swap := state.document(connection, "last_swap")) and swap["refit"] == number:
+        finish(connection, number, swap["status"], swap["message"], now)
 
 
 def renew(connection: Connection, number: int, now: datetime) -> bool:
@@ -73,9 +102,7 @@ def renew(connection: Connection, number: int, now: datetime) -> bool:
     return connection.execute(running.values(alive_at=to_micros(now))).rowcount == 1
 
 
-def finish(
-    connection: Connection, number: int, status: Literal["done", "failed"], message: str | None, now: datetime
-) -> None:
+def finish(connection: Connection, number: int, status: Status, message: str | None, now: datetime) -> None:
     """A refit that has already ended is left as it is."""
     state.lock(connection)
     running = refits.update().where(refits.c.seq == number, _RUNNING)

@@ -10,7 +10,16 @@ from playwise.store import schema
 from playwise.store.bulk_insert import insert_new, upsert
 
 Document: TypeAlias = Literal[
-    "first_start", "token_secret", "configured", "promoted", "last_default", "game", "weapons", "simulated"
+    "first_start",
+    "token_secret",
+    "configured",
+    "promoted",
+    "last_default",
+    "game",
+    "weapons",
+    "simulated",
+    "last_swap",
+    "shift_alerts",
 ]
 
 

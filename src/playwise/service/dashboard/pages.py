@@ -8,12 +8,12 @@ from fastapi import Query, Request, Response
 
 from playwise.quests.health import quest_health
 from playwise.reports.health import health_section
-from playwise.service import experiment_actions
+from playwise.service import experiment_actions, model_actions
 from playwise.service.dashboard.rendering import redirect, render_page
 from playwise.service.dashboard.session import COOKIE, LOGIN, form_of, pages_for
 from playwise.service.errors import ApiError
 from playwise.service.middleware import replica_of
-from playwise.store import experiments, keys, models, offers, players, refits, traffic
+from playwise.store import experiments, keys, offers, players, refits, shift_alerts, traffic
 from playwise.store.schema import to_time
 
 for_admins = pages_for("admins")
@@ -32,9 +32,8 @@ def overview(request: Request) -> Response:
             "refits": refits.latest(connection, 8),
             "last": refits.last_ended(connection),
         }
-    values |= replica.model_loader.listing()
-    unloadable, every = replica.model_loader.unloadable, replica.settings.service.refit_hours
-    return render_page(request, "overview.html", unloadable=unloadable, every=every, **values)
+    values |= model_actions.listing(replica)
+    return render_page(request, "overview.html", every=replica.settings.service.refit_hours, **values)
 
 
 @for_admins.post("/dashboard/refit")
@@ -46,9 +45,13 @@ def refit(request: Request) -> Response:
 
 @for_admins.post("/dashboard/restore")
 def restore(request: Request) -> Response:
-    replica = replica_of(request)
-    replica.database.write(models.restore, form_of(request)["version"])
-    replica.model_loader.refresh()
+    model_actions.restore(replica_of(request), form_of(request)["version"])
+    return redirect("/dashboard")
+
+
+@for_admins.post("/dashboard/dismiss-shift")
+def dismiss_shift(request: Request) -> Response:
+    replica_of(request).database.write(shift_alerts.dismiss, form_of(request)["key"])
     return redirect("/dashboard")
 
 

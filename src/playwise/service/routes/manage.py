@@ -7,12 +7,12 @@ from typing import Annotated, Any
 from fastapi import Path, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from playwise.service import experiment_actions
+from playwise.service import experiment_actions, model_actions
 from playwise.service.errors import blaming
 from playwise.service.middleware import replica_of, router_for
 from playwise.service.routes.paging import Cursor, Limit, PathId, page
 from playwise.service.schemas import requests, responses
-from playwise.store import keys, models, refits
+from playwise.store import keys, refits
 
 for_experiments = router_for("admin", tag="Experiments")
 for_models = router_for("admin", tag="Models")
@@ -101,8 +101,8 @@ def get_refit(request: Request, id: Annotated[int, Path(ge=1, le=2**53)]) -> Any
 
 @for_models.get("/models", response_model=responses.Models)
 def list_models(request: Request) -> Any:
-    """The serving and the previous fit of each model in use."""
-    return replica_of(request).model_loader.listing()
+    """The kept fits of each model, and notices of any that is damaged, restored or sharply changed."""
+    return model_actions.listing(replica_of(request))
 
 
 @for_models.post("/models/{version}/restore", response_model=responses.Models)
@@ -110,16 +110,15 @@ def restore_model(request: Request, version: PathId) -> Any:
     """Serve a previous fit again, until the next refit."""
     replica = replica_of(request)
     with blaming("version"):
-        replica.database.write(models.restore, version)
-    replica.model_loader.refresh()
-    return replica.model_loader.listing()
+        model_actions.restore(replica, version)
+    return model_actions.listing(replica)
 
 
 @for_models.delete("/models/promoted", response_model=responses.Models)
 def undo_promotion(request: Request) -> Any:
     """Make the default the one in the settings again."""
     experiment_actions.set_promoted(replica_of(request), None)
-    return replica_of(request).model_loader.listing()
+    return model_actions.listing(replica_of(request))
 
 
 @for_keys.post("/keys", response_model=responses.NewKey, status_code=201)

@@ -155,21 +155,34 @@ class Refit(BaseModel):
     finished_at: datetime | None
 
 
+class ArmOfExperiment(BaseModel):
+    experiment_id: str
+    arm: str
+
+
 class KeptModel(BaseModel):
     version: str
-    status: Literal["serving", "previous"]
+    status: Literal["serving", "previous", "damaged"]
     model: str
     is_default: bool
+    arms: list[ArmOfExperiment] = Field(description="The running arms that use this model.")
     fitted_at: datetime
     attempts: int
     players: int
     quests: int
 
 
+class ModelNotice(BaseModel):
+    code: Literal["damaged", "unloadable", "shifted", "restored", "no_fit"]
+    version: str | None = Field(description="The fit that it is about; for `shifted`, the one from before.")
+    message: str
+
+
 class Models(BaseModel):
     default: str
     promoted: bool = Field(description="Whether the default is an experiment's arm, and not service.model.")
     models: list[KeptModel]
+    notices: list[ModelNotice]
 
 
 class Key(BaseModel):
