@@ -16,7 +16,14 @@ def start(
     # Its own process group, so that Ctrl-C reaches only the server, which then stops it in good order.
     # Not its own session: Linux's autogroup scheduling would then ignore the niceness.
     command = [sys.executable, "-P", "-m", module]
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, process_group=0, pass_fds=sockets)
+    process = subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        bufsize=0,
+        pass_fds=sockets,
+        process_group=0,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # The same, for Windows.
+    )
     assert process.stdin is not None
     if niceness and hasattr(os, "setpriority"):
         with suppress(OSError):
@@ -35,8 +42,15 @@ def read_job() -> Any:
 
 
 def exit_with_parent(clean_up: Callable[[], object]) -> None:
+    # On Windows, loading SciPy's or NumPy's libraries inspects stdin, and hangs while a thread is reading it.
+    # So the pipe moves to a descriptor that no library knows of, and stdin becomes the null device.
+    pipe = os.dup(sys.stdin.fileno())
+    null = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(null, sys.stdin.fileno())
+    os.close(null)
+
     def watch() -> None:
-        os.read(sys.stdin.fileno(), 1)  # The pipe closes when the server ends.
+        os.read(pipe, 1)  # It closes when the server ends.
         clean_up()
         os._exit(1)
 

@@ -1,56 +1,25 @@
 """Training the ranker: LightGBM trees that correct the prior, under a softmax cross-entropy loss."""
 
+import json
+import os
+import pickle
+import subprocess
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import compress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playwise.core.arrays import Floats
 from playwise.core.errors import PlaywiseError
 from playwise.core.progress import Progress
 from playwise.quests.models.blend.training_examples import Example
 
 _FEWEST_EXAMPLES = 200
-_MOST_TREES, _PATIENCE = 150, 12
-_PARAMETERS = {
-    "learning_rate": 0.12,
-    "num_leaves": 31,  # `tree_inference` has a 32-bit mask for them.
-    "min_data_in_leaf": 50,
-    "min_sum_hessian_in_leaf": 2,
-    "lambda_l2": 20,
-    "feature_fraction": 0.4,
-    "max_bin": 63,
-    "metric": "None",
-    "deterministic": True,
-    "force_col_wise": True,
-    # More threads gain little on so few rows, and stall badly beside a busy server.
-    "num_threads": 1,
-    "verbosity": -1,
-}
-
-
-class _SoftmaxLoss:
-    def __init__(self, examples: Sequence[Example]) -> None:
-        self.sizes = np.array([len(example.offset) for example in examples])
-        self.starts = self.sizes.cumsum() - self.sizes
-        self.features = np.concatenate([example.features for example in examples])
-        self.offset = np.concatenate([example.offset for example in examples])
-
-    def chances(self, corrections: Floats) -> Floats:
-        scores = self.offset + corrections
-        odds = np.exp(scores - np.maximum.reduceat(scores, self.starts).repeat(self.sizes))
-        return odds / np.add.reduceat(odds, self.starts).repeat(self.sizes)
-
-    def gradients(self, corrections: Floats, _: object) -> tuple[Floats, Floats]:
-        gradient = self.chances(corrections)
-        hessian = gradient * (1 - gradient)
-        gradient[self.starts] -= 1
-        return gradient, hessian
-
-    def loss(self, corrections: Floats, _: object) -> tuple[str, float, bool]:
-        return "loss", float(-np.log(self.chances(corrections)[self.starts] + 1e-12).mean()), False
+_SCRIPT = Path(__file__).with_name("lightgbm_script.py")
 
 
 def train_ranker(examples: Sequence[Example], seed: int, progress: Progress) -> NDArray[np.uint8]:
@@ -61,33 +30,50 @@ def train_ranker(examples: Sequence[Example], seed: int, progress: Progress) -> 
     if len(examples) < _FEWEST_EXAMPLES or is_validation.all():
         return np.empty(0, np.uint8)
 
-    lightgbm = _lightgbm()
-    train, validation = (
-        _SoftmaxLoss(list(compress(examples, part))) for part in (~is_validation, is_validation)
-    )
-    data = lightgbm.Dataset(train.features, np.zeros(len(train.offset)), params=_PARAMETERS)
-    booster = lightgbm.train(
-        _PARAMETERS | {"objective": train.gradients, "seed": seed},
-        data,
-        _MOST_TREES,
-        valid_sets=[
-            data.create_valid(validation.features, np.zeros(len(validation.offset)), params=_PARAMETERS)
-        ],
-        feval=validation.loss,
-        callbacks=[
-            lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=1e-3),
-            lambda state: progress("Learning the ranking", state.iteration, None),
-        ],
-    )
-    return np.frombuffer(booster.model_to_string().encode(), np.uint8)
+    train, validation = (_stacked(list(compress(examples, part))) for part in (~is_validation, is_validation))
+    return np.frombuffer(_run_script((train, validation, seed), progress).encode(), np.uint8)
 
 
-def _lightgbm() -> Any:
-    try:
-        import lightgbm
-    except OSError as error:
+def _stacked(examples: Sequence[Example]) -> tuple[NDArray[Any], ...]:
+    return (
+        np.concatenate([example.features for example in examples]),
+        np.concatenate([example.offset for example in examples]),
+        np.array([len(example.offset) for example in examples]),
+    )
+
+
+def _run_script(job: object, progress: Progress) -> str:
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    said: dict[str, Any] = {}
+    other_output = b""
+    with subprocess.Popen([sys.executable, "-P", _SCRIPT], env=environment, **pipes) as process:
+        assert process.stdin is not None
+        assert process.stdout is not None
+        try:
+            with suppress(OSError), process.stdin:  # If it has already ended, its output says why.
+                pickle.dump(job, process.stdin, pickle.HIGHEST_PROTOCOL)
+            for line in process.stdout:
+                if line.startswith(b'{"'):
+                    said |= json.loads(line)
+                    progress("Learning the ranking", said.get("round", 0), None)
+                else:
+                    other_output += line
+        except BaseException:
+            process.kill()
+            raise
+    if "trees" in said:
+        return said["trees"]
+    if "no_library" in said:
         raise PlaywiseError(
-            f"blend and flow need LightGBM, which could not load its OpenMP library: {error}",
+            f"blend and flow need LightGBM, which could not load its OpenMP library: {said['no_library']}",
             "Install it with `apt-get install libgomp1` or `brew install libomp`, or choose another model.",
-        ) from error
-    return lightgbm
+        )
+    # The system kills a process with signal 9 when memory runs out.
+    if "no_memory" in said or b"bad_alloc" in other_output or process.returncode == -9:
+        raise MemoryError("in training the ranker")
+    last_words = other_output[-2000:].decode(errors="replace")
+    raise RuntimeError(f"LightGBM's process ended with {process.returncode}: {last_words}")
