@@ -17,6 +17,8 @@ _OPTIONS_REMEDY = "Playwise takes libpq's connection parameters, such as sslmode
 
 def set_up(engine: sa.Engine, limit: Callable[[], float]) -> Watchdog:
     _check_options(engine.url)
+    if psycopg.__version__.startswith(("3.0.", "3.1.", "3.2.")):
+        warn(f"psycopg {psycopg.__version__} cannot give up on a database that is silent. Upgrade it to 3.3.")
     try:
         watchdog = Watchdog(engine.dialect.create_connect_args(engine.url)[1], limit)
     except psycopg.ProgrammingError as error:
