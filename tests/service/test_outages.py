@@ -16,6 +16,7 @@ from benchmarks.replicas_rig import (
     postgres_programs,
     until,
 )
+from playwise.engine.offers import OfferRequest
 from playwise.store import database as database_module
 from playwise.store.database import Database, Unavailable
 from tests.service.harness import TEST, event
@@ -88,6 +89,19 @@ def test_a_locked_table_gives_503_and_leaves_no_session_waiting(start, url):
         assert service.http.get("/readyz").status_code == 200
         until(lambda: not query(url, waiting), "the statement to be cancelled", seconds=10)
     assert service.record(event())["accepted"] == 1
+
+
+def test_a_batch_of_new_players_waits_for_a_lock_once_and_not_once_each(start, url, monkeypatch):
+    monkeypatch.setattr(database_module, "_WAIT_SECONDS", 0.3)
+    service = start(url).stock()
+    service.call("POST", "/v1/experiments", TEST)
+    enrol, tries = service.replica.storage.enrol, []
+    monkeypatch.setattr(service.replica.storage, "enrol", lambda *given: tries.append(1) or enrol(*given))
+    with psycopg.connect(url) as other:
+        other.execute("SELECT FROM experiments FOR UPDATE")
+        with pytest.raises(Unavailable):
+            service.replica.engine.offer_all([OfferRequest(player_id=player) for player in "abc"])
+    assert tries == [1]
 
 
 def test_every_request_works_behind_pgbouncer(start, url, pooled):

@@ -22,7 +22,7 @@ from playwise.engine.offers import (
     level_of,
     new_offer_id,
 )
-from playwise.engine.storage import PlayerContext, Storage
+from playwise.engine.storage import PlayerContext, Storage, StorageUnavailable
 from playwise.experiments import layers
 from playwise.experiments.assignment import (
     DEFAULT,
@@ -131,7 +131,7 @@ class Engine:
         return result
 
     def offer_all(self, requests: Sequence[OfferRequest]) -> list[Offer | Exception]:
-        """One read and one commit per batch; an error fails only its own request."""
+        """One read and one commit per batch; an error that is not the store's fails only its own request."""
         results: list[Offer | Exception] = []
         waiting: dict[Recommender, dict[int, Draft]] = {}
         contexts = self.storage.player_contexts([request.player_id for request in requests])
@@ -143,6 +143,8 @@ class Engine:
                 else:
                     waiting.setdefault(draft.recommender, {})[len(results)] = draft
                 results.append(draft.offer)
+            except StorageUnavailable:
+                raise  # Each of the others would wait as long for the same answer.
             except Exception as error:
                 results.append(error)
         for recommender, drafts in waiting.items():

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import polars as pl
 
+from playwise.core.errors import PlaywiseError
 from playwise.core.events import Event
 from playwise.engine.histories import EventHistory
 from playwise.engine.offers import Offer
@@ -16,6 +17,10 @@ from playwise.sources.parse.times import TIME
 SERVED = pl.Schema(
     dict.fromkeys(("player_id", "offer_id", "experiment_id", "model_version"), pl.String()) | {"time": TIME}
 )
+
+
+class StorageUnavailable(PlaywiseError):
+    """The store failed, and not the request. The next call is likely to fail too."""
 
 
 @dataclass(slots=True, kw_only=True)

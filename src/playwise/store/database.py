@@ -15,6 +15,7 @@ from sqlalchemy import Connection, exc
 
 from playwise.core.errors import PlaywiseError
 from playwise.core.files import writing
+from playwise.engine.storage import StorageUnavailable
 from playwise.store.urls import URL_REMEDY, parse_url
 
 P = ParamSpec("P")
@@ -46,7 +47,7 @@ _PRAGMAS = (
 _in_long_call = ContextVar("in_long_call", default=False)
 
 
-class Unavailable(PlaywiseError):
+class Unavailable(StorageUnavailable):
     """The database is down, full or busy. The same call may succeed later."""
 
     def __init__(self, why: str) -> None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from playwise.engine.fitting import ModelSpec
-from playwise.experiments.assignment import PASSTHROUGH, Experiment
+from playwise.experiments.assignment import DEFAULT, PASSTHROUGH, Experiment
 
 
 class ModelUsers:
@@ -14,9 +14,11 @@ class ModelUsers:
         """By the specs' keys: the running experiments' ids, each with an arm's name."""
         self.specs = {default.key: default}
         for experiment in experiments:
+            if not experiment.running or experiment.only_values:
+                continue
             for arm in experiment.arms:
-                if experiment.running and arm.model != PASSTHROUGH:
-                    spec = ModelSpec.of(arm.model, arm.settings)
+                if arm.model != PASSTHROUGH:
+                    spec = default if arm.model == DEFAULT else ModelSpec.of(arm.model, arm.settings)
                     self.specs.setdefault(spec.key, spec)
                     self.arms[spec.key].append((experiment.id, arm.name))
 
@@ -35,4 +37,4 @@ class ModelUsers:
         """What serves the players of a spec that has no fit. `serving` and `stand_in` are keys."""
         if spec.key == self.default.key and stand_in in serving:
             return "The earlier default serves on."
-        return "Its quests come from the catalog alone, at each player's level."
+        return "Any quests that it offers come from the catalog alone, at each player's level."
