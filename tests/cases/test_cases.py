@@ -68,8 +68,9 @@ def test_the_order_of_rows_that_share_a_time_is_not_scored(case):
     one, other = (
         case("tied-times", f"evaluate {name}.csv --model blend").json() for name in ("sorted", "shuffled")
     )
-    assert one["verdict"] == other["verdict"]
-    assert (one["verdict"]["model"], one["verdict"]["beyond_noise"]) == ("popular", False)
+    for found in (one, other):
+        assert (found["verdict"]["model"], found["verdict"]["beyond_noise"]) == ("popular", False)
+        assert found["models"][1]["metrics"]["ndcg"]["value"] < 0.15
 
 
 def test_events_that_playfab_makes_are_no_return(case):

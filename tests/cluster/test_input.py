@@ -4,7 +4,6 @@ import socket
 import sys
 import threading
 from dataclasses import replace
-from datetime import timedelta
 from importlib import metadata
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from playwise.cluster import connection, reading, remote_blocks, sample, shuffle
 from playwise.cluster.file_batches import File, batched
 from playwise.core.blocks import Local
 from playwise.core.errors import PlaywiseError
+from playwise.quests.data.adoption import Adoption
 from playwise.quests.data.attempts import in_order
 from playwise.quests.data.training import Training
 from playwise.quests.settings import QuestSettings
@@ -124,12 +124,11 @@ def test_a_sample_tells_the_roles_and_the_catalog_of_the_whole_log(monkeypatch):
         outcome=pl.when(late).then("outcome"),
     )
     frame = read_plays(log, ReadOptions()).frame
-    batches = reading.Batches(Local(frame.with_columns(ROW.alias(reading.ROW))), {}, {})
-    blocks = shuffle.shuffle_by_player(batches, workers=3, abandon_after=timedelta()).attempts
+    batches = reading.Batches(Local(frame.with_columns(ROW.alias(reading.ROW), arrived=False)), {}, {})
+    blocks = shuffle.shuffle_by_player(batches, workers=3, options=ReadOptions()).attempts
     rows = sample.representative_rows(blocks)
-    sampled, full = (
-        Training.of(each, None, InputSettings(), QuestSettings()) for each in (rows, in_order(frame))
-    )
+    sampled = Training.of(rows, None, InputSettings(), QuestSettings(), adoption=blocks.sum(Adoption.of))
+    full = Training.of(in_order(frame), None, InputSettings(), QuestSettings())
     few, quests, whole, catalog = sampled.log, sampled.catalog, full.log, full.catalog
     assert len(blocks) == 3
     assert rows.height < frame.height / 2

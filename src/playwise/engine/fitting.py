@@ -15,6 +15,7 @@ from pydantic_core import to_jsonable_python
 from playwise.core.errors import PlaywiseError
 from playwise.core.settings import merged, nested, validated
 from playwise.experiments.assignment import PASSTHROUGH
+from playwise.quests.data.adoption import without_odd_values
 from playwise.quests.data.attempts import in_order
 from playwise.quests.data.training import Training
 from playwise.quests.models.registry import MIXED_OUTCOMES, CannotFit, default_model, model_named
@@ -154,7 +155,7 @@ def _fittable(name: str, training: Training) -> tuple[str, str | None]:
 
 
 def _training(snapshot: Snapshot) -> Training:
-    attempts, roles = in_order(snapshot.plays), _roles_so_far(snapshot)
+    attempts, roles = without_odd_values(in_order(snapshot.plays)), _roles_so_far(snapshot)
     return Training.of(attempts, snapshot.catalog, roles, QuestSettings(), snapshot.seed)
 
 

@@ -69,7 +69,7 @@ class Query:
 
 def current_level(request: Request, training: Training) -> float | None:
     level = request.history.last_level if request.level is None else request.level
-    return training.log.first_level if level is None else level
+    return training.summary.first_level if level is None else level
 
 
 def make_query(

@@ -18,6 +18,7 @@ _FEWEST_IN_A_BIN = 5
 def evaluation_page(evaluation: Evaluation) -> str:
     ran = [model for model in evaluation.models if not model.skipped]
     ran.sort(key=lambda model: -(model.metrics["ndcg"].value or 0))
+    ranked = sorted([*ran, *evaluation.baselines], key=lambda model: -(model.metrics["ndcg"].value or 0))
     completion_chart = None
     if ran[0].metrics["mean_p_complete"].value is not None:
         completion_chart = _bars(ran, "mean_p_complete", "Mean chance of completing a pick")
@@ -25,10 +26,10 @@ def evaluation_page(evaluation: Evaluation) -> str:
         "evaluation.html",
         evaluation=evaluation,
         simulated=evaluation.simulated,
-        ran=ran,
+        ran=ranked,
         shown=list(dict.fromkeys([evaluation.verdict.model or ran[0].name, *(model.name for model in ran)])),
-        ndcg_chart=_bars(ran, "ndcg", f"NDCG@{evaluation.k}"),
-        coverage_chart=_bars(ran, "coverage", "Share of the catalog offered"),
+        ndcg_chart=_bars(ranked, "ndcg", f"NDCG@{evaluation.k}"),
+        coverage_chart=_bars(ranked, "coverage", "Share of the catalog offered"),
         short_history=SHORT_HISTORY,
         calibration_chart=_calibration(evaluation.completion) if evaluation.completion.bins else None,
         completion_chart=completion_chart,

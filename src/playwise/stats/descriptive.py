@@ -22,3 +22,16 @@ def mean_and_std(values: Floats) -> tuple[Floats, Floats]:
 def t_critical(df: float, level: float) -> float:
     """The two-sided critical value of Student's t with `df` degrees of freedom."""
     return float(-stdtrit(df, level / 2))
+
+
+def without_wild_values(values: Floats) -> Floats:
+    """Without NaN, and without the few values that lie ten times further out than 98% of them span.
+
+    One such value, as from a broken or a cheating client, would set a mean and a deviation by itself.
+    """
+    known = values[~np.isnan(values)]
+    if not len(known):
+        return known
+    low, high = np.quantile(known, [0.01, 0.99])
+    reach = 10 * (high - low)
+    return known[(known >= low - reach) & (known <= high + reach)] if reach else known

@@ -15,6 +15,7 @@ from sqlalchemy import Connection
 
 from playwise.core.events import EVENT_FIELDS, QUEST_TYPES, Event
 from playwise.engine.histories import EventHistory, plays_frame
+from playwise.quests.data.adoption import is_enough
 from playwise.sources.clocks import EARLY
 from playwise.sources.tables import start_pairing
 from playwise.sources.tables.context import with_context
@@ -112,7 +113,7 @@ def plays(connection: Connection, overdue: datetime, context: Sequence[str] = ()
     stored = read_frame(connection, events, without=[] if context else ["context"])
     stored = with_mended_times(connection, stored)
     rows, fields = pl.concat([stored, _abandons(stored, overdue)]), plays_frame([]).schema
-    log = rows.select(fields.names()).cast(fields).with_columns(_aspects(rows["aspects"]))
+    log = rows.select(fields.names()).cast(fields).with_columns(_aspects(rows))
     return with_context(log, rows["context"], context) if context else log
 
 
@@ -147,19 +148,24 @@ def _abandons(stored: pl.DataFrame, overdue: datetime) -> pl.DataFrame:
     )
 
 
-def _aspects(texts: pl.Series) -> list[pl.Series]:
-    """The commonest aspects as columns, in order of first appearance."""
+def _aspects(rows: pl.DataFrame) -> list[pl.Series]:
+    """The aspects that most players give as columns, in order of first appearance.
+
+    Each takes memory in every row, so none is made for a single player, except in a tiny game.
+    """
+    texts, players = rows["aspects"], rows["player_id"].n_unique()
+    names = rows.select("player_id", name="aspects")
     counts = pl.concat(
-        part.str.extract_all(_JSON_NAME)
-        .explode()
+        part.with_columns(pl.col("name").str.extract_all(_JSON_NAME))
+        .explode("name")
         .drop_nulls()
-        .to_frame("name")
-        .group_by("name", maintain_order=True)
+        .group_by("name", "player_id", maintain_order=True)
         .len()
-        for part in (texts.slice(start, 100_000) for start in range(0, len(texts) + 1, 100_000))
+        for part in (names.slice(start, 100_000) for start in range(0, len(texts) + 1, 100_000))
     )
-    counts = counts.group_by("name", maintain_order=True).sum()
-    common = counts.filter(pl.col("len").rank("ordinal", descending=True) <= MOST_ASPECTS)
+    counts = counts.group_by("name", maintain_order=True).agg(pl.n_unique("player_id"), pl.sum("len"))
+    shared = counts.filter((pl.col("player_id") > 1) | is_enough(1, players))
+    common = shared.filter(pl.struct("player_id", "len").rank("ordinal", descending=True) <= MOST_ASPECTS)
     if common.is_empty():
         return []
     decoded = texts.str.json_decode(pl.Struct(dict.fromkeys(map(json.loads, common["name"]), pl.Float64)))

@@ -11,6 +11,7 @@ from playwise.cluster.connection import connected, wait_for_workers
 from playwise.cluster.file_batches import File, files_of
 from playwise.config.settings import Settings
 from playwise.core.notes import inform
+from playwise.quests.data.adoption import Adoption
 from playwise.quests.data.attempts import PlayLog
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.catalog import read_catalog
@@ -61,8 +62,10 @@ def read_on_workers(
     skipped = rows_left_out(shuffled.skipped, shuffled.events)
     rows = representative_rows(shuffled.attempts)
     note_uncatalogued(rows, quests)
-    sample = training_on(rows, quests, settings, seed, options.progress)
-    logs = shuffled.attempts.map(PlayLog.of, sample.catalog, sample.log.aspects, sample.log.has_outcomes)
+    adoption = shuffled.attempts.sum(Adoption.of)
+    sample = training_on(rows, quests, settings, seed, options.progress, adoption)
+    attempts = shuffled.attempts.map(adoption.without_rare_times)
+    logs = attempts.map(PlayLog.of, sample.catalog, sample.log.aspects, sample.log.has_outcomes)
     return TrainingData(replace(sample, logs=logs), batches.mapping, skipped)
 
 

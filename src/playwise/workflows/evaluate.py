@@ -37,7 +37,7 @@ def evaluate_files(
     training = training_on(parts.training, inputs.catalog, settings, seed, options.progress)
     # Quest health describes the whole log, and no model sees it.
     table = quest_health(Training.of(inputs.attempts, inputs.catalog, settings.input, settings))
-    evaluation = compare(parts, training, names, table)
+    evaluation = compare(parts, training, names, table, has_catalog=catalog is not None)
     if health is not None:
         write_csv(table, health)
     if out is not None:

@@ -9,6 +9,7 @@ from playwise.config.settings import Settings
 from playwise.core.errors import PlaywiseError
 from playwise.core.notes import inform, warn
 from playwise.core.progress import Progress
+from playwise.quests.data.adoption import Adoption
 from playwise.quests.data.attempts import in_order
 from playwise.quests.data.training import Training
 from playwise.sources.bad_rows import shown
@@ -79,10 +80,17 @@ def note_uncatalogued(attempts: pl.DataFrame, catalog: pl.DataFrame | None) -> N
 
 
 def training_on(
-    attempts: pl.DataFrame, catalog: pl.DataFrame | None, settings: Settings, seed: int, progress: Progress
+    attempts: pl.DataFrame,
+    catalog: pl.DataFrame | None,
+    settings: Settings,
+    seed: int,
+    progress: Progress,
+    adoption: Adoption | None = None,
 ) -> Training:
     """Prepare a fit, and tell the user what it will learn from."""
-    training = Training.of(attempts, catalog, settings.input, settings, seed, progress)
+    adoption = adoption or Adoption.of(attempts)
+    training = Training.of(attempts, catalog, settings.input, settings, seed, progress, adoption)
+    _note_rare_columns(attempts, adoption, training)
     extras = attempts.select(pl.selectors.starts_with(EXTRA))
     if constant := [each.name.removeprefix(EXTRA) for each in extras if each.drop_nulls().n_unique() < 2]:
         inform(f"Left out, since they never vary: {', '.join(constant)}.")
@@ -90,11 +98,21 @@ def training_on(
     return training
 
 
+def _note_rare_columns(attempts: pl.DataFrame, adoption: Adoption, training: Training) -> None:
+    if (count := adoption.giving["outcome"]) and not adoption.has_outcomes:
+        warn(
+            f"Only {count:,} of the {adoption.players:,} players have an outcome, so a blank is a completion."
+        )
+    rare = [name for name in adoption.rare_columns(attempts, training.log.aspects) if adoption.giving[name]]
+    if rare:
+        inform(f"Not trained on, since few players have them: {', '.join(rare).replace(EXTRA, '')}.")
+
+
 def _note_what_is_used(training: Training) -> None:
     log, catalog = training.log, training.catalog
     features = dict.fromkeys(feature for feature, _ in catalog.vocabulary.traits)
     inform(f"Aspects: {', '.join(log.aspects) or 'none'}. Features: {', '.join(features) or 'none'}.")
-    if not log.has_outcomes:
+    if not log.has_outcomes and not training.summary.setbacks:
         inform("The log has no outcomes, so every row counts as a completion.")
     if len(log.players) == 1:
         inform("The log has one player, so there is nobody to compare them with.")

@@ -60,7 +60,7 @@ def evaluate(
 
 
 def _print_evaluation(result: dict[str, Any], format: Format) -> None:
-    models = result["models"]
+    models = [*result["models"], *result["baselines"]]
     rows = [
         {"model": model["name"], "metric": metric}
         | {part: figures.get(part) for part in ("value", "low", "high")}

@@ -11,6 +11,10 @@ from playwise.core.arrays import Floats, Ints
 from playwise.quests.completion import kernels
 from playwise.quests.data.attempts import Attempts, PlayLog
 from playwise.quests.data.catalog import Catalog
+from playwise.stats.descriptive import without_wild_values
+
+_FURTHEST_LEVEL = 20
+"""In standard deviations. One absurd level must not decide the weight that levels get for everyone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,9 +28,8 @@ class Standardizer:
     @classmethod
     def of(cls, log: PlayLog, catalog: Catalog) -> Self:
         experience = np.log1p(log.step) if log.is_timed else np.empty(0)
-        columns = [
-            values[~np.isnan(values)] for values in (catalog.difficulty, experience, log.attempts.level)
-        ]
+        rated = catalog.difficulty[~np.isnan(catalog.difficulty)]
+        columns = [rated, experience, without_wild_values(log.attempts.level)]
         usable = [len(values) > 0 and values.min() < values.max() for values in columns]
         return cls(
             np.array([values.mean() if ok else 0 for values, ok in zip(columns, usable, strict=True)]),
@@ -48,9 +51,9 @@ class Standardizer:
 
         The players' attempts begin at `starts`. Also gives the quests that the last player has tried.
         """
-        return kernels.covariates(
-            starts, attempts.quest, attempts.outcome, attempts.level, self.centres, self.spreads
-        )
+        centre, reach = self.centres.item(2), _FURTHEST_LEVEL * self.spreads.item(2)
+        level = np.minimum(np.maximum(attempts.level, centre - reach), centre + reach)
+        return kernels.covariates(starts, attempts.quest, attempts.outcome, level, self.centres, self.spreads)
 
     def now(self, steps: int, level: float | None) -> tuple[float, float]:
         """Experience and level, which are the same for every quest."""

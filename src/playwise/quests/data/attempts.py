@@ -177,11 +177,9 @@ class PlayLog:
     def end(self) -> float | None:
         return self.attempts.last_time
 
-    @cached_property
-    def first_level(self) -> float | None:
-        """The level of a player who has yet to play; None where the log has no levels."""
-        known = self.attempts.level[~np.isnan(self.attempts.level)]
-        return min(float(known.min()), 1.0) if len(known) else None
+    def count_players(self, rows: Mask) -> int:
+        """How many players have one of these attempts."""
+        return int(np.count_nonzero(np.bincount(self.player[rows])))
 
 
 def _codes(values: pl.Series, names: pl.Series) -> Ints:

@@ -37,7 +37,9 @@ class Slicing:
             _range(training.logs.map(_raw_column, place))
             for place in range(_BUILT_IN.index("player_level"), len(names))
         )
-        ranges = [(0.0, 1.0), (0.0, 1.0), *measured]
+        ranges: list[tuple[float, float] | None] = [(0.0, 1.0), (0.0, 1.0), *measured]
+        if not training.summary.has_levels:
+            ranges[_BUILT_IN.index("player_level")] = None
         # A slice without variety would only repeat `played`.
         usable = {
             name: (place, *span) for place, (name, span) in enumerate(zip(names, ranges, strict=True)) if span

@@ -1,5 +1,6 @@
 """What a fit learns from. The log is in blocks of players: one on one machine, and several on a cluster."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -13,6 +14,7 @@ from playwise.core.arrays import Ints
 from playwise.core.blocks import Blocks, Local
 from playwise.core.progress import Progress, silent
 from playwise.quests.completion.forecast import learn_forecast
+from playwise.quests.data.adoption import Adoption, is_enough
 from playwise.quests.data.attempts import ABANDON, COMPLETE, FAIL, Attempts, PlayLog
 from playwise.quests.data.catalog import Catalog
 from playwise.quests.settings import QuestSettings
@@ -36,29 +38,42 @@ class LogSummary:
     completions: int
     setbacks: int
     """Failures and abandons."""
-    first_level: float | None
+    lowest_level: float
+    players_with: Counter[str]
+    """How many players have a `completion`, a `setback`, a `level`, and one `below level 1`."""
+    has_outcomes: bool
 
     @classmethod
     def of(cls, log: PlayLog, quests: int) -> Self:
         outcomes = np.bincount(log.attempts.outcome, minlength=ABANDON + 1).tolist()
+        outcome, level = log.attempts.outcome, log.attempts.level
+        kinds = {
+            "completion": outcome == COMPLETE,
+            "setback": (outcome == FAIL) | (outcome == ABANDON),
+            "level": ~np.isnan(level),
+            "below level 1": level < 1,
+        }
         return cls(
             aspects=log.aspects,
             block_sizes=(len(log.players),),
             tries=np.bincount(log.attempts.quest, minlength=quests),
             completions=outcomes[COMPLETE],
             setbacks=outcomes[FAIL] + outcomes[ABANDON],
-            first_level=log.first_level,
+            lowest_level=float(np.fmin.reduce(level, initial=1)),
+            players_with=Counter({kind: log.count_players(rows) for kind, rows in kinds.items()}),
+            has_outcomes=log.has_outcomes,
         )
 
     def __add__(self, later: Self) -> Self:
-        levels = [level for level in (self.first_level, later.first_level) if level is not None]
         return type(self)(
             self.aspects,
             self.block_sizes + later.block_sizes,
             self.tries + later.tries,
             self.completions + later.completions,
             self.setbacks + later.setbacks,
-            min(levels, default=None),
+            min(self.lowest_level, later.lowest_level),
+            self.players_with + later.players_with,
+            self.has_outcomes,
         )
 
     @property
@@ -72,7 +87,21 @@ class LogSummary:
     @property
     def has_mixed_outcomes(self) -> bool:
         """Whether there are both completions and setbacks, without which no chance can be learned."""
-        return self.completions > 0 and self.setbacks > 0
+        return self.has_outcomes and self._is_common("completion") and self._is_common("setback")
+
+    @property
+    def has_levels(self) -> bool:
+        return self._is_common("level")
+
+    @property
+    def first_level(self) -> float | None:
+        """The level of a player who has reported none. Unless most players report one, that says nothing."""
+        if 2 * self.players_with["level"] < max(self.players, 1):
+            return None
+        return self.lowest_level if self._is_common("below level 1") else 1.0
+
+    def _is_common(self, kind: str) -> bool:
+        return is_enough(self.players_with[kind], self.players)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,12 +122,18 @@ class Training:
         settings: QuestSettings,
         seed: int = 0,
         progress: Progress = silent,
+        adoption: Adoption | None = None,
     ) -> Self:
-        """From a frame that `in_order` gave. Nothing but these rows decides columns' roles or features."""
+        """From a frame that `in_order` gave. Nothing but these rows decides columns' roles or features.
+
+        Where they are a sample, `adoption` is that of the whole log.
+        """
+        adoption = adoption or Adoption.of(attempts)
+        rare = adoption.rare_columns(attempts, (*(roles.aspects or ()), *roles.features, *roles.context))
+        attempts = adoption.without_rare_times(attempts.drop(rare))
         columns = assign_roles(attempts, roles)
         quests = Catalog.of(complete_catalog(catalog, attempts, columns))
-        has_outcomes = attempts["outcome"].null_count() < attempts.height
-        log = PlayLog.of(attempts, quests, columns.aspects, has_outcomes)
+        log = PlayLog.of(attempts, quests, columns.aspects, adoption.has_outcomes)
         return cls(Local(log), quests, settings, seed, progress)
 
     @property

@@ -10,8 +10,10 @@ import polars as pl
 from playwise.core.arrays import Floats, Ints
 from playwise.core.errors import PlaywiseError
 from playwise.quests.data.training import Training
+from playwise.quests.evaluation import game_order
 from playwise.quests.evaluation.calibration import calibrate
 from playwise.quests.evaluation.estimates import Estimate, coverage, mean_over_players
+from playwise.quests.evaluation.game_order import GameOrder
 from playwise.quests.evaluation.replay import HeldOut, held_out_attempts, ndcg_of, replay
 from playwise.quests.evaluation.result import Evaluation, Example, ModelChoice, ModelResult
 from playwise.quests.evaluation.splits import Split
@@ -26,7 +28,9 @@ _ABOUT_FLOW = "To steer blend's picks by skill, use flow; only a bucket test can
 SHORT_HISTORY = 10  # Fewer attempts than this.
 
 
-def compare(split: Split, training: Training, names: Sequence[str], health: pl.DataFrame) -> Evaluation:
+def compare(
+    split: Split, training: Training, names: Sequence[str], health: pl.DataFrame, *, has_catalog: bool = False
+) -> Evaluation:
     asked = held_out_attempts(split, training)
     if not len(asked):
         raise PlaywiseError(
@@ -57,6 +61,15 @@ def compare(split: Split, training: Training, names: Sequence[str], health: pl.D
         results[name] = ModelResult(name, metrics)
         _add_picks(examples, fitted, asked)
 
+    own_order = GameOrder.of(split.training, training.catalog, is_stated=has_catalog)
+    offered = own_order.replay(training, asked)
+    in_order = ndcg_of(offered, asked)
+    metrics = _metrics(offered, np.full(len(asked), np.nan), asked, training)
+    metrics["mean_p_complete"] = Estimate(None, reason="the game's own order predicts no chances")
+    metrics["ndcg_over_popular"] = paired_difference(in_order, ndcg[BASELINE], asked.player)
+    metrics["fit_seconds"] = Estimate(0.0)
+    whole_order = GameOrder.of(split.rows, asked.catalog, is_stated=has_catalog)
+
     counts = {
         "training_rows": len(training.log.attempts),
         "held_out_rows": split.rows.height - len(training.log.attempts),
@@ -72,7 +85,9 @@ def compare(split: Split, training: Training, names: Sequence[str], health: pl.D
         cutoff=split.cutoff,
         k=training.settings.evaluate.k,
         counts=counts,
-        verdict=verdict(ndcg, asked.player),
+        verdict=_against_the_game(verdict(ndcg, asked.player), ndcg, in_order, whole_order, asked.player),
+        baselines=[ModelResult(game_order.NAME, metrics)],
+        linear=whole_order.is_linear,
         models=[results[name] for name in dict.fromkeys(order)],
         examples=list(examples.values()),
         completion=completion,
@@ -142,6 +157,27 @@ def verdict(ndcg: Mapping[str, Floats], player: Ints) -> ModelChoice:
     if (paired_difference(ndcg[first], ndcg[BASELINE], player).low or 0) > 0:
         return ModelChoice(first, False, f"Use {first} or {second}. {text} {first} clearly beats {BASELINE}.")
     return ModelChoice(BASELINE, False, f"Use {BASELINE} for now: no model clearly beats it. {text}")
+
+
+def _against_the_game(
+    choice: ModelChoice, ndcg: Mapping[str, Floats], in_order: Floats, order: GameOrder, player: Ints
+) -> ModelChoice:
+    """A model is worth using only if it foresees more than the game's own order, whose NDCG is `in_order`."""
+    if order.is_linear:
+        return ModelChoice(
+            None,
+            False,
+            f"There is nothing to recommend: the game is linear. {order.followed:.0%} of the moves to a new "
+            "quest go to the next in one fixed order, so the log shows no choice that a model could learn.",
+        )
+    best = choice.model or BASELINE
+    gap = paired_difference(ndcg[best], in_order, player)
+    beats_popular = (paired_difference(in_order, ndcg[BASELINE], player).low or 0) > 0
+    if int(player.max()) + 1 < _FEWEST_PLAYERS or not beats_popular or (gap.low or 0) > 0:
+        return choice
+    figures = f"{gap.value:+.3f} NDCG (95% interval {gap.low:+.3f} to {gap.high:+.3f})"
+    text = f"Keep the game's own order for now: no model clearly beats it. Against it, {best} has {figures}."
+    return ModelChoice(None, False, text)
 
 
 def _examples(asked: HeldOut, training: Training) -> dict[int, Example]:

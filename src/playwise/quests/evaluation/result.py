@@ -18,6 +18,10 @@ class ModelResult:
     skipped: str | None = None
     """Why the data cannot feed the model."""
 
+    def to_dict(self) -> dict[str, Any]:
+        metrics = {name: estimate.to_dict() for name, estimate in self.metrics.items()}
+        return {"name": self.name, "skipped": self.skipped, "metrics": metrics}
+
 
 @dataclass(frozen=True, slots=True)
 class ModelChoice:
@@ -46,6 +50,9 @@ class Evaluation:
     counts: dict[str, int]
     verdict: ModelChoice
     models: list[ModelResult]
+    baselines: list[ModelResult]
+    """What a game can do without a model."""
+    linear: bool
     examples: list[Example]
     completion: Calibration
     quest_health: pl.DataFrame
@@ -64,14 +71,9 @@ class Evaluation:
             "k": self.k,
             **self.counts,
             "verdict": asdict(self.verdict),
-            "models": [
-                {
-                    "name": model.name,
-                    "skipped": model.skipped,
-                    "metrics": {name: estimate.to_dict() for name, estimate in model.metrics.items()},
-                }
-                for model in self.models
-            ],
+            "linear": self.linear,
+            "models": [model.to_dict() for model in self.models],
+            "baselines": [baseline.to_dict() for baseline in self.baselines],
             "completion": {
                 "log_loss": completion.log_loss.to_dict(),
                 "quest_mean_log_loss": completion.quest_mean_log_loss.to_dict(),

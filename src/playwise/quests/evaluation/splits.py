@@ -31,6 +31,7 @@ class Split:
 def split_attempts(ordered: pl.DataFrame, kind: str, settings: EvaluateSettings, seed: int) -> Split:
     if kind not in ("time", "last"):
         raise PlaywiseError(f'There is no split "{kind}".', suggest(kind, ("time", "last")))
+    ordered = _with_ties_shuffled(ordered, seed)
     if ordered["time"].drop_nulls().n_unique() < 2:
         warn(
             f"The log has no times to split by, so a random {settings.held_out_share:.0%} of each player's "
@@ -42,6 +43,28 @@ def split_attempts(ordered: pl.DataFrame, kind: str, settings: EvaluateSettings,
     return (
         _by_time(ordered, settings.held_out_share) if kind == "time" else _last(ordered, settings.min_quests)
     )
+
+
+def _with_ties_shuffled(ordered: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """A player's quests of one moment in a random order, whatever the file's. Tries at one quest keep theirs.
+
+    In a file that is sorted by quest, a model could otherwise foresee the sorting.
+    """
+    moment = ("player_id", "time")
+    rows = ordered.select(*moment, "quest_id").with_row_index("row").filter(_TIMED)
+    tied = rows.filter(pl.col("quest_id").n_unique().over(moment) > 1)
+    if tied.is_empty():
+        return ordered
+    if 20 * tied.height > ordered.height:
+        inform(
+            f"{tied.height:,} rows share their time with another of the player's, so their order is drawn."
+        )
+    cells = tied.select(*moment, "quest_id").unique().sort(*moment, "quest_id")
+    cells = cells.with_columns(draw=np.random.default_rng(seed).random(cells.height))
+    drawn = tied.join(cells, on=[*moment, "quest_id"]).sort(*moment, "draw", "row")["row"]
+    order = np.arange(ordered.height)
+    order[tied.sort(*moment, "row")["row"].to_numpy()] = drawn.to_numpy()
+    return ordered[order]
 
 
 def _by_time(ordered: pl.DataFrame, share: float) -> Split:

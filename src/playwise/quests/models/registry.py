@@ -39,7 +39,7 @@ MIXED_OUTCOMES = Need(
     "Name the outcome with --map outcome=COLUMN, or use blend.",
 )
 LEVELS = Need(
-    lambda training: training.summary.first_level is not None or not training.summary.attempts,
+    lambda training: training.summary.has_levels or not training.summary.attempts,
     "{model} needs the player's level, and the log has no player_level column.",
     "Name it with --map player_level=COLUMN, or choose another model.",
 )

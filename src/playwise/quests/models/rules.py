@@ -15,6 +15,7 @@ from playwise.quests.paper_preset import find_aspects
 from playwise.quests.queries import Query
 from playwise.quests.reasons import Reason
 from playwise.quests.settings import RulesSettings
+from playwise.stats.descriptive import without_wild_values
 
 
 def learn(training: Training, earlier: Fit | None) -> Learned:
@@ -42,8 +43,7 @@ class AspectNorm:
         if (name := find_aspects(log.aspects).get(aspect)) is None:
             return None
         column = log.aspects.index(name)
-        values = log.attempts.aspects[:, column].astype(float)
-        values = values[~np.isnan(values)]
+        values = without_wild_values(log.attempts.aspects[:, column].astype(float))
         if not len(values) or values.min() == values.max():
             return None
         # With healing a share can pass 1, but percentages pass 2 nearly always.

@@ -23,6 +23,7 @@ _ID_WORDS = {
     "player_id": "player user account member customer device client visitor install person nick session",
     "quest_id": "quest level mission game title item map stage content song track course task problem name",
 }
+_ID_SUFFIXES = {"id", "uid", "uuid", "guid", "key", "code", "hash", "slug", "name", "title", "no", "number"}
 _DAY_COUNTS = (20_000, 80_000)
 _EVIDENCE = 5
 
@@ -95,7 +96,10 @@ def likely_id(name: str, sample: pl.DataFrame, taken: Collection[str]) -> str | 
             continue
         if values.str.contains(r"^-?\d+[.,]\d+$|^\d{1,4}[-/.]\d\d?[-/.]\d|^\d\d?:\d\d").any():
             continue
-        hint = min((hints.index(word) for word in words(column.name) if word in hints), default=None)
+        *_, last = (
+            [word for word in words(column.name) if word not in _ID_SUFFIXES] or words(column.name) or [""]
+        )
+        hint = hints.index(last) if last in hints else None
         is_text = not values.str.contains(r"^-?\d+$").all()
         if hint is not None:
             ranked.append((hint, not is_label(column.name), column.name))
