@@ -121,7 +121,7 @@ def test_a_sample_tells_the_roles_and_the_catalog_of_the_whole_log(monkeypatch):
         rooms=pl.when(ROW % 2 == 0).then(pl.col("quest_id") % 5),
         chests=pl.col("quest_id") % 5 + (ROW == 2000),
         combos=pl.when(late).then(ROW % 11).otherwise(0),
-        outcome=pl.when(late).then("outcome"),
+        outcome=pl.when(ROW > 2000).then("outcome"),
     )
     frame = read_plays(log, ReadOptions()).frame
     batches = reading.Batches(Local(frame.with_columns(ROW.alias(reading.ROW), arrived=False)), {}, {})

@@ -14,12 +14,10 @@ import polars as pl
 from playwise.sources.tables.fields import key
 from playwise.sources.tables.reader import EXTRA
 
-_ENOUGH = 20
-
 
 def is_enough(count: int, players: int) -> bool:
-    """Whether `count` of a game's players are enough to learn from: one in twenty, or twenty."""
-    return count > 0 and count >= min(players / _ENOUGH, _ENOUGH)
+    """Whether `count` of a game's players are enough to learn from: one in fifty, or twenty."""
+    return count > 0 and count >= min(players / 50, 20)
 
 
 @dataclass(frozen=True, slots=True)

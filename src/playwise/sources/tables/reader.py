@@ -12,7 +12,13 @@ import polars as pl
 from playwise.core.errors import PlaywiseError
 from playwise.core.notes import collecting_notes, each_note_once, warn
 from playwise.sources.bad_rows import BadRows, describe_counts, note_skipped
-from playwise.sources.diagnostics import BadRow, describe_mapping, record_format, record_mapping
+from playwise.sources.diagnostics import (
+    BadRow,
+    current_diagnostics,
+    describe_mapping,
+    record_format,
+    record_mapping,
+)
 from playwise.sources.io.formats import Source, Sources, listed, open_sheet
 from playwise.sources.io.sheet import Sheet
 from playwise.sources.io.sheet_loading import load
@@ -187,7 +193,9 @@ class _TableReader:
         }
         others = [column for column in sheet.columns if self.others and column not in mapping.values()]
         frame = self._typed(cells, mapping, others, reader)
-        if any(field.name == "player_id" and field.required for field in self.fields):
+        # `inspect` always skips bad rows, to count them. Anyone else who does has answered the question.
+        may_ask = not self.options.skip_bad_rows or (self.alone and current_diagnostics() is not None)
+        if may_ask and any(field.name == "player_id" and field.required for field in self.fields):
             check_ids_are_filled(sheet, frame["player_id"], mapping, self.options)
         if self.check:
             self.check(Part(sheet, frame, mapping, reader.bad_rows))
