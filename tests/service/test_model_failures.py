@@ -5,12 +5,15 @@ import html
 import re
 import tempfile
 from datetime import timedelta
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import polars as pl
 import pytest
 
 from playwise.core.errors import PlaywiseError
+from playwise.core.files import write_parquet
 from playwise.quests.models import neighbours, popular, random
 from playwise.quests.models.protocol import NO_SCORES
 from playwise.service import model_loader, subprocesses
@@ -118,6 +121,19 @@ def test_a_full_temporary_folder_is_named_and_harms_no_stored_fit(game, start, m
     monkeypatch.setattr(np, "save", no_space)
     with pytest.raises(PlaywiseError, match=r"temporary folder .* is full"):
         game.refit()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_table_that_does_not_fit_on_the_disk_is_an_os_error():
+    with pytest.raises(OSError, match="No space left"):
+        write_parquet(Path("/dev/full"), pl.DataFrame({"n": np.random.default_rng(0).random(10**5)}))
+
+
+def test_a_command_that_runs_out_of_memory_says_so(cli, tmp_path, monkeypatch):
+    (log := tmp_path / "plays.csv").write_text("player_id,quest_id\na,cave\n")
+    monkeypatch.setattr(popular, "learn", lambda *_: np.empty(2**60, np.uint8))
+    run = cli("fit", log, "--model", "popular", "--out", tmp_path / "model")
+    assert (run.code, "ran out of memory" in run.err) == (2, True)
 
 
 def test_a_failed_refit_says_what_happened_to_each_model(game, monkeypatch):

@@ -27,5 +27,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except PlaywiseError as error:
         note(str(error))
         sys.exit(2)
+    except MemoryError:
+        note("Playwise ran out of memory.\nGive it more memory, or less data.")
+        sys.exit(2)
     finally:
         logger.removeHandler(handler)

@@ -1,5 +1,6 @@
 """Atomic writes of files, so that an interruption leaves the previous ones whole."""
 
+import io
 import os
 import secrets
 import shutil
@@ -8,8 +9,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from playwise.core.errors import PlaywiseError
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @contextmanager
@@ -106,6 +111,13 @@ def made_if_used(folder: Path) -> Iterator[None]:
 def write_text(path: str | PathLike[str], text: str) -> None:
     with written_aside(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def write_parquet(path: Path, frame: "pl.DataFrame") -> None:
+    """Through memory, since Polars reports a full disk as a fault in the data and not as an OSError."""
+    buffer = io.BytesIO()
+    frame.write_parquet(buffer)
+    path.write_bytes(buffer.getbuffer())
 
 
 def flush_to_disk(path: Path) -> None:

@@ -20,7 +20,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from playwise.core.errors import NewerFormat, PlaywiseError
-from playwise.core.files import flush_to_disk, made_if_used, write_text, writing
+from playwise.core.files import flush_to_disk, made_if_used, write_parquet, write_text, writing
 
 MANIFEST = "manifest.json"
 _FORMAT = "playwise-model"
@@ -127,8 +127,7 @@ def _write_data(data: Path, saved: Saved) -> dict[str, int]:
     for name, array in saved.arrays.items():
         np.save(data / f"{name}.npy", array, allow_pickle=False)
     for name, table in saved.tables.items():
-        with (data / f"{name}.parquet").open("wb") as file:
-            table.write_parquet(file)
+        write_parquet(data / f"{name}.parquet", table)
     return {path.name: _crc32(path) for path in sorted(data.iterdir())}
 
 

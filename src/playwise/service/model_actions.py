@@ -77,7 +77,8 @@ def _unloadable(replica: Replica, kept: list[ModelVersion], users: ModelUsers) -
 def _shifted(
     connection: Connection, replica: Replica, kept: list[ModelVersion], users: ModelUsers
 ) -> Iterator[Notice]:
-    specs, restorable = {fit.spec.key: fit.spec for fit in kept}, {fit.version for fit in kept}
+    specs = {fit.spec.key: fit.spec for fit in kept}
+    restorable = {fit.version for fit in kept if fit.status == "previous"}
     for alert in shift_alerts.standing(connection, replica.clock()):
         advice = "Look for a change in the events or the catalog."
         if alert.before in restorable:

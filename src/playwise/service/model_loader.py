@@ -61,7 +61,8 @@ class ModelLoader:
             self._revision, self._retry_at = revision, monotonic() + _RETRY_SECONDS
             self.unloadable = unloadable
             if self._shared_cache:
-                self._shared_cache.keep_only([fit.version for fit in (*wanted.values(), *loaded.values())])
+                in_memory = {fitted.version for fitted in loaded.values()}
+                self._shared_cache.keep_only(in_memory | {fit.version for fit in wanted.values()})
 
     def _first_loadable(
         self,

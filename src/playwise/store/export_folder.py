@@ -13,7 +13,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 from playwise.core.errors import NewerFormat, PlaywiseError
-from playwise.core.files import flush_to_disk, write_text, writing
+from playwise.core.files import flush_to_disk, write_parquet, write_text, writing
 from playwise.experiments.assignment import Experiment
 from playwise.sources.tables.reader import EXTRA
 from playwise.store import events, experiments, matches, players, quests, schema, state
@@ -48,8 +48,7 @@ def save(connection: Connection, folder: Path, now: datetime, overdue: datetime)
     scratch = folder.absolute().parent / f".{folder.absolute().name}.{secrets.token_hex(4)}.partial"
 
     def write(name: str, frame: pl.DataFrame) -> None:
-        with (path := scratch / f"{name}.parquet").open("wb") as file:
-            frame.write_parquet(file)
+        write_parquet(path := scratch / f"{name}.parquet", frame)
         flush_to_disk(path)
         counts[name] = frame.height
 

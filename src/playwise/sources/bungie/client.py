@@ -17,6 +17,7 @@ import httpx
 import tenacity
 
 from playwise.core.errors import PlaywiseError
+from playwise.core.files import writing_temporary_files
 from playwise.sources.bungie.schemas import SUCCESS
 from playwise.sources.bungie.settings import BungieSettings
 from playwise.sources.io import limits
@@ -119,7 +120,9 @@ class BungieClient:
                 if not response.is_success:
                     raise _error_without_envelope(response)
                 for chunk in _chunks(response, limits.UNPACKED_BYTES):
-                    spool.write(chunk)
+                    with writing_temporary_files():
+                        spool.write(chunk)
+                        spool.flush()
                     on_bytes(spool.tell())
                 spool.seek(0)
                 return parse(spool)

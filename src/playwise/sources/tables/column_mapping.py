@@ -102,7 +102,7 @@ def check_ids_are_filled(
     if likely is not None and name not in options.columns:
         remedy = f'If "{likely}" lasts from one visit to the next, pass --map {map_argument(flag, likely)}.'
         if blank < len(ids):
-            remedy += f" To count only the other rows, pass --skip-bad-rows."
+            remedy += " To count only the other rows, pass --skip-bad-rows."
         raise OpenQuestion(cause, remedy, flag, likely)
     if blank == len(ids) > 1:
         raise PlaywiseError(
