@@ -1,7 +1,7 @@
 """The rule for wrong clocks, as the service applies it to events when they arrive."""
 
-from collections.abc import Sequence
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import Any
 
 import polars as pl
@@ -16,7 +16,7 @@ DEVICE_TIME = "device_time"
 """The key of a redated event's context that keeps the time with which it came."""
 
 
-def redate(batch: Sequence[Any], arrival: datetime, late: timedelta) -> int:
+def redate(batch: list[Any], arrival: datetime, late: timedelta) -> int:
     """Mend the wrong times of a request's events in place, and say how many there were."""
     earliest, latest = arrival - late, arrival + clocks.EARLY
     if all(event.time is None or earliest <= event.time <= latest for event in batch):
@@ -26,7 +26,9 @@ def redate(batch: Sequence[Any], arrival: datetime, late: timedelta) -> int:
         {"player_id": pl.String, "time": TIME},
     )
     wrong = clocks.is_misdated(rows.with_columns(received_at=pl.lit(arrival, TIME)), late).arg_true()
-    for event in (batch[index] for index in wrong):
+    # Events of one moment go by their place, so these take their places in the order of the device's clock.
+    for index, event in zip(wrong, sorted((batch[at] for at in wrong), key=attrgetter("time")), strict=True):
+        batch[index] = event
         event.context = event.context | {DEVICE_TIME: event.time.isoformat()}
         event.time = arrival
     return len(wrong)
