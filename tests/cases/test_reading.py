@@ -38,6 +38,26 @@ def test_a_count_whose_partner_is_a_guess_is_asked_about(read, refusal):
     assert read(text, columns={"successes": ""}).frame.height == 2
 
 
+@pytest.mark.parametrize(("header", "won", "lost"), [("f_success", 1, 0), ("how", "won", "died")])
+def test_an_outcome_under_an_unknown_name_is_asked_about(read, refusal, header, won, lost):
+    text = f"player,quest,is_premium,{header}\na,q,0,{won}\nb,q,1,{lost}\n"
+    assert f"--map outcome={header}, or pass --map outcome= " in refusal(read, text)
+    assert outcomes(read(text, columns={"outcome": ""})) == {None: 2}
+
+
+@pytest.mark.parametrize(
+    ("header", "kind", "advice"),
+    [
+        ("session_id,level,elapsed", "play log", "--map player_id=session_id"),
+        ("age,hours,spend", "player table", "--metric spend"),
+    ],
+)
+def test_a_table_without_known_ids_is_no_catalog(file, header, kind, advice):
+    found = playwise.inspect(file(header + "".join(f"\n{n % 4},{n % 3},{n}" for n in range(24)))).to_dict()
+    assert found["kind"] == kind
+    assert advice in json.dumps(found)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on memory")
 def test_counts_that_would_not_fit_in_memory_are_refused(file):
     path = file("player,quest,attempts,successes\n" + "a,q,100000,1\n" * 490)

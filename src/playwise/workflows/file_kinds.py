@@ -1,5 +1,6 @@
 """Which kind of table a file holds, going by its columns. `inspect` and `import` both ask here."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
@@ -17,6 +18,7 @@ from playwise.sources.tables.fields import (
     USUAL_KEYS,
     Field,
     find_column,
+    is_label,
     key,
     known_keys,
     match_columns,
@@ -34,6 +36,12 @@ _SAMPLE_FILES = 50
 _ARM_WORDS = {"version", "group", "cohort", "test", "treatment", "condition", "variation", "segment"}
 _CONTROL = r"(?i)^(control|ctrl|holdout|baseline)([ _-]?group)?$"
 _MOST_ARMS = 10
+RESULT_NAME = re.compile(
+    r"(?i)^(?!pre|prior|past|before|history)"
+    r".*(ret(ention|ained|urn)|churn|conver|spen[dt]|revenue|purchas|bought|visit|click|session|round"
+    r"|play(?!er)|\bd\d)"
+)
+"""Headers of what a test may change."""
 _TELLING_FIELDS = (
     PLAYER_ID,
     QUEST_ID,
@@ -70,7 +78,8 @@ def classify(source: Source, options: ReadOptions, *, alone: bool) -> Classifica
     if "time" not in found and "time" not in mapped and "player_id" in found:
         found |= _time_by_content(sheet, sample, found, options)
     kind = _kind(found, sheet, "quest_id" in mapped)
-    if kind == "unknown" and "time" not in found and likely_arm(sample):
+    has_results = any(RESULT_NAME.search(name) and not is_label(name) for name in sheet.columns)
+    if kind == "unknown" and "time" not in found and (likely_arm(sample) or has_results):
         kind = "player table"
     return Classification(kind, "arm" in found, "time" in found, first_values)
 
@@ -148,6 +157,8 @@ def _kind_without_players(found: dict[str, str], sheet: Sheet) -> TableKind:
     if "quest_id" in has:
         timed = "time" in has and "quest_detail" not in has
         is_log = timed and (key(found["time"]) == "timestamp" or _has_repeats(sheet, found["quest_id"]))
+        # A catalog has a row for each quest.
+        is_log = is_log or ("quest_detail" not in has and _has_repeats(sheet, found["quest_id"], 0.5))
         return "play log" if is_log or "outcome" in has else "catalog"
     if {"id", "quest_detail"} <= has:
         return "catalog"
@@ -157,11 +168,11 @@ def _kind_without_players(found: dict[str, str], sheet: Sheet) -> TableKind:
     return "catalog" if "id" in has and not of_events else "unknown"
 
 
-def _has_repeats(sheet: Sheet, column: str) -> bool:
+def _has_repeats(sheet: Sheet, column: str, distinct: float = 0.95) -> bool:
     """Whether ids have several rows, beyond the few copies that any export has."""
     if column not in sheet.columns:
         return True  # `--map` names a column that is not there, which the reader will say.
     ids = as_text(sheet.read(lambda own: own.cells.select(column).collect()).to_series())
     if 2 * ids.null_count() > len(ids):
         return True  # A table of players would name them. The reader will say that the column is empty.
-    return ids.drop_nulls().n_unique() < 0.95 * ids.count()
+    return ids.drop_nulls().n_unique() < distinct * ids.count()

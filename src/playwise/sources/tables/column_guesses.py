@@ -20,10 +20,12 @@ _NO_EVENT_WORDS = frozenset(
     "modified export exported loaded last previous".split()
 )
 _ID_WORDS = {
-    "player_id": "player user account member customer device client visitor install person nick session",
+    "player_id": "player user account member customer device client visitor install person nick char session",
     "quest_id": "quest level mission game title item map stage content song track course task problem name",
 }
 _ID_SUFFIXES = {"id", "uid", "uuid", "guid", "key", "code", "hash", "slug", "name", "title", "no", "number"}
+_SUCCESS_WORDS = {"success", "successful", "win", "won", "passed", "cleared", "completed", "solved", "result"}
+_OTHER_THAN_THIS = {"first", "previous", "prev", "last", "ever", "tutorial", "bonus", "streak"}
 _DAY_COUNTS = (20_000, 80_000)
 _EVIDENCE = 5
 
@@ -103,12 +105,28 @@ def likely_id(name: str, sample: pl.DataFrame, taken: Collection[str]) -> str | 
         is_text = not values.str.contains(r"^-?\d+$").all()
         if hint is not None:
             ranked.append((hint, not is_label(column.name), column.name))
-        elif hints and values.n_unique() > 2 and (is_text or is_label(column.name)):
+        elif values.n_unique() > 2 and (is_label(column.name) or (is_text and name == "quest_id")):
             ranked.append((len(hints), not is_label(column.name), column.name))
     ranked.sort(key=lambda each: each[:2])
     if not ranked or (ranked[0][0] == len(hints) and len(ranked) > 1):
         return None
     return ranked[0][2]
+
+
+def likely_outcome(sample: pl.DataFrame, field: Field, taken: Collection[str]) -> str | None:
+    """A column of words such as won and lost, or of true and false under a header that speaks of success."""
+    for column in sample:
+        if column.name in taken or column.dtype.is_nested() or column.n_unique() > 10:
+            continue
+        cells = as_text(column.filter(~is_blank(column)))
+        outcomes = convert(cells, field, Style())
+        if outcomes.has_nulls() or outcomes.n_unique() < 2:
+            continue
+        is_flag = cells.str.contains(r"(?i)^([01tfyn]|true|false|yes|no|[01]\.0)$").all()
+        own = words(column.name)
+        if not is_flag or (not _SUCCESS_WORDS.isdisjoint(own) and _OTHER_THAN_THIS.isdisjoint(own)):
+            return column.name
+    return None
 
 
 def _may_be_times(column: pl.Series) -> bool:

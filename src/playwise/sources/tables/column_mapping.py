@@ -36,8 +36,8 @@ def find_columns(sheet: Sheet, fields: Sequence[Field], options: ReadOptions) ->
             taken = find_column(wanted, columns)
             warn(f'{sheet.name} has {len(found)} of the columns given for {name}; "{taken}" is taken.')
     for field in fields:
-        wanted = mapped.get(field.name)
-        if field.by_content and columns and (wanted is None or (wanted and not find_column(wanted, columns))):
+        given = mapped.get(field.name)
+        if field.by_content and columns and (given is None or (given and not find_column(given, columns))):
             others = match_columns(sheet.name, columns, fields, mapped | {field.name: ""}, prefix)
             arrival = match_columns(sheet.name, columns, [replace(RECEIVED_AT, beside=())], {})
             sample = sample_of(sheet)

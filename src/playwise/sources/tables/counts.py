@@ -24,12 +24,7 @@ def has_counts(mapping: dict[str, str]) -> bool:
     return not mapping.keys().isdisjoint(COUNTS)
 
 
-def check_counts(part: Part, answered: bool) -> None:
-    """`answered` says that the user has mapped a count or the outcome, and is not to be asked."""
-    if not has_counts(part.mapping):
-        if not answered and "outcome" not in part.mapping:
-            _ask_about_lone_count(part)
-        return
+def check_counts(part: Part) -> None:
     attempts, successes = part.frame.select(attempts=_ATTEMPTS, successes=_SUCCESSES)
     possible = (attempts % 1 == 0) & (successes % 1 == 0) & (successes >= 0) & (successes <= attempts)
     part.bad_rows.mark(
@@ -74,7 +69,7 @@ def one_row_per_attempt(frame: pl.DataFrame) -> pl.DataFrame:
     ).drop("nth")
 
 
-def _ask_about_lone_count(part: Part) -> None:
+def ask_about_lone_count(part: Part) -> None:
     """Without its partner a count would be an aspect, and every row one completion."""
     free = [column for column in part.sheet.columns if column not in part.mapping.values()]
     lone = {each.name: column for each in COUNT_FIELDS for column in free if key(column) in each.strong_keys}

@@ -12,11 +12,19 @@ from playwise.core.events import OUTCOMES, QUEST_TYPES
 from playwise.core.notes import each_note_once, inform, warn
 from playwise.sources import clocks
 from playwise.sources.bad_rows import note_skipped
+from playwise.sources.diagnostics import OpenQuestion
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.abandons import ABANDONED, ENDED, from_starts, with_abandons
-from playwise.sources.tables.column_mapping import lacking_column
-from playwise.sources.tables.counts import COUNTS, check_counts, has_counts, one_row_per_attempt
-from playwise.sources.tables.fields import Field, key
+from playwise.sources.tables.column_guesses import likely_outcome
+from playwise.sources.tables.column_mapping import lacking_column, sample_of
+from playwise.sources.tables.counts import (
+    COUNTS,
+    ask_about_lone_count,
+    check_counts,
+    has_counts,
+    one_row_per_attempt,
+)
+from playwise.sources.tables.fields import Field, key, map_argument
 from playwise.sources.tables.play_fields import CURRENCY, PLAYER_ID, QUEST_ID, REVENUE, play_fields
 from playwise.sources.tables.reader import Part, Sources, Table, read_table
 from playwise.sources.telemetry.detection import split_exports
@@ -188,5 +196,21 @@ def _check(part: Part, options: ReadOptions, needs_quests: bool) -> None:
             raise lacking_column(part.sheet, "quest_id", "play log", "", part.mapping.values())
         remedy = "Fill it in or give the row the type activity"
         part.bad_rows.mark(needs_quest, "missing quest_id", ("quest_id is blank", remedy))
-    answered = not options.columns.keys().isdisjoint((*COUNTS, "outcome"))
-    check_counts(part, answered)
+    if has_counts(part.mapping):
+        check_counts(part)
+    elif "outcome" not in part.mapping and options.columns.keys().isdisjoint((*COUNTS, "outcome")):
+        _ask_about_outcome(part, options)
+        ask_about_lone_count(part)
+
+
+def _ask_about_outcome(part: Part, options: ReadOptions) -> None:
+    """Without its outcome, every row of a log would be a completion."""
+    outcome = next(each for each in play_fields(options.outcomes) if each.name == "outcome")
+    if column := likely_outcome(sample_of(part.sheet), outcome, part.mapping.values()):
+        raise OpenQuestion(
+            f'{part.sheet.name}: no column is called outcome, and "{column}" looks like one.',
+            f"Say so with --map {map_argument('outcome', column)}, or pass --map outcome= to take each row "
+            "for a completion.",
+            "outcome",
+            column,
+        )

@@ -1,6 +1,5 @@
 """Tables with a row per player: results to compare, or only who is in which arm."""
 
-import re
 from dataclasses import replace
 
 import polars as pl
@@ -13,15 +12,10 @@ from playwise.sources.parse.columns import MOSTLY
 from playwise.sources.tables.experiments import ASSIGNMENTS_PREFIX, read_assignments, read_player_table
 from playwise.sources.tables.fields import Field, is_label, words
 from playwise.sources.tables.reader import EXTRA, read_table
-from playwise.workflows.file_kinds import likely_arm
+from playwise.workflows.file_kinds import RESULT_NAME, likely_arm
 from playwise.workflows.inspection.inputs import Inputs, unused_name
 from playwise.workflows.inspection.result import Inspection, Use, count_rows, refused
 
-_OUTCOME = re.compile(
-    r"(?i)^(?!pre|prior|past|before|history)"
-    r".*(ret(ention|ained|urn)|churn|conver|spen[dt]|revenue|purchas|bought|visit|click|session|round"
-    r"|play|\bd\d)"
-)
 _SUGGESTED_METRICS = 5
 
 
@@ -62,7 +56,7 @@ def examine_players(inputs: Inputs, inspection: Inspection) -> None:
     inspection.uses.append(test)
     arguments = ["--arm", guessed] if guessed else []
     # The first decides, so it must not be something that the player had before the test, such as their age.
-    metrics = [metric for metric in metrics if _OUTCOME.search(metric)] or metrics
+    metrics = [metric for metric in metrics if RESULT_NAME.search(metric)] or metrics
     arguments += [word for metric in metrics[:_SUGGESTED_METRICS] for word in ("--metric", metric)]
     page = unused_name("report", ".html")
     inspection.next = inputs.command("report", *arguments, "--out", page)
