@@ -74,12 +74,12 @@ def _players_by_day(frames: Blocks[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _visits_by_day(frame: pl.DataFrame, count: int) -> list[pl.DataFrame]:
-    visits = clocks.visits(frame)
+    visits = clocks.visits(frame).drop_nulls().unique()
     return _partition(visits, visits["day"] % count, count)
 
 
 def _count_visits(pieces: list[pl.DataFrame]) -> pl.DataFrame:
-    return clocks.players_by_day(pl.concat(pieces).unique())
+    return clocks.players_by_day(pl.concat(pieces))
 
 
 def _count_left_out(frame: pl.DataFrame, reason: pl.Expr) -> Counter[str]:

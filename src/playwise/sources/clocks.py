@@ -87,15 +87,13 @@ def note_redated(count: int) -> None:
 
 
 def visits(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each `day` since 1970 and `player` with an event on it, once."""
-    pairs = rows.select(day=_TIME.dt.epoch("us") // _DAY, player=pl.col("player_id").hash())
-    pairs = pairs.filter(pl.col("day") >= _FIRST_REAL_DAY)
-    is_new = (pl.col("day").diff() != 0) | (pl.col("player") != pl.col("player").shift())
-    return pairs.filter(is_new.fill_null(True)).unique()  # The filter spares most of the hashing.
+    """Each row's `day` since 1970, and a number for its `player`."""
+    return rows.select(day=_TIME.dt.epoch("us") // _DAY, player=pl.col("player_id").hash())
 
 
 def players_by_day(visited: pl.DataFrame) -> pl.DataFrame:
-    return visited.group_by("day").len("players")
+    days = visited.group_by("day").agg(players=pl.n_unique("player"))
+    return days.filter(pl.col("day") >= _FIRST_REAL_DAY)
 
 
 def reason_to_leave_out(days: pl.DataFrame, now: datetime, complete_until: datetime | None = None) -> pl.Expr:

@@ -26,7 +26,7 @@ class GameOrder:
 
     @classmethod
     def of(cls, attempts: pl.DataFrame, catalog: Catalog, *, is_stated: bool) -> "GameOrder":
-        """The catalog's order if it `is_stated`, else that of the ids, unless most moves follow another.
+        """The order that most moves follow. The catalog's, if it `is_stated`, yields only to a majority.
 
         `attempts` is as `in_order` gives them.
         """
@@ -36,7 +36,7 @@ class GameOrder:
         by_reach = _by_reach(tries, len(catalog))
         orders += [by_reach, _chained(tries, by_reach)]
         shares = [_share_followed(tries, order) for order in orders]
-        best = int(np.argmax(shares)) if max(shares) > 0.5 else 0
+        best = int(np.argmax(shares)) if max(shares) > 0.5 or not is_stated else 0
         # If all play everything at one moment, any order fits.
         place = pl.lit(pl.Series(np.argsort(orders[best])[tries["quest"].to_numpy()]))
         stops = tries.with_columns(place=place).group_by("player_id", "placed").agg(pl.max("place"))["place"]
