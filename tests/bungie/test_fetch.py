@@ -153,6 +153,16 @@ def test_limit_modes_and_dates(mock, fetch, tmp_path):
     )
 
 
+def test_competitive_matches_that_bungie_mislabels_are_fetched(mock, fetch, tmp_path):
+    ranked = set(sorted(mock.matches_of(FIRST))[:4])
+    for line in (line for own in mock.histories.values() for lines in own.values() for line in lines):
+        playlist = 2754695317 if line["activityDetails"]["instanceId"] in ranked else 1
+        labels = {"mode": 71, "modes": [5, 70, 12, 71], "directorActivityHash": playlist}
+        line["activityDetails"] = line["activityDetails"] | labels
+    fetch(out=tmp_path / "ranked", settings={"coach.modes": "competitive"})
+    assert saved(tmp_path / "ranked") == ranked
+
+
 def test_what_cannot_be_had_is_counted(mock, fetch):
     gone, stubborn = sorted(mock.matches_of(FIRST))[:2]
     del mock.reports[gone]
