@@ -194,14 +194,13 @@ def test_a_refit_process_that_ends_without_a_word_is_explained(
 
 @pytest.mark.parametrize("with_traffic", [False, True])
 def test_pressing_refit_again_and_again_keeps_the_restore_point(game, clock, with_traffic):
-    scheduled_refit(game, clock)
-    good = scheduled_refit(game, clock)
+    older, good = scheduled_refit(game, clock), scheduled_refit(game, clock)
     play(game, [23], "bad")
-    for press in range(3 if with_traffic else 8):
+    for press in range(6):
         if with_traffic:
             game.record(event(f"more{press}"))
         game.refit()
-    assert (listed(game)[good], len(listed(game))) == ("previous", 5)
+    assert (listed(game)[older], listed(game)[good], len(listed(game))) == ("previous", "previous", 5)
     game.call("POST", f"/v1/models/{good}/restore")
     assert game.ask()["model_version"] == good
     newest = scheduled_refit(game, clock)

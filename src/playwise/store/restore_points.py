@@ -28,9 +28,10 @@ def to_keep(
 
 
 def _least_useful(spare: Sequence["ModelVersion"], now: datetime) -> "ModelVersion":
-    for fit, before in pairwise(spare):
+    """The two oldest stay longest: what served before the first try, and the restore point of that time."""
+    for fit, before in pairwise(spare[:-1]):
         if (fit.summary, fit.catalog_revision) == (before.summary, before.catalog_revision):
             return fit  # Fitted on the same data.
-    if len(spare) == 1 or now - spare[-1].fitted_at > _OLDEST_KEPT_FOR:
+    if now - spare[-1].fitted_at > _OLDEST_KEPT_FOR:
         return spare[-1]
-    return spare[-2]
+    return spare[-3:][0]
