@@ -61,8 +61,9 @@ def main():
         command = [sys.executable, "-m", "playwise", "fit", log, "--catalog", catalog, "--out", out]
         _, seconds = timed(lambda: subprocess.run([*command, "--model", model], check=True))
         saved = sum(path.stat().st_size for path in out.rglob("*.*"))
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
-    print(f"{model}, on simulated data: {seconds:.0f} s, peak {peak:.2f} GB, folder {saved / 1e6:.0f} MB")
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    peak, cost = usage.ru_maxrss / 1e6, f"{seconds:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} s of CPU"
+    print(f"{model}, on simulated data: {cost}, peak {peak:.2f} GB, folder {saved / 1e6:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
-"""The simulated control beside the paper's, or a preset's table and cost.
+"""The simulated control beside the paper's, `retain` against it, or a preset's table and cost.
 
-python -m benchmarks.simulation control|quick|paper [--seed N] [--out DIR]
+python -m benchmarks.simulation control|retain|quick|paper [--seed N] [--out DIR]
 """
 
 import argparse
+import sys
 import tempfile
 import time
 from dataclasses import replace
@@ -41,6 +42,14 @@ def control(seed: int) -> None:
     print(game.engine.report(game.experiment.id, ReportSettings()).verdict.text)
 
 
+def retain(seed: int) -> None:
+    """20,000 players an arm in the calibrated game, with `retain` learning live from no data."""
+    preset = replace(PRESETS["quick"], arms=arms_of(["random", "retain"]), players_per_arm=20_000)
+    game = Game("retain", preset, QuestSettings(), seed)
+    game.run(SimulateSettings(), 7, lambda stage, done, total: print(f"{done} of {total}", file=sys.stderr))
+    print_tables(game.engine.report(game.experiment.id, ReportSettings(), fixed_horizon=True))
+
+
 def print_tables(report: Report) -> None:
     """In Markdown, for the manual."""
     for metrics in (report.metrics[:7], report.metrics[7:]):
@@ -64,13 +73,13 @@ def print_tables(report: Report) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["control", *PRESETS])
+    parser.add_argument("what", choices=["control", "retain", *PRESETS])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", help="Keep a preset's files here.")
     asked = parser.parse_args()
     print("Simulated data.")
-    if asked.what == "control":
-        _, seconds = timed(lambda: control(asked.seed))
+    if run := {"control": control, "retain": retain}.get(asked.what):
+        _, seconds = timed(lambda: run(asked.seed))
     else:
         with tempfile.TemporaryDirectory() as folder:
             result, seconds = timed(

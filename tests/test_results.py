@@ -30,9 +30,11 @@ def results():
     league, (log, catalog) = simulate_league(teams=60, matches_each=30, effect=0.4), planted_game(60)
     quick = {"coach.clusters.count": {"weapons": 2, "style": 2}, "coach.backtest.cuts": 1}
     arm = pl.when(pl.col("player_id") < "p030").then(pl.lit("old")).otherwise(pl.lit("new"))
+    offers = pl.DataFrame({"quest_id": ["a", "b"] * 50, "propensity": 0.5, "click": [1, 0, 0, 0] * 25})
     found = {
         "coach": playwise.coach(league.matches, game=GAME_FILE, team="Team 0", backtest=True, settings=quick),
         "evaluate": playwise.evaluate(log, catalog=catalog, models=["popular"]),
+        "judge": playwise.judge(offers, policies="uniform", reward="click"),
         "plan": playwise.plan(baseline=0.1, lift=0.1),
         "report": playwise.report(log.with_columns(arm=arm), settings={"report.days": 1}),
     }

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from playwise.api.fit import fit
     from playwise.api.import_data import import_data
     from playwise.api.inspect import inspect
+    from playwise.api.judge import judge
     from playwise.api.manage_keys import manage_keys
     from playwise.api.model import Model
     from playwise.api.plan import plan
@@ -44,6 +45,7 @@ __all__ = [
     "fit",
     "import_data",
     "inspect",
+    "judge",
     "manage_keys",
     "plan",
     "predict",

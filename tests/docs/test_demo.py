@@ -7,9 +7,13 @@ import playwise
 
 def test_the_demo_names_pages_that_say_they_are_simulated(demo):
     pages = re.findall(r"^Open (\S+)", demo.printed, re.MULTILINE)
-    assert len(set(pages)) == 3
+    assert len(set(pages)) == 6
     for page in pages:
         assert "Simulated data" in (demo.folder.parent / page).read_text(encoding="utf-8")
+
+
+def test_it_ends_on_a_test_that_retain_wins(demo):
+    assert "retain is better than random" in demo.printed.partition("3. Test")[2]
 
 
 def test_its_model_gives_the_picks_that_it_printed(demo):

@@ -103,9 +103,10 @@ def test_the_same_seed_gives_the_same_lists_whoever_is_asked_first(model, name):
 def test_a_player_outside_the_fit_is_served_from_their_history(name):
     model = playwise.fit(LOG.filter(~pl.col("player_id").is_in(VETERANS)), catalog=CATALOG, model=name)
     history = LOG.filter(pl.col("player_id").is_in(VETERANS))
-    picks = playwise.recommend(model, VETERANS, history=history, k=3)
+    picks = playwise.recommend(model, VETERANS, history=history, k=3, settings={"ranking.explore_share": 0})
     assert picks.join(history.filter(outcome="complete"), on=["player_id", "quest_id"]).is_empty()
-    assert (picks["source"] == name).mean() > 0.6
+    # So few players teach `retain` nothing.
+    assert (picks["source"] == {"retain": "flow"}.get(name, name)).mean() > 0.6
     if name not in ("random", "popular"):
         own_place = [
             quest.startswith(PLACES[int(p[1:]) % 3]) for p, quest in picks["player_id", "quest_id"].rows()
@@ -181,6 +182,7 @@ OTHER_SETTINGS = {
     "preset": "paper",
     "ranking.cold_start_level": 2,
     "ranking.repeat_completed": True,
+    "ranking.explore_share": 0.3,
     "rules.health_mean": 0.1,
     "rules.random_share": 0.6,
     "similarity.weights": {"played": 1},

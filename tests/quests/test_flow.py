@@ -71,7 +71,9 @@ def test_a_set_share_is_explored_and_its_chance_is_recorded(model):
         settings={"flow": {"explore_share": 0.6, "tolerance": 1}},
     )
     first, second = fitted.recommend(Request(player_id="me", history=fitted.log.history("me")))
-    assert (first.explore_chance, second.explore_chance) == pytest.approx((0.6 / 2, 0.6))
+    # A place that is opened alone gets its quest back. If both are, each quest has an even chance.
+    chance = 0.6 * 0.6 / 2 + (0.6 * 0.4 if first.propensity > 0.5 else 0)
+    assert (first.explore_chance, second.explore_chance) == pytest.approx((chance, chance))
 
 
 def test_variety_mixes_the_kinds_of_quest(model):

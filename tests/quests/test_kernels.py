@@ -15,7 +15,7 @@ from playwise.quests.data import kernels as data
 from playwise.quests.data.attempts import ABANDON, COMPLETE, FAIL
 from playwise.quests.models.blend import kernels as blend
 from playwise.quests.neighbours import kernels as neighbours
-from playwise.quests.policy.kernels import diversify_and_explore
+from playwise.quests.policy.kernels import diversify
 
 QUESTS, TRAITS = 40, 6
 EVERYTHING = np.arange(QUESTS, dtype=np.int32)
@@ -158,23 +158,17 @@ def test_history_features(rng):
     assert_array_equal(out.T, expected)
 
 
-def test_diversify_and_explore(rng):
-    codes, values, misfit = trait_codes(rng), rng.normal(size=QUESTS), 6 * rng.random(QUESTS)
-    draws, left, similarity = rng.random((10, 2)), list(range(QUESTS)), np.zeros(QUESTS)
-    expected = []
-    for turn, (coin, draw) in enumerate(draws):
+def test_diversify(rng):
+    codes, values = trait_codes(rng), rng.normal(size=QUESTS)
+    left, similarity, expected = list(range(QUESTS)), np.zeros(QUESTS), []
+    for turn in range(10):
         scores = values - 1.5 * similarity
-        best, fitting = (
-            max(left, key=scores.item),
-            [at for at in left if misfit[at] <= misfit[left].min() + 2],
-        )
-        place = fitting[int(draw * len(fitting))] if coin < 0.4 else best
-        expected.append((place, scores[best], coin < 0.4, 0.4 / len(fitting) if place in fitting else 0))
+        place = max(left, key=scores.item)
+        expected.append((place, scores[place]))
         left.remove(place)
         has_trait = np.isin(np.arange(TRAITS), codes[place])
         similarity += np.array([plain_match(codes, has_trait, quest) for quest in EVERYTHING]) / (turn + 1)
-    found = diversify_and_explore(EVERYTHING, values, misfit, (codes, TRAITS), 1.5, 0.4, draws)
-    assert_allclose(np.array(found).T, expected)
+    assert_allclose(np.array(diversify(EVERYTHING, values, (codes, TRAITS), 1.5, 10)).T, expected)
 
 
 def test_covariates_and_chances(rng):

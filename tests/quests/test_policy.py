@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -6,9 +7,10 @@ import pytest
 
 import playwise
 from playwise.quests.models.protocol import NewQuests, Scores
-from playwise.quests.policy.selection import Selection, select
+from playwise.quests.models.registry import MODELS
 from playwise.quests.queries import Request
 from playwise.quests.reasons import Reason
+from playwise.quests.settings import QuestSettings
 from tests.quests.games import START, log_of, offered
 
 LOG = log_of(ann="a b c", bob="a b", cat="a", dan="a! a! d?")
@@ -122,7 +124,7 @@ def test_a_setting_that_only_a_fit_can_change_is_not_ignored_silently(caplog):
     assert "Only a new fit can change tensor.ranks" in caplog.text
 
 
-def selected(values, selection, count=4, new=(), seed=0):
+def selected(values, count=4, new=(), seed=0, variety=0, explore_share=0, new_share=0):
     """The policy's picks from quests 0, 1, 2 and so on with these scores. Later `new` ones suit better."""
     catalog = pl.DataFrame({"quest_id": range(len(values)), "kind": ["x", "x", "y"] * (len(values) // 3)})
     fitted = playwise.fit(log_of(ann="0"), model="random", catalog=catalog)._recommender
@@ -131,20 +133,24 @@ def selected(values, selection, count=4, new=(), seed=0):
     scores = Scores(
         fitted.catalog.everything, np.array(values, float), lambda _: Reason("new"), new=new_quests
     )
-    return select(scores, query, selection, "model", np.random.default_rng(seed))
+    query.settings = QuestSettings(
+        flow={"variety": variety, "explore_share": explore_share}, blend={"new_share": new_share}
+    )
+    policy = replace(fitted.policy, model=MODELS["flow"])
+    return policy.slate(query, scores).draw(np.random.default_rng(seed))
 
 
 def test_any_models_scores_can_be_diversified():
-    assert [pick.quest for pick in selected([6, 5, 4, 3, 2, 1], Selection(), 3)] == [0, 1, 2]
+    assert [pick.quest for pick in selected([6, 5, 4, 3, 2, 1], 3)] == [0, 1, 2]
     # Quest 1 is of quest 0's kind, so it falls from 5 to 3; and then quest 2 has taken nothing from it.
-    picks = selected([6, 5, 4, 3, 2, 1], Selection(variety=2), 3)
+    picks = selected([6, 5, 4, 3, 2, 1], 3, variety=2)
     assert [(pick.quest, pick.score) for pick in picks] == [(0, 6), (2, 4), (1, 3)]
 
 
 def test_any_models_scores_can_be_explored():
-    firsts = [selected([3, 2, 1], Selection(explore_share=0.6), 1, seed=seed)[0] for seed in range(40)]
+    firsts = [selected([3, 2, 1], 1, explore_share=0.6, seed=seed)[0] for seed in range(40)]
     assert {(pick.quest, pick.source) for pick in firsts} == {
-        (0, "model"),
+        (0, "flow"),
         *((n, "explore") for n in range(3)),
     }
     assert [pick.explore_chance for pick in firsts] == pytest.approx([0.6 / 3] * 40)
@@ -159,9 +165,7 @@ def test_any_models_scores_can_be_explored():
     ],
 )
 def test_the_last_place_is_kept_for_the_new_quest_that_suits_best(new, expected):
-    assert [
-        pick.quest for pick in selected([6, 5, 4, 3, 2, 1], Selection(new_share=0.25), new=new)
-    ] == expected
+    assert [pick.quest for pick in selected([6, 5, 4, 3, 2, 1], new_share=0.25, new=new)] == expected
 
 
 def test_attempts_dated_in_the_future_are_left_out_and_counted(caplog):

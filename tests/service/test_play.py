@@ -123,7 +123,7 @@ def test_an_offer_is_stored_with_all_that_led_to_it(service):
         service.db, "SELECT offer_id, experiment_id, arm, model_version, request, picks FROM offers"
     )
     assert told == [offer["offer_id"], "test", "A", "passthrough"]
-    assert json.loads(request) == asked
+    assert json.loads(request) == asked | {"history_position": 0, "catalog_revision": 1}
     names = ("rank", "quest_id", "source", "score", "explore_chance")
     assert [tuple(pick[name] for name in names) for pick in json.loads(picks)] == [
         (1, "q9", "passthrough", 1, 0),

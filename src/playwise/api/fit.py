@@ -14,6 +14,8 @@ def fit(
     out: str | PathLike[str] | None = None,
     model: str | None = None,
     catalog: Source | None = None,
+    offers: Sources | None = None,
+    page: str | PathLike[str] | None = None,
     columns: Mapping[str, str] | None = None,
     skip_bad_rows: bool = False,
     config: Config = None,
@@ -28,11 +30,25 @@ def fit(
         log: One or more paths, or Polars or pandas frames.
         out: A folder to save the model in.
         model: The model's name. By default "flow", or "blend" where the log has no failures or abandons.
+            "auto" is "retain" where its check on held-out players passes, and else the default.
         catalog: A table of quests, with their features and rules.
+        offers: For "retain": a row per offered quest, with its propensity; or the service's export.
+        page: For "retain": an HTML page to write, of what it learned.
         seed: Makes the fit repeatable.
         scheduler: The address of a Dask scheduler, whose workers then read the files and do the fit.
         columns, skip_bad_rows, config, settings, progress: As in every function: see `help(playwise)`.
     """
     chosen = load_settings(config, settings)
     options = chosen.reading(columns, skip_bad_rows, progress)
-    return fit_files(log, catalog, chosen, options, model=model, out=out, seed=seed, scheduler=scheduler)
+    return fit_files(
+        log,
+        catalog,
+        chosen,
+        options,
+        model=model,
+        out=out,
+        seed=seed,
+        scheduler=scheduler,
+        offers=offers,
+        page=page,
+    )

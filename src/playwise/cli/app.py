@@ -16,7 +16,7 @@ from playwise.cli.commands import bungie, transfer
 SECTIONS = {
     "Start here": ("demo", "inspect"),
     "What should a player play next": ("evaluate", "fit", "recommend", "predict"),
-    "Did it help": ("plan", "simulate", "report"),
+    "Did it help": ("judge", "plan", "simulate", "report"),
     "How can a team get better": ("coach", "bungie"),
     "Behind a live game": ("serve", "keys", "import", "export"),
 }

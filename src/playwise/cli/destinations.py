@@ -7,15 +7,15 @@ from pathlib import Path
 from playwise.core.errors import PlaywiseError
 
 
-def check_page(path: Path | None) -> None:
+def check_page(path: Path | None, flag: str = "--out") -> None:
     """The ending also keeps `--out plays.csv` from putting a page in the place of a log."""
     if path is not None:
         if path.suffix.lower() not in (".html", ".htm") and not path.is_dir():
             raise PlaywiseError(
-                f"--out writes a web page, and {path} does not end in .html.",
+                f"{flag} writes a web page, and {path} does not end in .html.",
                 "Name it like page.html. For the figures, add --format csv or --format json.",
             )
-        _check_writable("--out", path, "page.html")
+        _check_writable(flag, path, "page.html")
 
 
 def check_table(flag: str, path: Path | None, inputs: Iterable[Path | None]) -> None:

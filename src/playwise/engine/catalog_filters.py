@@ -2,7 +2,7 @@
 
 import operator
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 from weakref import WeakKeyDictionary
 
 import polars as pl
@@ -26,6 +26,11 @@ class Condition:
     field: str
     op: Operator
     value: str | float | tuple[str | float, ...]
+
+    @classmethod
+    def of(cls, field: str, op: Operator, value: Any) -> "Condition":
+        """From JSON, which has lists for tuples."""
+        return cls(field, op, tuple(value) if isinstance(value, list) else value)
 
 
 class BadCondition(PlaywiseError):

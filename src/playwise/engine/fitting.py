@@ -17,23 +17,22 @@ from playwise.core.settings import merged, nested, validated
 from playwise.experiments.assignment import PASSTHROUGH
 from playwise.quests.data.adoption import without_odd_values
 from playwise.quests.data.attempts import in_order
+from playwise.quests.data.offered_lists import lists_before
 from playwise.quests.data.training import Training
-from playwise.quests.models.registry import MIXED_OUTCOMES, CannotFit, default_model, model_named
+from playwise.quests.models.registry import AUTO, CannotFit, ModelInfo, model_named
 from playwise.quests.recommender import Recommender, fit_model
 from playwise.quests.settings import QuestSettings
 from playwise.sources.options import InputSettings
 from playwise.sources.tables.fields import find_column
+from playwise.sources.tables.offers import Offers
 from playwise.sources.tables.reader import EXTRA
 
 logger = logging.getLogger(__name__)
 
-AUTO = "auto"
-"""In place of a model's name: the one that `fit` would choose for the log, at each refit."""
-
 _FROM_CATALOG = "popular"
 """It fits any log, and with nothing to count the policy draws quests at the player's level."""
 # What each name that is no model is fitted like. The game's own order needs a fit only for its catalog.
-_FITTED_LIKE = {AUTO: "flow", PASSTHROUGH: _FROM_CATALOG}
+_FITTED_LIKE = {AUTO: "retain", PASSTHROUGH: _FROM_CATALOG}
 
 
 @dataclass(frozen=True)
@@ -56,14 +55,17 @@ class ModelSpec:
     def plain_settings(self) -> dict[str, Any]:
         return _plain(self.settings)
 
+    @property
+    def info(self) -> ModelInfo:
+        return model_named(_FITTED_LIKE.get(self.model, self.model))
+
     @cached_property
     def key(self) -> str:
         """Names its fit, and is safe as a file name. It covers only the settings that the fit reads.
 
         So specs that differ in the others, such as `flow.target`, share one fit.
         """
-        model = model_named(_FITTED_LIKE.get(self.model, self.model))
-        values = [self.settings.value_of(key) for key in model.fit_settings]
+        values = [self.settings.value_of(key) for key in self.info.fit_settings]
         digest = hashlib.sha256(json.dumps(to_jsonable_python(values), sort_keys=True).encode())
         return f"{self.model}-{digest.hexdigest()[:8]}"
 
@@ -84,6 +86,8 @@ class Snapshot:
     plays: pl.DataFrame
     catalog: pl.DataFrame | None
     catalog_revision: int
+    offers: pl.DataFrame | None = None
+    """As `Storage.offered` gives them, where a model uses them."""
     time: datetime
     roles: InputSettings
     seed: int
@@ -114,7 +118,7 @@ def fit_specs(
     shared, result = _training(snapshot), Refit(specs)
     fitted_at = f"{snapshot.time.astimezone(UTC):%Y%m%dT%H%M%S.%f}"[:-3]
     for key, spec in specs.items():
-        wanted = default_model(shared) if spec.model == AUTO else _FITTED_LIKE.get(spec.model, spec.model)
+        wanted = spec.info.name
         before = earlier[key].recommender if key in earlier else None
         name, lacks = _fittable(wanted, shared)
         if lacks:
@@ -123,16 +127,16 @@ def fit_specs(
                 continue
         try:
             # The chances depend on no setting, so they are worked out once.
-            forecast = (
-                shared.forecast if snapshot.chances or MIXED_OUTCOMES in model_named(name).needs else {}
-            )
+            forecast = shared.forecast if snapshot.chances or model_named(name).uses_forecast else {}
+            training = replace(shared, settings=spec.settings, known_forecast=forecast)
             recommender = fit_model(
-                name, replace(shared, settings=spec.settings), earlier=before, forecast=forecast
+                AUTO if spec.model == AUTO and not lacks else name, training, earlier=before
             )
         except Exception as error:
             logger.error("Fitting %s failed.", key, exc_info=not isinstance(error, PlaywiseError))
             result.errors[key] = error
             continue
+        name = recommender.name
         version = f"{key}-{fitted_at}" if spec.model in (name, PASSTHROUGH) else f"{key}-{fitted_at}-{name}"
         result.models[key] = ServingModel(version, recommender, snapshot.catalog_revision)
     return result
@@ -156,7 +160,10 @@ def _fittable(name: str, training: Training) -> tuple[str, str | None]:
 
 def _training(snapshot: Snapshot) -> Training:
     attempts, roles = without_odd_values(in_order(snapshot.plays)), _roles_so_far(snapshot)
-    return Training.of(attempts, snapshot.catalog, roles, QuestSettings(), snapshot.seed)
+    training = Training.of(attempts, snapshot.catalog, roles, QuestSettings(), snapshot.seed)
+    if snapshot.offers is None:
+        return training
+    return replace(training, offers=lists_before(Offers.of(snapshot.offers).rows, attempts))
 
 
 def _roles_so_far(snapshot: Snapshot) -> InputSettings:

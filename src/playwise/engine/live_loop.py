@@ -170,7 +170,7 @@ class Engine:
         model = spec.model if arm is None or arm.model == DEFAULT else arm.model
         fitted, now = self._serving(spec, context.catalog_revision), self._clock()
         recommender = fitted.recommender
-        history = history_of(context.history, recommender)
+        history, offer_id = history_of(context.history, recommender), self._new_id()
         asked = Request(
             player_id=player_id,
             history=history,
@@ -182,9 +182,10 @@ class Engine:
             among=passing(recommender.catalog, request.where) if request.where else None,
             settings=spec.settings,
             seed=self._seed,
+            offer_id=offer_id,
         )
         offer = Offer(
-            offer_id=self._new_id() if stored else None,
+            offer_id=offer_id if stored else None,
             time=now,
             request=request,
             experiment_id=assignment.experiment_id if assignment else None,
@@ -192,6 +193,8 @@ class Engine:
             model_version=PASSTHROUGH if model == PASSTHROUGH else fitted.version,
             picks=(),
             exposes=layers.exposed_by_offer(memberships),
+            history_position=len(context.history.types),
+            catalog_revision=context.catalog_revision,
         )
         return Draft(offer, recommender, asked)
 
@@ -205,7 +208,10 @@ class Engine:
         """The one refit: fit what is in use, from the earlier fits, and swap. Offers go on meanwhile."""
         specs = self.specs()
         specs |= {spec.key: spec for spec in also if spec.key not in specs}
-        refit = fit_specs(specs, self._snapshot(self.storage.plays()), self.models)
+        snapshot = self._snapshot(self.storage.plays())
+        if any(spec.info.uses_offers for spec in specs.values()):
+            snapshot = replace(snapshot, offers=self.storage.offered())
+        refit = fit_specs(specs, snapshot, self.models)
         models = self.models | refit.models
         self.serve({key: models[key] for key in refit.specs if key in models}, self.default)
         return refit

@@ -15,6 +15,7 @@ from playwise.engine.offers import Offer
 from playwise.engine.storage import SERVED, PlayerContext
 from playwise.experiments.assignment import Assignment, Experiment, assignments_frame
 from playwise.sources.tables.context import with_context
+from playwise.sources.tables.offers import OFFER_ROWS
 
 
 class MemoryStorage:
@@ -22,6 +23,7 @@ class MemoryStorage:
 
     def __init__(self) -> None:
         self.offers: list[Offer] = []
+        self._offered, self._offers_in_frame = pl.DataFrame(schema=OFFER_ROWS), 0
         self._lock = threading.RLock()
         self._received: dict[str, datetime] = {}
         self._by_player: dict[str, list[Event]] = {}
@@ -141,3 +143,13 @@ class MemoryStorage:
                 if each.request.player_id in players
             ]
         return pl.DataFrame(rows, SERVED, orient="row")
+
+    def offered(self) -> pl.DataFrame:
+        with self._lock:
+            rows = []
+            for offer in self.offers[self._offers_in_frame :]:
+                own = offer.offer_id, offer.request.player_id, offer.time, None, offer.request.player_level
+                rows += [(*own, pick.rank, pick.quest_id, pick.propensity) for pick in offer.picks]
+            self._offered = pl.concat([self._offered, pl.DataFrame(rows, OFFER_ROWS, orient="row")])
+            self._offers_in_frame = len(self.offers)
+            return self._offered

@@ -51,6 +51,9 @@ class Offer:
     picks: tuple[Pick, ...]
     exposes: tuple[str, ...] = ()
     """The experiments in which it is the player's first."""
+    history_position: int = 0
+    """How many of the player's events had arrived. With `catalog_revision`, it lets an offer be replayed."""
+    catalog_revision: int = 0
 
     def to_dict(self) -> dict[str, Any]:
         """What the game is told."""
@@ -113,6 +116,6 @@ def in_game_order(recommender: Recommender, request: Request) -> list[Pick]:
             places = recommender.catalog.positions(quests)
             quests = [quest for quest, place in zip(quests, places, strict=True) if place < 0 or among[place]]
     return [
-        Pick(rank, quest, 1 / rank, None, "passthrough", Reason("game_order"), 0.0)
+        Pick(rank, quest, 1 / rank, None, "passthrough", Reason("game_order"), 0.0, 1.0)
         for rank, quest in enumerate(quests[: request.count], 1)
     ]

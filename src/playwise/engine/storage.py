@@ -87,3 +87,6 @@ class Storage(Protocol):
 
     def offers_to(self, experiment_id: str) -> pl.DataFrame:
         """Every offer to this experiment's players, oldest first, with the columns of `SERVED`."""
+
+    def offered(self) -> pl.DataFrame:
+        """The offers as `OFFER_ROWS`, without their requests. A store may give only the latest."""

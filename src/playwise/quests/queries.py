@@ -34,10 +34,15 @@ class Request:
     settings: QuestSettings | None = None
     """By default those of the fit."""
     seed: int = 0
+    offer_id: str | None = None
+    """Gives each offer its own draws. Without one, asking again repeats them."""
 
     def rng(self) -> np.random.Generator:
         """A player's draws depend on them alone, not on who else was asked about first."""
-        return np.random.default_rng([self.seed, zlib.crc32(self.player_id.encode()), len(self.history)])
+        entropy = [self.seed, zlib.crc32(self.player_id.encode()), len(self.history)]
+        if self.offer_id is not None:
+            entropy.append(zlib.crc32(self.offer_id.encode()))
+        return np.random.default_rng(entropy)
 
 
 @dataclass(slots=True, eq=False)

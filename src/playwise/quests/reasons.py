@@ -19,6 +19,9 @@ _ENGLISH = {
     "suits_taste": "They often choose {feature} {value}",
     "new": "Nobody has played it yet",
     "new_suits_taste": "Nobody has played it yet, and they often choose {feature} {value}",
+    "keeps_players": "Players tend to play on after it",
+    "staying_chance": "About a {percent}% chance of completion, in a list chosen to keep them playing",
+    "suits_staying": "In a list chosen to keep them playing",
     "game_order": "Next in the game's own order",
     "explore": "Something different, picked at random",
 }

@@ -17,6 +17,8 @@ FIT_ONLY = ("preset", "similarity.weights", "matrix.rank", "tensor.ranks")
 class RankingSettings(Section):
     cold_start_level: NonNegativeFloat = 3
     repeat_completed: bool = False
+    explore_share: Share | None = None
+    """For any model, in place of its own share."""
 
 
 class RulesSettings(Section):
@@ -63,11 +65,16 @@ class FlowSettings(Section):
     explore_share: Share = 0.1
 
 
+class RetainSettings(Section):
+    explore_share: Share = 0.05
+
+
 class EvaluateSettings(Section):
     k: PositiveInt = 10
     held_out_share: OpenShare = 0.2
     min_quests: Annotated[int, Field(ge=2)] = 5
     max_attempts: PositiveInt = 10_000
+    max_offers: PositiveInt = 50_000
 
 
 class QuestSettings(Section):
@@ -79,6 +86,7 @@ class QuestSettings(Section):
     tensor: TensorSettings = TensorSettings()
     blend: BlendSettings = BlendSettings()
     flow: FlowSettings = FlowSettings()
+    retain: RetainSettings = RetainSettings()
     evaluate: EvaluateSettings = EvaluateSettings()
 
     def value_of(self, dotted_key: str) -> Any:

@@ -65,6 +65,16 @@ def bars(
     name_rows(axes, [name for name, *_ in rows])
 
 
+def intervals(axes: Axes, rows: Sequence[tuple[str, float | None, float | None, float | None]]) -> None:
+    """A dot for each name and change, with a line from low to high, beside a line at zero."""
+    axes.axvline(0, color=MUTED, linewidth=1)
+    for place, (_, *figures) in enumerate(rows):
+        value, low, high = np.array(figures, float)
+        axes.plot([low, high], [place, place], color=ACCENT, linewidth=1.6)
+        axes.plot(value, place, "o", color=ACCENT)
+    name_rows(axes, [name for name, *_ in rows])
+
+
 def name_rows(axes: Axes, names: Sequence[str]) -> None:
     """Label the rows of a horizontal chart, from the top down."""
     axes.set_yticks(range(len(names)), [short(name) for name in names])

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count, pairwise
 from random import Random
@@ -18,6 +19,7 @@ from playwise.engine.offers import OfferRequest
 from playwise.engine.storage import Storage
 from playwise.experiments.assignment import Experiment
 from playwise.experiments.result import SIMULATED
+from playwise.quests.recommender import Recommender
 from playwise.quests.settings import QuestSettings
 from playwise.simulation.players import ASPECTS, DAY, HOUR, Player, hour_to_play
 from playwise.simulation.presets import Preset
@@ -38,7 +40,7 @@ class Game:
         self, name: str, preset: Preset, models: QuestSettings, seed: int, storage: Storage | None = None
     ) -> None:
         self.seconds = 0
-        self._preset, self._seed = preset, seed
+        self._preset, self._seed, self._refits = preset, seed, True
         quests = generate_quests(preset.quest_copies, Random(f"quests {seed}"))
         self._quests = {quest.id: quest for quest in quests}
         self.catalog: pl.DataFrame = catalog_table(quests)
@@ -58,6 +60,18 @@ class Game:
     def now(self) -> datetime:
         return OPENING + timedelta(seconds=self.seconds)
 
+    def serve_only(self, fitted: Recommender) -> None:
+        """Serve the arm of this model with a fit from elsewhere, and refit no arm during the run."""
+        self.engine.refit()
+        models = dict(self.engine.models)
+        for key, spec in self.engine.specs().items():
+            if spec.model == fitted.name:
+                models[key] = replace(
+                    models[key], version=f"{key}-{OPENING:%Y%m%dT%H%M%S.000}", recommender=fitted
+                )
+        self.engine.serve(models, self.engine.default)
+        self._refits = False
+
     def run(self, settings: SimulateSettings, follow_days: int, progress: Progress = silent) -> None:
         """Let everyone arrive, and play on until the noon after the last arrivals' day `follow_days`."""
         # Sums round differently on other numbers of threads. One pick that flips changes what every arm's
@@ -70,12 +84,15 @@ class Game:
         arrivals = sorted(
             rng.randrange(settings.arrival_days) * DAY + hour_to_play(rng) for _ in range(players)
         )
-        queue = [(time, number, self._life(number)) for number, time in enumerate(arrivals)]
+        queue = [
+            (time, number, self._life(number))
+            for number, time in enumerate(arrivals, self._preset.first_player)
+        ]
         end = (settings.arrival_days + follow_days) * DAY + 12 * HOUR
         ticks = [*range(0, end, round(settings.refit_hours * HOUR)), end]
         for done, (start, stop) in enumerate(pairwise(ticks)):
             progress("Simulating, from refit to refit", done, len(ticks) - 1)
-            if queue and queue[0][0] < stop:  # A refit that would serve nobody can be left out.
+            if self._refits and queue and queue[0][0] < stop:  # One that would serve nobody is left out.
                 self.seconds = start
                 # A live game would serve on, but a comparison with a broken arm would mislead.
                 for error in self.engine.refit().errors.values():
@@ -88,7 +105,10 @@ class Game:
 
     def _life(self, number: int) -> Iterator[int]:
         """One player's play. It yields the time until which they are busy or away."""
-        player_id, player = f"p{number:05}", Player(Random(f"player {self._seed} {number}"))
+        player_id, player = (
+            f"p{number:05}",
+            Player(Random(f"player {self._seed} {number}"), self._preset.temperament),
+        )
         while True:
             yield from self._session(player_id, player)
             if (later := player.next_session(self.seconds)) is None:

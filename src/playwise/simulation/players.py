@@ -48,6 +48,16 @@ class Attempt:
     aspects: dict[str, float]
 
 
+@dataclass(frozen=True, slots=True)
+class Temperament:
+    """The defaults are the calibrated game's."""
+
+    first_return: float = _FIRST_RETURN
+    later_return: float = _LATER_RETURN
+    patience: float = 1.0
+    """A factor on every player's own."""
+
+
 def hour_to_play(rng: Random) -> int:
     """In seconds after midnight."""
     return round(rng.triangular(*_WAKING_HOURS) * HOUR)
@@ -56,12 +66,12 @@ def hour_to_play(rng: Random) -> int:
 class Player:
     """Each has their own RNG, so that who they are does not depend on their arm or on anyone else."""
 
-    def __init__(self, rng: Random) -> None:
-        self.rng = rng
+    def __init__(self, rng: Random, temperament: Temperament | None = None) -> None:
+        self.rng, self.temperament = rng, temperament or Temperament()
         self.tastes = {value: rng.gauss(0, 0.6) for values in FEATURES.values() for value in values}
         self.talent = rng.lognormvariate(0, 0.25)
         self.learning = rng.uniform(0.02, 0.14)
-        self.patience = rng.lognormvariate(0.6, 0.4)
+        self.patience = rng.lognormvariate(0.6, 0.4) * self.temperament.patience
         # Players build their character for the phase that they like.
         self.build = [math.exp(2 * self.tastes[phase]) for phase in _ATTRIBUTE_OF_PHASE]
         self.points = dict.fromkeys(_ATTRIBUTES, 0)
@@ -114,7 +124,7 @@ class Player:
     def next_session(self, now: int) -> int | None:
         """End a session. Times are seconds since a midnight; None is never."""
         rng = self.rng
-        return_chance = _LATER_RETURN if self.sessions else _FIRST_RETURN
+        return_chance = self.temperament.later_return if self.sessions else self.temperament.first_return
         if self.strain >= 1 or rng.random() >= return_chance * (1 - self.strain / 4):
             return None
         self.sessions += 1

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.experiments.assignment import Arm
+from playwise.simulation.players import Temperament
 
 _RANK_SCALE = 50
 """The paper's ranks are divided by this. Its catalog is 31 times the simulated one."""
@@ -18,6 +19,9 @@ class Preset:
     players_per_arm: int
     quest_copies: int
     """For each difficulty and combination of features."""
+    temperament: Temperament | None = None
+    first_player: int = 0
+    """The number of the first. Another range of numbers is other players, in the same game."""
 
 
 def arms_of(models: Sequence[str]) -> tuple[Arm, ...]:

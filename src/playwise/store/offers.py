@@ -4,15 +4,19 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+import polars as pl
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from playwise.engine.offers import Offer
+from playwise.sources.tables.offers import OFFER_ROWS, from_stored
 from playwise.store.experiments import expose
+from playwise.store.frames import read_frame
 from playwise.store.players import insert_owned, key_of
 from playwise.store.schema import offers, plain_json, to_micros, to_time
 
 _COLUMNS = ("offer_id", "time", "experiment_id", "arm", "model_version", "request", "picks")
+_SLICE = 10_000
 
 
 def add(connection: Connection, given: Sequence[Offer]) -> None:
@@ -30,6 +34,8 @@ def _row(offer: Offer) -> tuple[Any, ...]:
         "candidates": request.candidates,
         "exclude": request.exclude,
         "where": request.where,
+        "history_position": offer.history_position,
+        "catalog_revision": offer.catalog_revision,
     }
     picks = [pick.row(request.player_id) for pick in offer.picks]
     for row, pick in zip(picks, offer.picks, strict=True):
@@ -59,6 +65,16 @@ def of_player(connection: Connection, player_id: str, skip: int, limit: int) -> 
         }
         for row in rows
     ]
+
+
+def latest(connection: Connection, most: int, *, with_requests: bool = False) -> pl.DataFrame:
+    """As `OFFER_ROWS`. They are decoded a slice at a time, since their JSON is many times that size."""
+    last = connection.scalar(sa.select(sa.func.max(offers.c.seq))) or 0
+    parts, without = [pl.DataFrame(schema=OFFER_ROWS)], () if with_requests else ["request"]
+    for before in range(max(last - most, 0), last, _SLICE):
+        own = offers.c.seq.between(before + 1, before + _SLICE)
+        parts.append(from_stored(read_frame(connection, offers, own, without=without)))
+    return pl.concat(parts)
 
 
 def count(connection: Connection, player_id: str) -> int:

@@ -19,6 +19,7 @@ from playwise.store.database import Database
 from playwise.store.players import digest, key_of
 from playwise.store.schema import assignments, players, revisions
 
+_OFFERS_FOR_A_REFIT = 400_000
 _CONTEXTS = sa.select(
     *revisions.c["catalog", "experiments"],
     *players.c["digest", "seq", "player_id"],
@@ -123,6 +124,10 @@ class SqlStorage:
     def offers_to(self, experiment_id: str) -> pl.DataFrame:
         with self.database.snapshot() as connection:
             return experiments.offers_to(connection, experiment_id)
+
+    def offered(self) -> pl.DataFrame:
+        with self.database.snapshot() as connection:
+            return offers.latest(connection, _OFFERS_FOR_A_REFIT)
 
     def _experiments_at(self, connection: Connection, revision: int) -> tuple[Experiment, ...]:
         cached = self._experiments

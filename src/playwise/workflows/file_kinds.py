@@ -24,11 +24,13 @@ from playwise.sources.tables.fields import (
     match_columns,
     words,
 )
+from playwise.sources.tables.offers import PROPENSITY, RANK
 from playwise.sources.tables.play_fields import ARM, PLAYER_ID, QUEST_ID, TIME
 
 TableKind: TypeAlias = Literal[
-    "play log", "match table", "activity log", "player table", "catalog", "side table", "unknown"
-]
+    "play log", "match table", "activity log", "player table", "catalog", "side table", "offers",
+    "policy", "unknown"
+]  # fmt: skip
 """In a folder that has several kinds, the first of these is its main one."""
 
 _SAMPLE_ROWS = 200
@@ -47,6 +49,9 @@ _TELLING_FIELDS = (
     QUEST_ID,
     TIME,
     *(field for field in MATCH_FIELDS if field.name in ("match_id", "team", "win", "kills", "weapon")),
+    PROPENSITY,
+    RANK,
+    Field("probability", "number"),
     Field("id", "id"),
     Field("outcome", "text", weak_spellings=("outcome", "result", "success", "solved", "win", "event_id")),
     Field("quest_detail", "text", weak_spellings=("difficulty", "requires", "min_level", "title", "name")),
@@ -125,6 +130,10 @@ def _column(field: Field, sheet: Sheet, mapped: Mapping[str, str]) -> str | None
 
 def _kind(found: dict[str, str], sheet: Sheet, quest_is_mapped: bool) -> TableKind:
     has = found.keys()
+    if {"quest_id", "propensity"} <= has and "outcome" not in has:
+        return "offers"
+    if {"quest_id", "rank", "probability"} <= has and "player_id" not in has:
+        return "policy"
     # A level or an item may be a table's quest, or only something that a player has reached or owns.
     surely_quests = "quest_id" in has and (
         quest_is_mapped or key(found["quest_id"]) not in ("level", "stage", "item", "job")

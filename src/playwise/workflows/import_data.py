@@ -89,6 +89,11 @@ def _kind_of(source: Source, options: ReadOptions, *, alone: bool) -> ImportKind
         return "plays"
     files = sample_of(listed(source))
     found = main_kind(classify(file, options, alone=alone and len(files) == 1) for file in files)
+    if found.kind in ("offers", "policy"):
+        raise PlaywiseError(
+            "A table of offers or a policy is not imported: its rows would pass for attempts.",
+            "Give it to `playwise judge`. If it is a play log after all, pass --kind plays.",
+        )
     if found.kind == "catalog":
         return "catalog"
     if found.kind == "match table":

@@ -6,6 +6,8 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
+import polars as pl
+
 from playwise.config.settings import Config, Overrides, Settings, load_settings
 from playwise.core.notes import warn
 from playwise.quests import model_folder
@@ -47,6 +49,10 @@ def wrap(recommender: Recommender, origin: Mapping[str, Any]) -> Model:
 
 def recommender_of(model: Model) -> Recommender:
     return model._recommender
+
+
+def with_quests(model: Model, quests: pl.DataFrame) -> Model:
+    return wrap(model._recommender.with_quests(quests), model._origin)
 
 
 def open_model(

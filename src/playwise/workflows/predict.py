@@ -10,18 +10,18 @@ from playwise.sources.options import ReadOptions
 from playwise.sources.tables.plays import read_pairs
 from playwise.sources.tables.reader import Sources
 from playwise.workflows.histories import Histories
-from playwise.workflows.model import Model, read_like_the_fit, recommender_of
+from playwise.workflows.model import Model, read_like_the_fit, recommender_of, with_quests
 
 
 def predict_pairs(
     model: Model, pairs: Sources, history: Sources | None, options: ReadOptions
 ) -> pl.DataFrame:
     asked = read_pairs(pairs, read_like_the_fit(model, pairs, options, only=("player_id", "quest_id")))
+    if not (unseen := recommender_of(model).catalog.lacking(asked)).is_empty():
+        inform(f'{len(unseen)} quests, such as "{unseen[0, 0]}", are new to the model: taken as average.')
+        model = with_quests(model, unseen)
     recommender, histories = recommender_of(model), Histories.read(model, history, options)
     histories.note_new_players(asked["player_id"].unique(maintain_order=True))
-    if not (unseen := recommender.catalog.lacking(asked)).is_empty():
-        inform(f'{len(unseen)} quests, such as "{unseen[0, 0]}", are new to the model: taken as average.')
-        recommender = recommender.with_quests(unseen)
     if recommender.forecast is None:
         warn(f"The chances are null, because {NO_SETBACKS}.")
 

@@ -22,6 +22,7 @@ _SCHEMA = pl.Schema(
     {"player_id": pl.String, "rank": pl.Int64, "quest_id": pl.String, "score": pl.Float64}
     | {"p_complete": pl.Float64}
     | dict.fromkeys(("source", "reason", "reason_code", "reason_args"), pl.String)
+    | {"propensity": pl.Float64}
 )
 
 

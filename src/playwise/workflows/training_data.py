@@ -1,7 +1,7 @@
 """Reading a play log and its catalog for a fit or an evaluation, and telling the user what was found."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -11,13 +11,16 @@ from playwise.core.notes import inform, warn
 from playwise.core.progress import Progress
 from playwise.quests.data.adoption import Adoption
 from playwise.quests.data.attempts import in_order
+from playwise.quests.data.offered_lists import lists_before
 from playwise.quests.data.training import Training
 from playwise.sources.bad_rows import shown
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.abandons import ABANDONED, ENDED
 from playwise.sources.tables.catalog import read_catalog
+from playwise.sources.tables.offers import OFFERS_PREFIX, offer_files, read_offers
 from playwise.sources.tables.plays import read_plays
-from playwise.sources.tables.reader import EXTRA, Source, Sources
+from playwise.sources.tables.reader import EXTRA, Source, Sources, options_beside_log
+from playwise.sources.tables.simulated import is_simulated
 
 _NO_ATTEMPT = {
     ENDED: "start, not an attempt",
@@ -44,14 +47,37 @@ class TrainingData:
     training: Training
     mapping: dict[str, str]
     skipped: dict[str, int]
+    simulated: bool = False
 
 
 def read_training_data(
-    log: Sources, catalog: Source | None, settings: Settings, options: ReadOptions, seed: int
+    log: Sources,
+    catalog: Source | None,
+    settings: Settings,
+    options: ReadOptions,
+    seed: int,
+    offers: Sources | None = None,
 ) -> TrainingData:
-    inputs = read_inputs(log, catalog, options)
+    inputs = read_inputs(log, catalog, options.without_prefix(OFFERS_PREFIX))
     training = training_on(inputs.attempts, inputs.catalog, settings, seed, options.progress)
-    return TrainingData(training, inputs.mapping, inputs.skipped)
+    if offers is not None:
+        files = offer_files(offers)
+        rows = read_offers(files, options_beside_log(files, options, OFFERS_PREFIX, "quest_id")).rows
+        training = replace(training, offers=lists_before(rows, inputs.attempts))
+        _note_matches(rows, training)
+    return TrainingData(training, inputs.mapping, inputs.skipped, is_simulated(inputs.attempts))
+
+
+def _note_matches(offers: pl.DataFrame, training: Training) -> None:
+    assert training.offers is not None
+    taken, given = training.offers.select("player_id", "step").n_unique(), offers["offer"].n_unique()
+    if taken:
+        inform(f"{taken:,} of the {given:,} offers match an attempt, and {given - taken:,} are not used.")
+    else:
+        warn(
+            f"None of the {given:,} offers matches an attempt, so only the log is used. An attempt needs its "
+            "offer's offer_id, or the same player_id and a time within a day after it."
+        )
 
 
 def read_inputs(log: Sources, catalog: Source | None, options: ReadOptions) -> Inputs:

@@ -14,6 +14,11 @@ from playwise.cli.output import print_line, print_result
 from playwise.core.log_levels import logging_at
 
 _PAGES = {"quests": "to compare the models", "report": "for the bucket test", "team": "for a team's advice"}
+_LOOP = {
+    "learned": "1. Learn from random offers",
+    "judgement": "2. Judge on other players' offers",
+    "test": "3. Test",
+}
 _SHOWN = ("player_id", "rank", "quest_id", "p_complete", "reason")
 # The notes on how each file was read would bury the demo's own few lines.
 _LEVELS = {
@@ -34,7 +39,7 @@ def demo(
 ) -> None:
     """Try Playwise on a small simulated game.
 
-    It takes under a minute, and leaves three pages, a model, and the data to try the other commands on.
+    It takes about a minute, and leaves six pages, a model, and the data to try the other commands on.
 
     \b
     Examples:
@@ -55,9 +60,15 @@ def demo(
     )
     if format is Format.TABLE:
         print_line(f"\n{result['verdict']}\n")
-        for name, page in result["pages"].items():
-            print_line(f"Open {page} {_PAGES[name]}.")
-        print_line("\nThe simulated data is beside them. For your own, start with: playwise inspect FILE")
+        for name, purpose in _PAGES.items():
+            print_line(f"Open {result['pages'][name]} {purpose}.")
+        print_line("\nWhat keeps players? Also simulated, with players who return more and forgive less.")
+        for name, step in _LOOP.items():
+            for line in (f"\n{step}", *result["loop"][name], f"Open {result['pages'][name]}"):
+                print_line(line)
+        print_line(
+            "\nThe simulated data is beside the pages. For your own, start with: playwise inspect FILE"
+        )
 
 
 def _serve(out: Path, port: int, seed: int) -> None:

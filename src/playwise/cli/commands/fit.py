@@ -6,6 +6,7 @@ import typer
 import playwise
 from playwise.cli import options
 from playwise.cli.console import note, showing_progress
+from playwise.cli.destinations import check_page
 from playwise.cli.options import Format
 from playwise.cli.output import print_result
 
@@ -17,10 +18,21 @@ def fit(
     model: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help=f"{options.MODEL_NAMES} By default flow, or blend if nothing is ever failed."
+            metavar="NAME",
+            help=f"{options.MODEL_NAMES} By default flow, or blend if nothing is ever failed. "
+            "auto is retain where that learns something.",
         ),
     ] = None,
     catalog: options.CatalogOption = None,
+    offers: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE", help="For retain: what was offered, or the service's export. Repeatable."
+        ),
+    ] = None,
+    page: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="For retain: write a page of what it learned.")
+    ] = None,
     seed: options.SeedOption = 0,
     scheduler: Annotated[
         str | None,
@@ -37,15 +49,19 @@ def fit(
     \b
     Examples:
       playwise fit plays.csv --out model
+      playwise fit plays.csv --model retain --offers offers.csv --page learned.html --out model
       playwise fit logs/ --catalog quests.csv --model tensor --set preset=paper --out model
       playwise fit /mnt/logs/ --scheduler tcp://10.0.0.5:8786 --out model
     """
+    check_page(page, "--page")
     with showing_progress() as progress:
         summary = playwise.fit(
             log,
             out=out,
             model=model,
             catalog=catalog,
+            offers=offers or None,
+            page=page,
             seed=seed,
             scheduler=scheduler,
             progress=progress,
@@ -54,3 +70,5 @@ def fit(
     row = {name: summary[name] for name in ("model", "rows", "players", "quests")} | summary["outcomes"]
     print_result(format, document=summary, rows=[row | {"skipped": sum(summary["skipped"].values())}])
     note(f"Saved. Next: playwise recommend {out} --all")
+    if page is not None:
+        note(f"Open {page}")

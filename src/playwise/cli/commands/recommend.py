@@ -68,7 +68,7 @@ def recommend(
     elif format is Format.CSV:
         print_csv(picks.drop("reason_args"))
     else:
-        print_table(picks.drop("reason_code", "reason_args").to_dicts())
+        print_table(picks.drop("reason_code", "reason_args", "propensity").to_dicts())
 
 
 def _parse_time(text: str | None) -> datetime | None:

@@ -4,6 +4,7 @@ Quests' easiness is fixed at the fit. A player's skill is a posterior over a gri
 history against that easiness, so it moves with every attempt and cannot drag the quests' ratings along.
 """
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
@@ -11,11 +12,12 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, logit
 
-from playwise.core.arrays import Floats, Ints, Mask, sample_groups, sums
+from playwise.core.arrays import Floats, Ints, Mask, pair_keys, sample_groups, sums
 from playwise.quests.completion import kernels
 from playwise.quests.completion.rasch import Effects, Trials, fit_effects
+from playwise.quests.data.attempts import PlayLog
 
 _GRID = np.linspace(-4, 4, 65)  # In standard deviations of skill.
 _DECAYS = (0.995, 0.97, 0.9, 0.75)  # Tried in turn: an attempt's weight decays so with each later one.
@@ -40,6 +42,10 @@ class BinaryModel:
     skill_spread: Floats
     decay: Floats
     calibration: Floats
+    unplayed: Mask | None = None
+    """Marks the quests without a trial in the fit. Folders of the first release lack this and the next."""
+    unplayed_calibration: Floats | None = None
+    """As `calibration`, then the weights of an earlier setback, an earlier completion, and log(1 + tries)."""
 
     @classmethod
     def fit(cls, trials: Trials, quest_features: sp.csr_array, *, is_timed: bool, seed: int) -> Self:
@@ -51,7 +57,7 @@ class BinaryModel:
         log_likelihoods = _log_likelihoods(offsets, result, effects.skill_spread)
         player = trials.player[rows]
 
-        def calibrated(decay: float) -> tuple[float, float, Floats]:
+        def calibrated(decay: float) -> tuple[float, float, Floats, Skill]:
             known = (
                 _from_earlier(log_likelihoods, player, decay)
                 if is_timed
@@ -59,17 +65,28 @@ class BinaryModel:
             )
             skill = _posterior(known, effects.skill_spread)
             loss, weights = _calibrate(_terms(skill, offsets), result)
-            return loss, decay, weights
+            return loss, decay, weights, skill
 
-        _, decay, calibration = min(map(calibrated, _DECAYS if is_timed else (1.0,)), key=lambda c: c[0])
+        fits = map(calibrated, _DECAYS if is_timed else (1.0,))
+        _, decay, calibration, skill = min(fits, key=lambda fit: fit[0])
+
+        # Players mostly attempt the easier quests, so an unplayed one starts from the mean over attempts.
+        unplayed = np.bincount(trials.quest, minlength=len(easiness)) == 0
+        usual_effect = effects.own_easiness[trials.quest].mean()
+        by_row_alone = easiness - effects.own_easiness + usual_effect
+        covariates = trials.covariates[rows]
+        blind = by_row_alone[trials.quest[rows]] + covariates[:, 2:] @ effects.covariate_weights[2:]
+        own_tries = np.c_[covariates[:, :2], np.log1p(_earlier_tries(player, trials.quest[rows]))]
         return cls(
-            easiness=easiness,
-            base=np.array(effects.base),
+            easiness=np.where(unplayed, by_row_alone, easiness),
+            base=np.array(effects.base + usual_effect),
             quest_weights=effects.quest_weights,
             covariate_weights=effects.covariate_weights,
             skill_spread=np.array(effects.skill_spread),
             decay=np.array(decay),
             calibration=calibration,
+            unplayed=unplayed,
+            unplayed_calibration=_calibrate(np.c_[_terms(skill, blind), own_tries], result)[1],
         )
 
     def arrays(self) -> dict[str, NDArray[Any]]:
@@ -77,12 +94,14 @@ class BinaryModel:
 
     @classmethod
     def restore(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        return cls(*(arrays[_SAVED_AS.get(field.name, field.name)] for field in fields(cls)))
+        names = {_SAVED_AS.get(field.name, field.name): field.name for field in fields(cls)}
+        return cls(**{names[saved]: array for saved, array in arrays.items()})
 
     def extended(self, quest_features: sp.csr_array) -> Self:
         """With the quests that the catalog has gained, each rated by its row alone."""
         added = self.base + quest_features[len(self.easiness) :] @ self.quest_weights
-        return replace(self, easiness=np.r_[self.easiness, added])
+        unplayed = None if self.unplayed is None else np.r_[self.unplayed, np.ones(len(added), bool)]
+        return replace(self, easiness=np.r_[self.easiness, added], unplayed=unplayed)
 
     def of_player(
         self,
@@ -96,13 +115,38 @@ class BinaryModel:
         easiness, weights, spread = self.easiness, self.covariate_weights, float(self.skill_spread)
         offsets = easiness.take(quests) + covariates @ weights
         mean, variance = kernels.skill(offsets, labels, _GRID, spread, float(self.decay))
-        by_skill, by_offset, constant = self.calibration.tolist()
         attenuation, shift = _attenuation(variance), weights.item(2) * now[0] + weights.item(3) * now[1]
-        slope = by_offset / attenuation
-        offset = (by_skill * mean + by_offset * shift) / attenuation + constant
-        return lambda asked: kernels.chances(
-            asked.astype(np.int32, copy=False), easiness, weights, tried_quests, slope, offset
-        )
+
+        def calibrated(asked: Ints, calibration: Floats, of_own_tries: Floats) -> Floats:
+            by_skill, by_offset, constant = calibration[:3].tolist()
+            slope = by_offset / attenuation
+            offset = (by_skill * mean + by_offset * shift) / attenuation + constant
+            return kernels.chances(asked, easiness, of_own_tries, tried_quests, slope, offset)
+
+        def chances(asked: Ints) -> Floats:
+            asked = asked.astype(np.int32, copy=False)
+            found, blind = calibrated(asked, self.calibration, weights), self.unplayed_calibration
+            if self.unplayed is None or blind is None or not (new := self.unplayed.take(asked)).any():
+                return found
+            found[new] = calibrated(asked[new], blind, blind[3:5] * attenuation / blind[1])
+            tried = quests[self.unplayed.take(quests) & (labels != 0)]
+            for quest, tries in Counter(tried.tolist()).items():
+                found[asked == quest] = expit(logit(found[asked == quest]) + blind[5] * np.log1p(tries))
+            return found
+
+        return chances
+
+    def before_each(self, log: PlayLog, covariates: Floats, labels: Ints) -> tuple[Floats, Floats]:
+        """For every attempt of a log: its chance from the attempts before it, and the skill after it."""
+        quest, played = log.attempts.quest, labels != 0
+        easiness, rest = self.easiness[quest], covariates @ self.covariate_weights
+        model = float(self.skill_spread), float(self.decay), self.calibration
+        chance, _ = kernels.filter_skill(log.starts, easiness + rest, labels, *model)
+        # One Newton step back, as in `_leave_one_out_easiness`.
+        information = played * chance * (1 - chance)
+        others = sums(quest, information)[quest] - information + 1
+        easiness = easiness - played * ((labels > 0) - chance) / others
+        return kernels.filter_skill(log.starts, easiness + rest, labels, *model)
 
 
 def _log_likelihoods(offsets: Floats, result: Mask, spread: float) -> Floats:
@@ -133,12 +177,12 @@ def _attenuation(variance: Floats | float) -> Any:
 
 def _calibrate(terms: Floats, result: Mask) -> tuple[float, Floats]:
     """Platt scaling by Newton's method: its log loss and its weights."""
-    identity = np.array([1.0, 1.0, 0.0])
-    weights = np.zeros(3)
+    identity, weights = np.zeros((2, terms.shape[1]))
+    identity[:2] = 1
     for _ in range(12):
         chance = expit(terms @ weights)
         gradient = (chance - result) @ terms + _CALIBRATION_RIDGE * (weights - identity)
-        hessian = (terms.T * chance * (1 - chance)) @ terms + _CALIBRATION_RIDGE * np.eye(3)
+        hessian = (terms.T * chance * (1 - chance)) @ terms + _CALIBRATION_RIDGE * np.eye(len(weights))
         weights -= np.linalg.solve(hessian, gradient)
     weights[:2] = weights[:2].clip(0.05)  # Success never lowers a chance, whatever a small log suggests.
     return float(-log_expit(terms @ weights * np.where(result, 1, -1)).mean()), weights
@@ -166,3 +210,12 @@ def _from_others(log_likelihoods: Floats, player: Ints) -> Floats:
     """For each trial, the sum of the same player's other log-likelihoods."""
     _, starts, owner = np.unique(player, return_index=True, return_inverse=True)
     return np.add.reduceat(log_likelihoods, starts)[owner] - log_likelihoods
+
+
+def _earlier_tries(player: Ints, quest: Ints) -> Ints:
+    """For each trial, how many of the same player at the same quest came before it."""
+    keys = pair_keys(player, quest)
+    order = np.argsort(keys, kind="stable")
+    counts = np.empty(len(keys), np.int64)
+    counts[order] = np.arange(len(keys)) - keys[order].searchsorted(keys[order])
+    return counts

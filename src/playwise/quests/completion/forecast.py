@@ -54,6 +54,11 @@ class Forecast:
             BinaryModel.restore(abandon) if abandon else None,
         )
 
+    def before_each(self, log: PlayLog) -> tuple[Floats, Floats]:
+        """For every attempt: its chance of completion from the attempts before it, and the skill after it."""
+        covariates = self.standardizer.past(log.attempts, log.starts)[0]
+        return self.complete.before_each(log, covariates, _COMPLETED[log.attempts.outcome])
+
     def extended(self, catalog: Catalog) -> Self:
         quest_features = self.standardizer.quests(catalog)
         abandon = self.abandon.extended(quest_features) if self.abandon else None

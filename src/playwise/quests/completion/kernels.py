@@ -83,3 +83,28 @@ def chances(
         tried = weights[0] * (ending & _SETBACK > 0) + weights[1] * (ending & _COMPLETION > 0)
         result[at] = 1 / (1 + np.exp(-slope * (easiness[quests[at]] + tried) - offset))
     return result
+
+
+@compiled_with_gil
+def filter_skill(
+    starts: Ints, offsets: Floats, labels: Ints, spread: float, decay: float, calibration: Floats
+) -> tuple[Floats, Floats]:
+    """Each attempt's chance before it, and the mean skill after it, by a Gaussian (Laplace) filter.
+
+    It is within a point or two of `skill`'s grid, and quick enough for every attempt of a log.
+    """
+    chance, after = np.empty(len(offsets), np.float64), np.empty(len(offsets), np.float64)
+    for player in range(len(starts) - 1):
+        information, weighted, mean = 0.0, 0.0, 0.0
+        for at in range(starts[player], starts[player + 1]):
+            attenuation = np.sqrt(1 + np.pi / 8 / (spread**-2 + information))
+            log_odds = (calibration[0] * mean + calibration[1] * offsets[at]) / attenuation + calibration[2]
+            chance[at] = 1 / (1 + np.exp(-log_odds))
+            if labels[at]:
+                expected = 1 / (1 + np.exp(-(mean + offsets[at]) / attenuation))
+                curvature = expected * (1 - expected)
+                information = decay * information + curvature
+                weighted = decay * weighted + curvature * mean + (labels[at] > 0) - expected
+                mean = weighted / (spread**-2 + information)
+            after[at] = mean
+    return chance, after

@@ -112,6 +112,10 @@ class Training:
     settings: QuestSettings
     seed: int = 0
     progress: Progress = silent
+    offers: pl.DataFrame | None = None
+    """As `lists_before` gives them."""
+    known_forecast: Learned | None = None
+    """Stands for `forecast`, where that is already known or is not wanted."""
 
     @classmethod
     def of(
@@ -148,6 +152,8 @@ class Training:
     @cached_property
     def forecast(self) -> Learned:
         """The chances of completion, which every model fitted on this data shares. Empty without any."""
+        if self.known_forecast is not None:
+            return self.known_forecast
         if not self.summary.has_mixed_outcomes:
             return {}
         self.progress("Rating quests and players", 0, None)

@@ -53,7 +53,7 @@ def calibrate(training: Training, asked: HeldOut) -> Calibration:
     chance = np.empty(len(rows))
     for place, row in enumerate(rows):
         request = asked.requests[row]
-        own = PlayerForecast(forecast, request.history, current_level(request, training))
+        own = PlayerForecast(forecast, asked.histories[row], current_level(request, training))
         chance[place] = own.complete(asked.quest[row : row + 1])[0]
     baseline = quest_means(training, len(asked.catalog))[asked.quest[rows]]
     bins = []

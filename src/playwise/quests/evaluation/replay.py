@@ -6,7 +6,7 @@ import numpy as np
 
 from playwise.core.arrays import Floats, Ints, sample_groups
 from playwise.core.notes import inform
-from playwise.quests.data.attempts import COMPLETE, PlayLog
+from playwise.quests.data.attempts import COMPLETE, Attempts, PlayLog
 from playwise.quests.data.catalog import Catalog
 from playwise.quests.data.training import Training
 from playwise.quests.evaluation.splits import Split
@@ -19,6 +19,8 @@ class HeldOut:
     catalog: Catalog
     """The fit's quests, and then those that it never saw."""
     requests: list[Request]
+    histories: list[Attempts]
+    """Whole, where a request's lacks the quests that the fit never saw."""
     player: Ints
     """Numbered from 0, for averaging by player."""
     quest: Ints
@@ -39,7 +41,7 @@ def held_out_attempts(split: Split, training: Training) -> HeldOut:
         np.flatnonzero(rows["asked"].to_numpy()), log, settings.evaluate.max_attempts, training.seed
     )
 
-    requests, kept = [], []
+    requests, histories, kept = [], [], []
     for row in asked.tolist():
         player, quest = log.player[row], log.attempts.quest[row]
         if split.kind == "random":
@@ -60,10 +62,12 @@ def held_out_attempts(split: Split, training: Training) -> HeldOut:
             seed=training.seed,
         )
         requests.append(request)
+        histories.append(history)
         kept.append(row)
     answers = log.attempts[np.array(kept, int)]
     player_numbers = np.unique(log.player[kept], return_inverse=True)[1]
-    return HeldOut(wider, requests, player_numbers, answers.quest, answers.outcome, len(asked) - len(kept))
+    repeats = len(asked) - len(kept)
+    return HeldOut(wider, requests, histories, player_numbers, answers.quest, answers.outcome, repeats)
 
 
 def _within_budget(asked: Ints, log: PlayLog, most: int, seed: int) -> Ints:

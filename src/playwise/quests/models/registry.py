@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from playwise.quests.models.protocol import ModelModule
 
 NO_SETBACKS = "the log does not have both completions and failures or abandons"
+AUTO = "auto"
+"""In place of a model's name: `retain` where its check passes, and else the `default_model`."""
+PASSED, FINDINGS = "passed", "findings"
+"""The arrays of a model that checks itself: one that is there only if it passed, and its account as JSON."""
 
 
 class CannotFit(PlaywiseError):
@@ -63,6 +67,13 @@ class ModelInfo:
     """Another model whose fit it uses as it is."""
     stand_in: str = "popular"
     """What the service fits instead, while the data lacks what this model needs."""
+    falls_back_on: str | None = None
+    """For a model that checks itself: whose arrays it learns instead, to rank as the `default_model` does."""
+    uses_forecast: bool = False
+    """Whether it steers by the chance of completion."""
+    uses_offers: bool = False
+    serves_beginners: bool = False
+    """Whether it is asked below `ranking.cold_start_level` too."""
     uses_cluster: bool = False
     """Whether `learn` has heavy work for a cluster's workers."""
 
@@ -82,7 +93,7 @@ class ModelInfo:
 
 _SLICES = ("preset", "similarity.weights")
 # The ranker is trained on replayed requests, so it also depends on the settings that those are served with.
-_BLEND = ("preset", "similarity", "ranking")
+_BLEND = ("preset", "similarity", "ranking.cold_start_level", "ranking.repeat_completed")
 
 _ALL = (
     ModelInfo("random"),
@@ -99,7 +110,18 @@ _ALL = (
         {"variety": "flow.variety", "explore_share": "flow.explore_share", "new_share": "blend.new_share"},
         learned_from="blend",
         stand_in="blend",
+        uses_forecast=True,
         uses_cluster=True,
+    ),
+    ModelInfo(
+        "retain",
+        (ATTEMPTS,),
+        _BLEND,
+        {"explore_share": "retain.explore_share"},
+        falls_back_on="blend",
+        uses_forecast=True,
+        uses_offers=True,
+        serves_beginners=True,
     ),
 )
 MODELS = {model.name: model for model in _ALL}

@@ -1,5 +1,6 @@
 """The one policy, from any model's scores to a full list: cold start, the model's picks, and fallbacks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,15 +8,15 @@ import numpy as np
 from playwise.core.arrays import Ints, Mask
 from playwise.quests.models.protocol import Pools, Scorer, Scores
 from playwise.quests.models.registry import ModelInfo
-from playwise.quests.policy.sampling import sample
-from playwise.quests.policy.selection import Selected, Selection, select
+from playwise.quests.policy.exploration import Ranked
+from playwise.quests.policy.ranking import rank
+from playwise.quests.policy.sampling import sections_of
+from playwise.quests.policy.slate import Section, Selection, Slate
 from playwise.quests.queries import Query
 
 _PLAIN = Selection()
-
-
-def is_cold_start(query: Query) -> bool:
-    return query.level is not None and query.level < query.settings.ranking.cold_start_level
+_FITS_WITHIN = 2.0
+"""A quest fits the player if its misfit is at most so far above the least."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,33 +25,68 @@ class Policy:
     popular: Scorer
     random: Scorer
 
-    def choose(self, query: Query, scores: Scores | Pools | None, rng: np.random.Generator) -> list[Selected]:
+    def is_cold_start(self, query: Query) -> bool:
+        if self.model.serves_beginners or query.level is None:
+            return False
+        return query.level < query.settings.ranking.cold_start_level
+
+    def slate(self, query: Query, scores: Scores | Pools | None) -> Slate:
         """`scores` is None at a cold start, for which the model is not asked."""
         if scores is None:
-            return _pick(self.random.score([query])[0], query, _PLAIN, "cold_start", rng)
-        parameters = {name: query.settings.value_of(key) for name, key in self.model.policy_settings.items()}
-        picks = _pick(scores, query, Selection(**parameters), self.model.name, rng)
+            return Slate(_sections(self.random.score([query])[0], query, _PLAIN, "cold_start"))
+        selection = self._selection(query)
+        sections = _sections(scores, query, selection, self.model.name)
         for fallback in self.popular, self.random:
-            if len(picks) < query.count:
-                rest = _for_open_places(query, picks)
-                picks += _pick(fallback.score([rest])[0], rest, _PLAIN, "fallback", rng)
-        return picks
+            if sum(section.places for section in sections) < query.count:
+                rest = _for_open_places(query, sections)
+                sections += _sections(fallback.score([rest])[0], rest, _PLAIN, "fallback")
+        if isinstance(scores, Scores) and selection.explore_share:
+            sections = _with_exploration(sections, _explorable_quests(scores, query), selection.explore_share)
+        return Slate(sections)
+
+    def _selection(self, query: Query) -> Selection:
+        parameters = {name: query.settings.value_of(key) for name, key in self.model.policy_settings.items()}
+        if (share := query.settings.ranking.explore_share) is not None:
+            parameters["explore_share"] = share
+        return Selection(**parameters)
 
 
-def _pick(
-    scores: Scores | Pools, query: Query, selection: Selection, source: str, rng: np.random.Generator
-) -> list[Selected]:
+def _sections(scores: Scores | Pools, query: Query, selection: Selection, source: str) -> list[Section]:
     if isinstance(scores, Pools):
-        return sample(scores, query, selection, source, rng)
-    return select(scores, query, selection, source, rng)
+        return list(sections_of(scores, query, selection, source))
+    return [rank(scores, query, selection, source)]
 
 
-def _for_open_places(query: Query, picks: list[Selected]) -> Query:
-    if not picks:
+def _for_open_places(query: Query, sections: Sequence[Section]) -> Query:
+    """The list is short, so every section shows all of its quests, whatever is drawn."""
+    taken = [quest for section in sections for quest in section.quests.tolist()]
+    if not taken:
         return query
-    taken = np.array([pick.quest for pick in picks])
 
     def allows(quests: Ints) -> Mask:
         return query.allows(quests) & np.isin(quests, taken, invert=True)
 
-    return replace(query, count=query.count - len(picks), allows=allows)
+    return replace(query, count=query.count - len(taken), allows=allows)
+
+
+def _explorable_quests(scores: Scores, query: Query) -> Ints:
+    """The candidates that fit the player, if the model can tell; otherwise every quest that is allowed."""
+    if scores.misfit is None:
+        quests = query.catalog.everything if query.candidates is None else query.candidates
+        return quests[query.allows(quests)]
+    allowed = query.allows(scores.quests)
+    quests, misfit = scores.quests[allowed], scores.misfit[allowed]
+    return quests[misfit <= misfit.min(initial=np.inf) + _FITS_WITHIN]
+
+
+def _with_exploration(sections: Sequence[Section], quests: Ints, share: float) -> list[Section]:
+    """The ranked places, which come first, as one section. Any others are random already."""
+    ranked = [section for section in sections if isinstance(section, Ranked)]
+    used = np.concatenate([section.quests for section in sections])
+    explored = Ranked(
+        picks=[pick for section in ranked for pick in section.picks],
+        explorable=np.concatenate([section.explorable for section in ranked]),
+        share=float(share),
+        alternatives=quests[np.isin(quests, used, invert=True, kind="table")],
+    )
+    return [explored, *sections[len(ranked) :]]

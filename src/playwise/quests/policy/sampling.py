@@ -1,67 +1,87 @@
 """Drawing from a sampling model's pools: uniformly, or by weight with a share of uniform draws."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from playwise.core.arrays import Ints
+from playwise.core.arrays import Floats, Ints
 from playwise.quests.models.protocol import Pools
-from playwise.quests.policy.selection import Selected, Selection
+from playwise.quests.policy.slate import Selected, Selection
 from playwise.quests.queries import Query
 from playwise.quests.reasons import Reason
 
-_LARGEST_POOL = 1000
-_SUBSAMPLE = 250
+
+@dataclass(slots=True, eq=False)
+class Sampled:
+    """A `Section` drawn from one pool, in random order. Its scores only keep that order."""
+
+    quests: Ints
+    places: int
+    first_place: int
+    difficulty: int | None
+    source: str
+    weights: Floats | None = None
+    """They add up to 1, and include the uniform draws. None for a uniform draw."""
+    uniform_share: float = 1.0
+    explain: Callable[[int, int], Reason] | None = None
+
+    def chances(self, place: int) -> Floats:
+        if self.weights is None:
+            return np.full(len(self.quests), 1 / len(self.quests))
+        return _inclusion_probabilities(self.weights, self.places) / self.places
+
+    def draw(self, rng: np.random.Generator) -> list[Selected]:
+        uniform, picks = self.uniform_share / len(self.quests), []
+        at_random = Reason("random")
+        if self.difficulty is not None:
+            at_random = Reason("random_at_difficulty", {"difficulty": self.difficulty})
+        if self.weights is None:
+            drawn = enumerate(
+                rng.choice(self.quests, self.places, replace=False).tolist(), self.first_place + 1
+            )
+            return [
+                Selected(quest, 1 / rank, self.source, at_random, uniform, uniform) for rank, quest in drawn
+            ]
+        chances = self.chances(0)
+        for rank, at in enumerate(_systematic_sample(chances, self.places, rng), self.first_place + 1):
+            pick = Selected(self.quests.item(at), 1 / rank, "explore", at_random, uniform, chances.item(at))
+            is_uniform = rng.random() * self.weights[at] < uniform
+            if not is_uniform and self.explain and self.difficulty is not None:
+                pick.source, pick.reason = self.source, self.explain(pick.quest, self.difficulty)
+            picks.append(pick)
+        return picks
 
 
-def sample(
-    pools: Pools, query: Query, selection: Selection, source: str, rng: np.random.Generator
-) -> list[Selected]:
-    """The picks' scores are 1, 1/2, 1/3 and so on, and only keep their order."""
-    picks: list[Selected] = []
-    for difficulty, quests, size in _allowed(pools, query, rng):
-        count = min(len(quests), query.count - len(picks))
-        at_random = _random_reason(difficulty)
-        if pools.weights is None:
-            for quest in rng.choice(quests, count, replace=False).tolist():
-                picks.append(Selected(quest, 1 / (len(picks) + 1), source, at_random, 1 / size))
-        else:
-            # The Gumbel-max trick: the largest of log weight plus Gumbel noise is a draw by weight.
-            keys = np.log(pools.weights(quests) + 1e-9) + rng.gumbel(size=len(quests))
-            for drawn in range(count):
-                is_explored = rng.random() < selection.explore_share
-                left = np.flatnonzero(keys > -np.inf)
-                place = left[rng.integers(len(left))] if is_explored else keys.argmax()
-                keys[place] = -np.inf
-                chance = selection.explore_share / (size - drawn)
-                pick = Selected(int(quests[place]), 1 / (len(picks) + 1), "explore", at_random, chance)
-                if not is_explored and pools.explain and difficulty is not None:
-                    pick.source, pick.reason = source, pools.explain(pick.quest, difficulty)
-                picks.append(pick)
-        if len(picks) == query.count:
-            break
-    return picks
-
-
-def _random_reason(difficulty: int | None) -> Reason:
-    if difficulty is None:
-        return Reason("random")
-    return Reason("random_at_difficulty", {"difficulty": difficulty})
-
-
-def _allowed(
-    pools: Pools, query: Query, rng: np.random.Generator
-) -> Iterator[tuple[int | None, Ints, float]]:
-    """Each pool's difficulty, its allowed quests, and how many those are.
-
-    Of a large pool it gives a random part and an estimate, so that no request filters the whole catalog.
-    """
+def sections_of(pools: Pools, query: Query, selection: Selection, source: str) -> Iterator[Sampled]:
+    """A section for each pool in turn, until the list is full."""
+    filled = 0
     for difficulty, pool in pools.by_difficulty:
-        part = pool
-        if len(pool) > _LARGEST_POOL:
-            part = pool[rng.choice(len(pool), _SUBSAMPLE, replace=False, shuffle=False)]
-        allowed = part[query.allows(part)]
-        if len(allowed) < query.count and part is not pool:
-            part, allowed = pool, pool[query.allows(pool)]
-        if len(allowed):
-            yield difficulty, allowed, len(allowed) * len(pool) / len(part)
+        if not len(quests := pool[query.allows(pool)]):
+            continue
+        section = Sampled(quests, min(len(quests), query.count - filled), filled, difficulty, source)
+        if pools.weights is not None:
+            weights, share = pools.weights(quests) + 1e-9, selection.explore_share
+            section.weights = (1 - share) * weights / weights.sum() + share / len(quests)
+            section.uniform_share, section.explain = share, pools.explain
+        yield section
+        filled += section.places
+        if filled == query.count:
+            return
+
+
+def _inclusion_probabilities(weights: Floats, count: int) -> Floats:
+    """In proportion to `weights` and adding up to `count`, except that none is above 1."""
+    probabilities, certain = count * weights, np.zeros(len(weights), bool)
+    while (probabilities > 1 + 1e-12).any():
+        certain |= probabilities >= 1
+        probabilities[certain] = 1
+        probabilities[~certain] = (count - certain.sum()) * weights[~certain] / weights[~certain].sum()
+    return probabilities
+
+
+def _systematic_sample(chances: Floats, count: int, rng: np.random.Generator) -> list[int]:
+    """Madow's sampling without replacement, shuffled, so that each position has its chance in every place."""
+    order = rng.permutation(len(chances))
+    points = (rng.uniform(1e-9, 1 - 1e-9) + np.arange(count)) / count
+    return rng.permutation(order[chances[order].cumsum().searchsorted(points)]).tolist()

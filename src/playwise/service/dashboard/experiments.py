@@ -9,9 +9,9 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
-from playwise.engine.fitting import AUTO, ModelSpec
+from playwise.engine.fitting import ModelSpec
 from playwise.experiments.assignment import PASSTHROUGH
-from playwise.quests.models.registry import MODELS
+from playwise.quests.models.registry import AUTO, MODELS
 from playwise.reports.retention import retention_page
 from playwise.service import experiment_actions
 from playwise.service.dashboard.rendering import redirect, render_page, with_menu

@@ -54,11 +54,8 @@ async def recommend(request: Request, body: requests.Ask) -> Response:
         player_level=body.player_level,
         candidates=None if body.candidates is None else tuple(body.candidates),
         exclude=tuple(body.exclude),
-        where=tuple(
-            Condition(each.field, each.op, tuple(each.value) if isinstance(each.value, list) else each.value)
-            for each in body.where
-        ),
         context=body.context,
+        where=tuple(Condition.of(each.field, each.op, each.value) for each in body.where),
         preview=body.preview,
     )
     try:

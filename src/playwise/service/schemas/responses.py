@@ -46,6 +46,7 @@ class Recommendation(BaseModel):
     reason: str
     reason_code: str
     reason_args: dict[str, Any]
+    propensity: float = Field(description="The chance that this quest would stand at this rank.")
 
 
 class Offer(BaseModel):

@@ -16,6 +16,7 @@ from playwise.workflows.file_kinds import Classification, classify, main_kind, s
 from playwise.workflows.inspection.artifacts import examine_artifact
 from playwise.workflows.inspection.inputs import Inputs
 from playwise.workflows.inspection.matches import examine_matches, examine_side_table
+from playwise.workflows.inspection.offers import examine_offers, examine_policy
 from playwise.workflows.inspection.play_logs import examine_activity, examine_catalog, examine_log
 from playwise.workflows.inspection.player_tables import examine_players
 from playwise.workflows.inspection.result import Inspection, Kind, Problem
@@ -29,6 +30,8 @@ _EXAMINERS: dict[Kind, Callable[[Inputs, Inspection], None]] = {
     "player table": examine_players,
     "catalog": examine_catalog,
     "side table": examine_side_table,
+    "offers": examine_offers,
+    "policy": examine_policy,
 }
 
 

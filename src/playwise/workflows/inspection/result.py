@@ -11,7 +11,7 @@ from playwise.core.errors import PlaywiseError
 Kind: TypeAlias = Literal[
     "play log", "activity log", "telemetry export", "catalog", "match table", "side table", "player table",
     "assignments", "Bungie reports", "model", "database export", "settings", "game file", "mixed folder",
-    "unknown",
+    "offers", "policy", "unknown",
 ]  # fmt: skip
 Severity: TypeAlias = Literal["error", "question", "bad rows", "warning"]
 

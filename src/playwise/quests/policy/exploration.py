@@ -1,0 +1,86 @@
+"""Epsilon-greedy exploration of a ranked list, in a form whose propensities have a closed formula."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import bdtr
+
+from playwise.core.arrays import Floats, Ints, Mask
+from playwise.quests.policy.slate import Selected
+from playwise.quests.reasons import Reason
+
+
+@dataclass(slots=True, eq=False)
+class Ranked:
+    """A `Section` with a quest for each place.
+
+    Each explorable place is opened with the chance `share`. The open places are then filled uniformly,
+    without replacement, from their own quests and the `alternatives`. The other places stay as they are.
+    """
+
+    picks: list[Selected]
+    explorable: Mask
+    share: float = 0.0
+    alternatives: Ints = field(default_factory=lambda: np.empty(0, np.int32))
+
+    @property
+    def places(self) -> int:
+        return len(self.picks)
+
+    @property
+    def quests(self) -> Ints:
+        listed = np.array([pick.quest for pick in self.picks], np.int32)
+        return np.concatenate([listed, self.alternatives])
+
+    def draw(self, rng: np.random.Generator) -> list[Selected]:
+        if not self.share:
+            return self.picks
+        drawn_in, moved = self._drawn_chances()
+        stays = 1 - self.share + drawn_in
+        picks = [
+            Selected(pick.quest, pick.score, pick.source, pick.reason, drawn_in, stays) if can_open else pick
+            for pick, can_open in zip(self.picks, self.explorable.tolist(), strict=True)
+        ]
+        opened = np.flatnonzero(self.explorable & (rng.random((self.places, 2))[:, 0] < self.share)).tolist()
+        if not opened:
+            return picks
+        choices = rng.choice(len(opened) + len(self.alternatives), len(opened), replace=False)
+        for place, choice in zip(opened, choices.tolist(), strict=True):
+            pick = replace(picks[place], source="explore", reason=Reason("explore"))
+            if choice >= len(opened):
+                pick.quest, pick.propensity = self.alternatives.item(choice - len(opened)), drawn_in
+            elif opened[choice] != place:
+                pick.quest = self.picks[opened[choice]].quest
+                pick.explore_chance = pick.propensity = moved
+            picks[place] = pick
+        return picks
+
+    def chances(self, place: int) -> Floats:
+        chances = np.zeros(self.places + len(self.alternatives))
+        if self.share and self.explorable[place]:
+            drawn_in, moved = self._drawn_chances()
+            chances[: self.places], chances[self.places :] = moved * self.explorable, drawn_in
+            chances[place] = 1 - self.share + drawn_in
+        else:
+            chances[place] = 1
+        return chances
+
+    def _drawn_chances(self) -> tuple[float, float]:
+        """The chance that a draw puts one alternative in a place, and one quest from another place."""
+        places, alternatives = int(self.explorable.sum()), len(self.alternatives)
+        return (
+            _chance_of_draw(1, places, alternatives, self.share),
+            _chance_of_draw(2, places, alternatives, self.share),
+        )
+
+
+@lru_cache(4096)
+def _chance_of_draw(needed: int, places: int, alternatives: int, share: float) -> float:
+    """`needed` given places must be open. The number of other open places is binomial."""
+    if places < needed:
+        return 0.0
+    others = np.arange(places - needed + 1)
+    probabilities = np.diff(bdtr(others, places - needed, share), prepend=0)
+    return math.pow(share, needed) * float(probabilities @ (1 / (alternatives + needed + others)))
