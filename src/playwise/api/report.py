@@ -17,6 +17,10 @@ def report(
     experiment: str | None = None,
     control: str | None = None,
     metrics: str | Sequence[str] | None = None,
+    by: str | Sequence[str] | None = None,
+    where: Mapping[str, object] | None = None,
+    covariates: str | Sequence[str] | None = None,
+    guardrails: str | Sequence[str] | None = None,
     fixed_horizon: bool = False,
     out: str | PathLike[str] | None = None,
     now: datetime | None = None,
@@ -29,12 +33,16 @@ def report(
     """Retention, and whether the arms of a bucket test differ.
 
     Args:
-        log: A play log, or with `metrics` a table with a row per player.
+        log: A play log, a folder that `export_data` wrote, or with `metrics` a table with a row per player.
         arm: Its column that names the arm.
         assignments: In place of `arm`, a table of who is in which arm.
         experiment: The experiment's id, where the data has several.
         control: The arm to compare with.
         metrics: Columns of results, or ratios such as "fails/attempts". The first decides the verdict.
+        by: Columns to break the figures down by, each by its value when a player's clock starts.
+        where: Column to the value, or the list of values, that a player must have then.
+        covariates: Columns from before the exposure, to adjust for.
+        guardrails: Metrics to which harm blocks a win.
         fixed_horizon: Whether the intervals are for one planned look, or allow for a look every day.
         out: An HTML page to write.
         now: Later events are left out. It is the present by default, and UTC unless it has a zone.
@@ -43,7 +51,7 @@ def report(
     chosen = load_settings(config, settings)
     return report_on_files(
         log,
-        chosen.report,
+        chosen.report.with_options(by=by, where=where, covariates=covariates, guardrails=guardrails),
         chosen.reading(columns, skip_bad_rows, progress),
         arm=arm,
         assignments=assignments,

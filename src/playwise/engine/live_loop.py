@@ -35,7 +35,8 @@ from playwise.experiments.assignment import (
 )
 from playwise.experiments.clock_caveats import with_clock_caveats
 from playwise.experiments.layers import Membership
-from playwise.experiments.reporting import report_on_experiment
+from playwise.experiments.log_metrics import columns_needed
+from playwise.experiments.reporting import report_on_experiment, settings_of
 from playwise.experiments.result import Report
 from playwise.experiments.settings import ReportSettings
 from playwise.experiments.stand_ins import is_stand_in
@@ -222,14 +223,23 @@ class Engine:
         self.default = default
         self.models, self._served = dict(models), {}
 
-    def report(self, experiment_id: str, settings: ReportSettings, *, fixed_horizon: bool = False) -> Report:
-        """What `playwise report` gives for the exported log and assignments."""
+    def report(
+        self,
+        experiment_id: str,
+        settings: ReportSettings,
+        *,
+        fixed_horizon: bool = False,
+        offers: bool = True,
+    ) -> Report:
+        """What `playwise report` gives for an export. Without `offers`, it has no take-up or stand-ins."""
+        experiment = self.experiment(experiment_id)
         with collecting_clock_notes() as wrong_clocks:
-            plays = self.storage.plays()
+            plays = self.storage.plays(columns_needed(settings_of(experiment, settings)))
         report = report_on_experiment(
-            self.experiment(experiment_id),
+            experiment,
             plays,
             self.storage.assignments(experiment_id),
+            self.storage.offers_to(experiment_id) if offers else None,
             settings=settings,
             now=self._clock(),
             fixed_horizon=fixed_horizon,

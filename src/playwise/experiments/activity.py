@@ -23,7 +23,7 @@ _MICROSECONDS_A_DAY = 86_400_000_000
 class PlayerActivity:
     """`players` has a row per player: `player` (its row number), the `start` of their clock, and any `arm`.
 
-    `events` has `player`, `time`, `start` and, for attempts, `outcome`.
+    `events` has `player`, `time`, `start`, its `row` in `plays` and, for attempts, `outcome`.
     """
 
     def __init__(
@@ -34,7 +34,9 @@ class PlayerActivity:
         self.settings, self.cutoff = settings, _cutoff(times, settings, now)
         self.caveats = [*(enrolment.caveats if enrolment else ()), *_time_caveats(times, self.cutoff, now)]
         outcome = pl.when(pl.col("type") == "attempt").then("outcome")
-        rows = plays.select("player_id", times, outcome=outcome).filter(~_after(_TIME, self.cutoff or now))
+        rows = plays.select("player_id", times, outcome=outcome).with_row_index("row")
+        rows = rows.filter(~_after(_TIME, self.cutoff or now))
+        self.plays, self._rows = plays, rows
 
         players = rows.group_by("player_id", maintain_order=True).agg(first=_TIME.min(), events=pl.len())
         if enrolment is None:
@@ -55,7 +57,18 @@ class PlayerActivity:
 
     @cached_property
     def timed_events(self) -> pl.DataFrame:
-        return self.events.filter(_TIME >= _START).select("player", "time", "start")
+        """Those that show when the player was there, which a refund does not."""
+        is_refund = (self.plays["revenue"] < 0) & (self.plays["type"] == "purchase")
+        events = self.events
+        if is_refund.any():
+            events = events.filter(~is_refund.fill_null(False).gather(events["row"]))
+        return events.filter(_TIME >= _START).select("player", "time", "start")
+
+    @cached_property
+    def events_until_start(self) -> pl.DataFrame:
+        """Like `events`, but only those that are not after their player's start."""
+        rows = self._rows.join(self.players.select("player_id", "player", "start"), on="player_id")
+        return rows.filter((_TIME <= _START) | _START.is_null()).drop("player_id")
 
     @cached_property
     def active(self) -> Mask:
@@ -71,10 +84,25 @@ class PlayerActivity:
         """For each player, their first day that has not ended."""
         return self.players.select(self._day(pl.lit(self.cutoff, TIME))).to_series().fill_null(0)
 
-    def count_events(self, condition: pl.Expr) -> pl.Series:
+    def in_window(self, events: pl.DataFrame, last_day: int | None) -> pl.DataFrame:
+        """Those up to the end of their player's day `last_day`, or with None all."""
+        return events if last_day is None else events.filter(self._day(_TIME) <= last_day)
+
+    def count_events(self, condition: pl.Expr, last_day: int | None) -> pl.Series:
         """For each player, how many of their events meet `condition`."""
-        player = self.events.select(pl.col("player").filter(condition)).to_series()
+        player = self.in_window(self.events, last_day).select(pl.col("player").filter(condition)).to_series()
         return pl.Series(np.bincount(player.to_numpy(), minlength=self.players.height))
+
+    def total(self, amounts: pl.Series, last_day: int) -> pl.Series:
+        """For each player, the sum of `amounts`, which has a value or a null for each row of `plays`."""
+        events = self.events.with_columns(amount=amounts.cast(pl.Float64).gather(self.events["row"]))
+        events = self.in_window(events.filter(pl.col("amount") != 0), last_day).sort("row")
+        sums = np.bincount(events["player"].to_numpy(), events["amount"].to_numpy(), self.players.height)
+        return pl.Series(sums, dtype=pl.Float64)
+
+    def active_days(self, last_day: int) -> pl.Series:
+        visits = self.in_window(self.timed_events, last_day).select("player", day=self._day(_TIME)).unique()
+        return pl.Series(np.bincount(visits["player"].to_numpy(), minlength=self.players.height))
 
     def date(self, time: pl.Expr) -> pl.Expr:
         return time.dt.convert_time_zone(self.settings.timezone).dt.date()

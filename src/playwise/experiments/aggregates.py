@@ -1,68 +1,88 @@
-"""From a row per player to each arm's aggregates. The tests and the verdict use only these."""
+"""From a row per player to moments by arm and period. The tests and the verdict use only these."""
 
-from collections.abc import Iterator, Mapping
-from typing import TypeAlias
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from playwise.core.arrays import Floats, Ints
-from playwise.core.errors import PlaywiseError
 from playwise.experiments.caveats import Caveat
 from playwise.experiments.metrics import Metric, PlayerMetrics
 from playwise.sources.bad_rows import shown
-from playwise.stats.ab_tests import Summary, summarise
+from playwise.stats.moments import Moments
 
-Aggregates: TypeAlias = dict[str, dict[str, Summary]]
-"""By arm, then by metric name."""
-
-_EVERYONE = "all"
-_MOST_ARMS = 100
 _FEWEST_FOR_OUTLIERS = 100
 
 
-def rows_by_arm(players: PlayerMetrics, weights: Mapping[str, float] | None) -> dict[str, Ints]:
-    if players.arms is None:
-        return {_EVERYONE: np.arange(len(next(iter(players.metrics.values())).values))}
-    if len(players.arm_names) > _MOST_ARMS:
-        raise PlaywiseError(
-            f"The arm column has {len(players.arm_names):,} values, and a test has at most {_MOST_ARMS}.",
-            "Name the column of arms with --arm COLUMN, or say that there is none with --map arm=.",
-        )
-    if weights and (unplanned := [name for name in players.arm_names if name not in weights]):
-        raise PlaywiseError(
-            f"report.weights has no weight for the arm {shown(unplanned[0])}.",
-            "Give every arm its planned weight.",
-        )
-    return {name: (players.arms == name).arg_true().to_numpy() for name in weights or players.arm_names}
+@dataclass(frozen=True, slots=True, eq=False)
+class Sample:
+    """The players as arrays."""
 
+    arm_names: Sequence[str]
+    """The control first, where there is one."""
+    arm: Ints
+    period: Ints
+    """Of constant weights."""
+    covariates: Floats
+    """(players, covariates), standardised."""
+    columns: dict[str, tuple[Floats, Floats | None]]
+    """Each metric's values and any denominators, by its name."""
 
-def aggregate(players: PlayerMetrics, rows: Mapping[str, Ints]) -> tuple[Aggregates, list[Caveat]]:
-    """Summarise every metric over each group of `rows`, and warn of outliers."""
-    aggregates: Aggregates = {arm: {} for arm in rows}
-    caveats: list[Caveat] = []
-    for metric, column in players.metrics.items():
-        values = column.values.cast(pl.Float64).to_numpy()
-        denominators = (
-            None if column.denominators is None else column.denominators.cast(pl.Float64).to_numpy()
-        )
-        for arm, members in rows.items():
-            known = members[~np.isnan(values[members])]
-            sample = values[known]
-            aggregates[arm][metric.name] = summarise(
-                sample, None if denominators is None else denominators[known]
+    @classmethod
+    def of(cls, players: PlayerMetrics, arm_names: Sequence[str], arm: Ints, period: Ints) -> Self:
+        covariates = np.column_stack([np.empty((len(arm), 0)), *players.covariates.values()])
+        if covariates.size:
+            spread = covariates.std(axis=0)
+            covariates = (covariates - covariates.mean(axis=0)) / np.where(spread > 0, spread, 1)
+        columns = {
+            metric.name: (
+                _floats(own.values),
+                None if own.denominators is None else _floats(own.denominators),
             )
-            if not metric.share and denominators is None:
-                caveats += _outlier_caveats(sample, metric, arm)
-    return aggregates, caveats
+            for metric, own in players.metrics.items()
+        }
+        return cls(arm_names, arm, period, covariates, columns)
+
+    def moments(
+        self, metric: Metric, group: Ints | None = None, groups: int = 1, *, cap: float | None = None
+    ) -> Moments:
+        """Of shape (groups, arms, periods). Players whose `group` is -1 are left out."""
+        values, denominators = self.columns[metric.name]
+        periods = int(self.period.max(initial=0)) + 1
+        cells = self.arm * periods + self.period
+        if group is not None:
+            cells = np.where(group < 0, -1, group * len(self.arm_names) * periods + cells)
+        if cap is not None:
+            values = values.clip(-cap, cap)
+        return Moments.of(
+            values, denominators, self.covariates, cells, (groups, len(self.arm_names), periods)
+        )
+
+    def cap(self, metric: Metric, among: Floats | None = None) -> float | None:
+        """One quantile for all arms, of the values other than 0, so that rare payers keep their revenue."""
+        if metric.cap_quantile is None:
+            return None
+        values = self.columns[metric.name][0]
+        sizes = np.abs(values if among is None else values[among])
+        return float(np.quantile(sizes[sizes > 0], metric.cap_quantile)) if (sizes > 0).any() else None
+
+    def outlier_caveats(self, metric: Metric) -> Iterator[Caveat]:
+        values, denominators = self.columns[metric.name]
+        if metric.share or denominators is not None or metric.cap_quantile is not None:
+            return
+        for index, arm in enumerate(self.arm_names):
+            own = values[(self.arm == index) & ~np.isnan(values)]
+            if len(own) >= _FEWEST_FOR_OUTLIERS:
+                squares = (own - own.mean()) ** 2
+                if 2 * squares.max() > squares.sum():
+                    yield Caveat(
+                        "outlier",
+                        f"One player's {metric.name} of {own[squares.argmax()]:,g} makes most of the "
+                        f"variance in {shown(arm)}, so its interval is rough. report.caps can limit it.",
+                    )
 
 
-def _outlier_caveats(values: Floats, metric: Metric, arm: str) -> Iterator[Caveat]:
-    if len(values) >= _FEWEST_FOR_OUTLIERS:
-        squares = (values - values.mean()) ** 2
-        if 2 * squares.max() > squares.sum():
-            yield Caveat(
-                "outlier",
-                f"One player's {metric.name} of {values[squares.argmax()]:,g} makes most of the variance "
-                f"in {shown(arm)}, so its interval is rough.",
-            )
+def _floats(values: pl.Series) -> Floats:
+    return values.cast(pl.Float64).to_numpy()

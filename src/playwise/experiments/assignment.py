@@ -15,7 +15,7 @@ from pydantic import AwareDatetime, Field, NonNegativeFloat, PositiveInt, model_
 
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.core.settings import Section, validated
-from playwise.experiments.settings import DeclaredMetric
+from playwise.experiments.settings import DeclaredMetric, Period
 from playwise.experiments.targeting import Target
 from playwise.sources.parse.times import TIME
 
@@ -38,13 +38,6 @@ class Arm(Section):
     weight: NonNegativeFloat = 1
     values: dict[str, Any] = {}  # noqa: RUF012
     """For the game, such as a gate's position."""
-
-
-class Period(Section):
-    """Weights that have since been changed."""
-
-    until: AwareDatetime
-    weights: dict[str, float]
 
 
 class Promotion(Section):
@@ -194,21 +187,6 @@ def arm_for(experiment: Experiment, player_id: str, counter: int) -> Arm:
     ends = list(accumulate(arm.weight for arm in arms))
     point = _unit_hash("arm", experiment.id, player_id) * ends[-1]
     return next(arm for arm, end in zip(arms, ends, strict=True) if point < end)
-
-
-def planned_split(experiment: Experiment, assigned_at: pl.Series) -> dict[str, float]:
-    """How many of the players who joined at these times each arm should have, by the weights of the day."""
-    if assigned_at.is_empty():
-        return experiment.weights
-    periods = [
-        (period.weights, int((assigned_at < period.until).sum())) for period in experiment.earlier_weights
-    ]
-    expected, counted = dict.fromkeys(experiment.weights, 0.0), 0
-    for weights, joined in [*periods, (experiment.weights, len(assigned_at))]:
-        for name, weight in weights.items():
-            expected[name] += (joined - counted) * weight / sum(weights.values())
-        counted = joined
-    return expected
 
 
 def assignments_frame(assignments: Iterable[Assignment]) -> pl.DataFrame:

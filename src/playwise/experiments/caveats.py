@@ -32,11 +32,15 @@ def blocking_caveats(
     """What rules out a verdict. `sizes` is the players by arm, and `split_p` tests their ratio."""
     if control is not None and control not in sizes:
         advice = f" {suggest(control, sizes)}" if sizes else ""
-        yield Caveat("missing_control", f"No player is in the control, {shown(control)}.{advice}")
+        yield Caveat(
+            "missing_control", f"No player is in the control, {shown(control)}.{advice}", withholds=True
+        )
     elif control is None or len(sizes) < 2:
-        yield Caveat("too_few_arms", "There are fewer than two arms, so there is nothing to compare.")
+        yield Caveat(
+            "too_few_arms", "There are fewer than two arms, so there is nothing to compare.", withholds=True
+        )
     elif not sizes[control] and any(sizes.values()):
-        yield Caveat("missing_control", f"No player is in the control, {shown(control)}.")
+        yield Caveat("missing_control", f"No player is in the control, {shown(control)}.", withholds=True)
     if split_p is not None and split_p < settings.split_alarm:
         plan, remedy = "the planned weights", ""
         if not settings.weights:
@@ -48,6 +52,7 @@ def blocking_caveats(
             "uneven_split",
             f"The arms' sizes are too far from {plan} for chance (p = {split_p:.2g}). "
             f"Check the assignment and the export{remedy}.",
+            withholds=True,
         )
 
 

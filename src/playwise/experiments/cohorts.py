@@ -11,7 +11,7 @@ _SPANS = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1
 
 def cohorts(players: PlayerMetrics) -> tuple[tuple[Cohort, ...], str]:
     """For all arms together and then for each; and the shortest span that keeps a table readable."""
-    if players.first_days is None:
+    if players.first_days is None or not any(metric.day for metric in players.metrics):
         return (), "day"
     first_days = players.first_days.drop_nulls().unique()
     span = next(

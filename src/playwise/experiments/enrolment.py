@@ -8,17 +8,20 @@ import polars as pl
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.experiments.caveats import Caveat, counted
 from playwise.sources.bad_rows import shown
+from playwise.sources.tables.reader import EXTRA
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Enrolment:
     players: pl.DataFrame
-    """A row per player: `player_id`, `arm`, and `exposed_at`, which is null where it is not known."""
+    """A row per player: `player_id`, `arm`, `assigned_at` and `exposed_at` where known, and other columns."""
     named: pl.Series
     """Everyone with an arm, those left out included."""
     arm_names: tuple[str, ...]
     experiment_id: str | None
     caveats: tuple[Caveat, ...]
+    left_out_share: float
+    """Of the players with an arm, those who had more than one."""
 
     def without_arm(self, player_ids: pl.Series) -> Iterator[Caveat]:
         if count := player_ids.filter(~player_ids.is_in(self.named.implode())).n_unique():
@@ -47,19 +50,35 @@ def in_experiment(rows: pl.DataFrame, wanted: str | None) -> tuple[pl.DataFrame,
 
 def enrolled(rows: pl.DataFrame, experiment_id: str | None) -> Enrolment:
     """From any number of rows per player, each with `player_id`, `arm` and `exposed_at`."""
-    pairs = rows.group_by("player_id", "arm", maintain_order=True).agg(pl.col("exposed_at").min())
+    others = [
+        pl.selectors.by_name(name).drop_nulls().first() for name in rows.columns if name.startswith(EXTRA)
+    ]
+    times = [pl.min(name) for name in ("assigned_at", "exposed_at") if name in rows]
+    pairs = rows.group_by("player_id", "arm", maintain_order=True).agg(*times, *others)
+    if "assigned_at" not in pairs:
+        pairs = pairs.with_columns(assigned_at="exposed_at")
     twice = pairs["player_id"].is_duplicated()
-    caveats = []
+    caveats, share = [], 0.0
     if twice.any():
         ids = pairs["player_id"].filter(twice).unique()
         message = f"Left out {counted(len(ids), 'player')} in more than one arm, such as {shown(ids.min())}."
         caveats.append(Caveat("player_in_two_arms", message))
+        share = len(ids) / pairs["player_id"].n_unique()
     arm_names = tuple(pairs["arm"].unique().sort())
-    return Enrolment(pairs.filter(~twice), pairs["player_id"], arm_names, experiment_id, tuple(caveats))
+    return Enrolment(
+        pairs.filter(~twice), pairs["player_id"], arm_names, experiment_id, tuple(caveats), share
+    )
 
 
 def from_assignments(assignments: pl.DataFrame, experiment_id: str | None) -> Enrolment:
     """Where exposures are recorded only the exposed count; otherwise being assigned is the exposure."""
+    forced = assignments["forced"].fill_null(False)
+    if forced.any():
+        rest = from_assignments(assignments.filter(~forced), experiment_id)
+        caveat = Caveat(
+            "forced_players", f"Left out {counted(int(forced.sum()), 'player')} forced into an arm."
+        )
+        return replace(rest, named=assignments["player_id"], caveats=(*rest.caveats, caveat))
     if not assignments["exposed_at"].count():
         return enrolled(assignments.with_columns(exposed_at="assigned_at"), experiment_id)
     everyone = enrolled(assignments, experiment_id)

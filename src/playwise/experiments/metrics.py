@@ -1,13 +1,17 @@
 """What a metric is, and the table of metrics with a row per player that every analysis starts from."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
+from typing import Literal, Self, TypeAlias
 
 import polars as pl
 
+from playwise.core.arrays import Floats, Mask
 from playwise.experiments.caveats import Caveat
 
 RETENTION = "retention"
+
+Direction: TypeAlias = Literal["higher", "lower"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -15,14 +19,18 @@ class Metric:
     name: str
     label: str
     topic: str = "results"
-    """A word for the page's headings. Those of `RETENTION` are drawn as curves, and the others as bars."""
+    """Those of `RETENTION` are drawn as curves, and the others as bars."""
     share: bool = True
     """Whether it lies between 0 and 1."""
-    lower_is_better: bool = False
+    better: Direction | None = None
+    direction_assumed: bool = False
     day: int | None = None
     """N, for day-N retention."""
     maturity_day: int | None = None
     """A player counts only once this day of theirs has ended."""
+    cap_quantile: float | None = None
+    comparable: bool = True
+    """False where the arms' values are of different kinds of player, so that a test would mislead."""
 
     def shown(self, value: float | None) -> str:
         if value is None:
@@ -31,6 +39,10 @@ class Metric:
             return f"{value:.2%}"
         return f"{value:,.2f}" if abs(value) >= 1 or not value else f"{value:.3g}"
 
+    def shown_difference(self, value: float | None) -> str:
+        """Of a share, in percentage points."""
+        return ("+" if value is not None and value >= 0 else "") + self.shown(value).removesuffix("%")
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class MetricValues:
@@ -38,12 +50,12 @@ class MetricValues:
 
     values: pl.Series
     denominators: pl.Series | None = None
-    caveat: Caveat | None = None
+    caveats: tuple[Caveat, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class PlayerMetrics:
-    """Every series has a row per player, in the same order."""
+    """Every series and array has a row per player, in the same order."""
 
     arms: pl.Series | None
     """None where there is no test."""
@@ -51,7 +63,38 @@ class PlayerMetrics:
     """Also those whose players were all left out."""
     metrics: dict[Metric, MetricValues]
     primary: str
-    caveats: tuple[Caveat, ...]
-    experiment_id: str | None
-    cutoff: datetime | None = None
+    caveats: tuple[Caveat, ...] = ()
+    experiment_id: str | None = None
+    attributes: dict[str, pl.Series] = field(default_factory=dict)
+    """For segments and filters: each named column's value when the player's clock started."""
+    covariates: dict[str, Floats] = field(default_factory=dict)
+    joined: pl.Series | None = None
+    """When each was given their arm."""
     first_days: pl.Series | None = None
+    cutoff: datetime | None = None
+    today: date | None = None
+    """The first day that has not ended."""
+    left_out_share: float = 0
+    """Of all players with an arm, those who were in several."""
+    stopped: bool = False
+
+    @property
+    def height(self) -> int:
+        return len(next(iter(self.metrics.values())).values)
+
+    def filtered(self, kept: Mask) -> Self:
+        def some(series: pl.Series | None) -> pl.Series | None:
+            return None if series is None else series.filter(kept)
+
+        return replace(
+            self,
+            arms=some(self.arms),
+            metrics={
+                metric: MetricValues(own.values.filter(kept), some(own.denominators), own.caveats)
+                for metric, own in self.metrics.items()
+            },
+            attributes={name: values.filter(kept) for name, values in self.attributes.items()},
+            covariates={name: values[kept] for name, values in self.covariates.items()},
+            joined=some(self.joined),
+            first_days=some(self.first_days),
+        )

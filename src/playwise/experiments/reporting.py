@@ -1,19 +1,23 @@
 """Reports from frames. The command, the live loop and the simulator all come through here."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
 from playwise.experiments.analysis import compare
-from playwise.experiments.assignment import Experiment, planned_split
+from playwise.experiments.assignment import Experiment
+from playwise.experiments.attributes import attribute_names
 from playwise.experiments.enrolment import Enrolment, enrolled, from_assignments, in_experiment
 from playwise.experiments.log_metrics import measure_log
 from playwise.experiments.result import Report
 from playwise.experiments.settings import ReportSettings
+from playwise.experiments.stand_ins import stand_in_caveats
 from playwise.experiments.table_metrics import measure_table
 from playwise.sources.parse.times import TIME
+from playwise.sources.tables.context import with_context
 
 
 def report_on_log(
@@ -31,6 +35,11 @@ def report_on_log(
     enrolment = _enrolment(exposures, assignments, experiment_id, control)
     players = measure_log(plays, enrolment, settings, now)
     return compare(players, control, settings, fixed_horizon=fixed_horizon)
+
+
+def report_on_everyone(plays: pl.DataFrame, settings: ReportSettings, now: datetime) -> Report:
+    """Plain retention, whatever arms the rows name."""
+    return compare(measure_log(plays, None, settings, now), None, settings, fixed_horizon=False)
 
 
 def report_on_table(
@@ -53,29 +62,57 @@ def report_on_table(
         table = table.with_columns(player_id=pl.int_range(pl.len()).cast(pl.String))
     if experiment_id is not None and assignments is None:
         table = in_experiment(table, experiment_id)[0]
-    exposures = table.with_columns(exposed_at=pl.lit(None, TIME))
+    exposed_at = pl.col("exposed_at") if "exposed_at" in table else pl.lit(None, TIME)
+    exposures = table.select("player_id", "arm", "experiment_id", exposed_at=exposed_at)
     enrolment = _enrolment(exposures, assignments, experiment_id, control)
-    return compare(measure_table(table, metrics, enrolment), control, settings, fixed_horizon=fixed_horizon)
+    players = measure_table(table, metrics, enrolment, settings)
+    return compare(players, control, settings, fixed_horizon=fixed_horizon)
+
+
+def settings_of(experiment: Experiment, settings: ReportSettings) -> ReportSettings:
+    """What an experiment was started with comes before the settings. Only its own plan can end it."""
+    own = {
+        "weights": experiment.weights,
+        "earlier_weights": experiment.earlier_weights,
+        "primary_metric": experiment.primary_metric or settings.primary_metric,
+        "guardrails": (*experiment.guardrails, *settings.guardrails),
+        "metrics": settings.metrics | experiment.metrics,
+        "planned_players": experiment.planned_players,
+        "tightest_at": settings.planned_players or settings.tightest_at,
+    }
+    if experiment.is_imported:  # Its weights are not known.
+        own |= {
+            "weights": settings.weights or experiment.weights,
+            "earlier_weights": settings.earlier_weights,
+        }
+    return settings.model_copy(update=own)
 
 
 def report_on_experiment(
     experiment: Experiment,
     plays: pl.DataFrame,
     assignments: pl.DataFrame,
+    offers: pl.DataFrame | None,
     *,
     settings: ReportSettings,
     now: datetime,
     fixed_horizon: bool = False,
 ) -> Report:
     """For an experiment that Playwise ran: it knows its control, its planned weights and its end."""
-    exposed = assignments.drop_nulls("exposed_at")
-    known: dict[str, object] = {"weights": planned_split(experiment, exposed["assigned_at"])}
+    settings = settings_of(experiment, settings)
     if settings.cutoff is None and experiment.stopped_at is not None:
-        known["cutoff"] = min(experiment.stopped_at, now)
-    settings = settings.model_copy(update=known)
+        settings = settings.model_copy(update={"cutoff": min(experiment.stopped_at, now)})
+    exposed = assignments.filter(pl.col("exposed_at").is_not_null(), pl.col("forced").ne_missing(True))
     # With no exposure yet nobody counts; `from_assignments` would take being assigned for the exposure.
-    enrolment = from_assignments(assignments if exposed.height else exposed, experiment.id)
-    players = measure_log(plays, enrolment, settings, now)
+    counting = assignments if exposed.height else assignments.filter("forced")
+    counting = with_context(counting, counting["context"], attribute_names(settings))
+    enrolment = from_assignments(counting, experiment.id)
+    if offers is not None:
+        enrolment = replace(
+            enrolment, caveats=(*enrolment.caveats, *stand_in_caveats(experiment, exposed, offers))
+        )
+    players = measure_log(plays, enrolment, settings, now, offers)
+    players = replace(players, stopped=experiment.stopped_at is not None)
     return compare(players, experiment.control_name, settings, fixed_horizon=fixed_horizon)
 
 

@@ -1,11 +1,12 @@
 """Conditions on the context that a game sends with a request, such as platform == "ios"."""
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
+from playwise.core.errors import PlaywiseError
 from playwise.core.settings import Section
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -16,6 +17,17 @@ def as_label(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def wanted_values(pairs: Iterable[str]) -> dict[str, list[str]]:
+    """From texts such as platform=ios. A column that is named twice may have either value."""
+    values: dict[str, list[str]] = {}
+    for pair in pairs:
+        column, equals, value = pair.partition("=")
+        if not (equals and column.strip() and value.strip()):
+            raise PlaywiseError(f'"{pair}" is not a column and a value.', "Write it like platform=ios.")
+        values.setdefault(column.strip(), []).append(value.strip())
+    return values
 
 
 class Target(Section):

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from starlette.middleware.cors import CORSMiddleware
 
-from playwise.service.dashboard import experiments, learning, login, pages
+from playwise.service.dashboard import experiments, learning, login, pages, reports
 from playwise.service.dashboard import teams as team_pages
 from playwise.service.errors import HANDLED_ERRORS, as_api_error
 from playwise.service.replica import Replica
@@ -16,7 +16,7 @@ ROUTERS = (
     *(play.for_players, play.for_servers, teams.for_servers),
     *(manage.for_experiments, manage.for_models, manage.for_keys, operations.for_anyone),
     *(login.for_anyone, pages.for_admins, experiments.for_admins, team_pages.for_visitors),
-    learning.for_admins,
+    *(learning.for_admins, reports.for_admins),
 )
 _DESCRIPTION = (
     "Quest recommendations, bucket tests and team coaching for one game. "

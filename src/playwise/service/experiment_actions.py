@@ -1,20 +1,26 @@
 """Running experiments, for the routes and the dashboard alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
-from playwise.core.errors import PlaywiseError
+from playwise.core.errors import PlaywiseError, suggest
 from playwise.core.settings import validated
 from playwise.engine.fitting import ModelSpec
-from playwise.experiments.assignment import DEFAULT, PASSTHROUGH, Experiment, Promotion
+from playwise.experiments.assignment import DEFAULT, PASSTHROUGH, Arm, Experiment, Promotion
 from playwise.experiments.caveats import Caveat
+from playwise.experiments.clock_caveats import with_clock_caveats
 from playwise.experiments.layers import clashes
+from playwise.experiments.log_metrics import columns_needed, metric_names
+from playwise.experiments.reporting import report_on_everyone
 from playwise.experiments.result import Report
-from playwise.experiments.targeting import Target
+from playwise.experiments.settings import DeclaredMetric, ReportSettings
+from playwise.experiments.targeting import Target, wanted_values
 from playwise.service.errors import ApiError, blaming
 from playwise.service.replica import Replica
 from playwise.service.schemas.requests import ExperimentPlan
+from playwise.sources.clocks import collecting_clock_notes
+from playwise.sources.tables.fields import find_column
 from playwise.store import experiments, models, refits, traffic
 
 _NEED_ONLY_ATTEMPTS = {PASSTHROUGH, DEFAULT, "random", "popular"}
@@ -40,7 +46,8 @@ def start(replica: Replica, plan: ExperimentPlan) -> Experiment:
         raise ApiError(
             409, "conflict", f'There is already an experiment "{plan.id}". Choose another id.', field="id"
         )
-    fields = plan.model_dump(exclude={"forced"}) | {"where": _targets(plan)}
+    fields = plan.model_dump(exclude={"forced"}) | {"where": targets(plan)}
+    fields["metrics"] = _check_metrics(plan, replica.settings.report)
     if {arm.model for arm in plan.arms} <= _NEED_ONLY_ATTEMPTS and plan.wait_for_models:
         fields["wait_for_models"] = replica.database.read(traffic.has_attempts)
     blamed = "arms" if plan.control in (None, *(arm.name for arm in plan.arms)) else "control"
@@ -58,7 +65,7 @@ def start(replica: Replica, plan: ExperimentPlan) -> Experiment:
     return experiment
 
 
-def _targets(plan: ExperimentPlan) -> list[Target]:
+def targets(plan: ExperimentPlan) -> list[Target]:
     """{"platform": "ios"} is short for platform == "ios", and a list for "in"."""
     rows = plan.model_dump()["where"]
     if isinstance(rows, dict):
@@ -66,11 +73,11 @@ def _targets(plan: ExperimentPlan) -> list[Target]:
             {"field": name, "op": "in" if isinstance(value, list) else "==", "value": value}
             for name, value in rows.items()
         ]
-    targets = []
+    found = []
     for index, row in enumerate(rows):
         with blaming("where", index):
-            targets.append(validated(Target, row, origin="where"))
-    return targets
+            found.append(validated(Target, row, origin="where"))
+    return found
 
 
 def force(replica: Replica, experiment_id: str, player_id: str, arm_name: str) -> Experiment:
@@ -98,15 +105,20 @@ def reweigh(replica: Replica, experiment_id: str, weights: dict[str, float]) -> 
         return replica.engine.reweigh(experiment_id, weights)
 
 
-def promote(replica: Replica, experiment_id: str, arm_name: str) -> Experiment:
-    """Make an arm's model, settings and values the default, and stop the experiment."""
-    experiment = find(replica, experiment_id)
+def promotable(experiment: Experiment, arm_name: str) -> Arm:
     with blaming("arm"):
         arm = experiment.arm(arm_name)
         if experiment.is_imported:
             raise PlaywiseError("This test ran elsewhere, so its arms have no models.", "Roll it out there.")
         if experiment.is_holdout:
             raise PlaywiseError("A holdout has no arm to make the default.", "Stop it instead.")
+    return arm
+
+
+def promote(replica: Replica, experiment_id: str, arm_name: str) -> Experiment:
+    """Make an arm's model, settings and values the default, and stop the experiment."""
+    experiment = find(replica, experiment_id)
+    arm = promotable(experiment, arm_name)
     if arm.model != DEFAULT and not experiment.only_values:
         set_promoted(
             replica, ModelSpec.of(arm.model, arm.settings), experiment_id=experiment.id, arm=arm.name
@@ -125,10 +137,43 @@ def set_promoted(replica: Replica, spec: ModelSpec | None, **origin: str) -> Non
     replica.model_loader.refresh()
 
 
-def report(replica: Replica, experiment_id: str, *, fixed_horizon: bool = False) -> Report:
-    experiment = find(replica, experiment_id)
+def report(
+    replica: Replica,
+    experiment_id: str | None,
+    *,
+    by: Sequence[str] = (),
+    where: Sequence[str] = (),
+    fixed_horizon: bool = False,
+) -> Report:
+    """Without an experiment, it is everyone's plain retention. Each of `where` is like platform=ios."""
+    with blaming("where"):
+        settings = replica.settings.report.with_options(by=by, where=wanted_values(where))
     with replica.analysing:
-        return replica.engine.report(experiment.id, replica.settings.report, fixed_horizon=fixed_horizon)
+        if experiment_id is not None:
+            return replica.engine.report(
+                find(replica, experiment_id).id, settings, fixed_horizon=fixed_horizon
+            )
+        with collecting_clock_notes() as wrong_clocks:
+            plays = replica.storage.plays(columns_needed(settings))
+        return with_clock_caveats(report_on_everyone(plays, settings, replica.clock()), wrong_clocks)
+
+
+def _check_metrics(plan: ExperimentPlan, settings: ReportSettings) -> dict[str, DeclaredMetric]:
+    """The plan's declarations, with those of the settings that it names, so that they cannot change later."""
+    with blaming("metrics"):
+        known = metric_names(settings.model_copy(update={"metrics": settings.metrics | plan.metrics}))
+    named = {
+        "primary_metric": [plan.primary_metric] if plan.primary_metric else [],
+        "guardrails": plan.guardrails,
+    }
+    for field, names in named.items():
+        for name in names:
+            if find_column(name, known) is None:
+                raise ApiError(
+                    422, "invalid", f'There is no metric "{name}". {suggest(name, known)}', field=field
+                )
+    used = [*named["primary_metric"], *plan.guardrails]
+    return {name: own for name, own in settings.metrics.items() if find_column(name, used)} | plan.metrics
 
 
 def _warnings(replica: Replica, experiment: Experiment) -> Iterator[Caveat]:

@@ -13,6 +13,8 @@ from playwise.core.settings import Section, as_list, known_zone
 from playwise.sources.telemetry.settings import TelemetrySettings
 
 DecimalMark: TypeAlias = Literal["point", "comma"]
+EVENT_NAME_COLUMNS = ("event", "event_name", "event_type", "name")
+"""Where a log may say what its events are called. An export's names are kept under the first."""
 
 
 class InputSettings(Section):
@@ -68,6 +70,8 @@ class ReadOptions:
     """Rows from after it are in the future. None is the present."""
     complete_until: datetime | None = None
     """Up to when the user says that the log goes, however few its last rows."""
+    keep: tuple[str, ...] = ()
+    """Columns that are wanted even where the other columns are not. With any, no activity is thinned."""
     progress: Progress = silent
 
     def without_prefix(self, prefix: str) -> Self:

@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 from scipy.special import chdtrc
 
-from playwise.core.arrays import Floats
+from playwise.core.arrays import Ints
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,26 +23,12 @@ class Summary:
     """Whether any player's value is negative."""
 
 
-def summarise(values: Floats, denominators: Floats | None = None) -> Summary:
-    """The mean of a value per player, or sum(values) / sum(denominators) with its delta-method variance."""
-    players = len(values)
-    scale = 1.0 if denominators is None or not players else float(denominators.mean())
-    if not players or not scale:
-        return Summary(players, None, None)
-    mean = float(values.mean()) / scale
-    residuals = values if denominators is None else values - mean * denominators
-    variance = float(residuals.var(ddof=1)) / scale**2 if players > 1 else None
-    # Equal values leave a rounding error, which must not pass for a very small variance.
-    if variance is not None and variance < 1e-24 * mean**2:
-        variance = 0.0
-    return Summary(players, mean, variance, signed=mean < 0 or bool(values.min() < 0))
-
-
 @dataclass(frozen=True, slots=True)
 class SequentialTest:
     """A z-test for one look, or for daily looks the asymptotic confidence sequence of Waudby-Smith et al.
 
-    That is their normal-mixture boundary (arXiv 2103.06476), with rho tuned to `planned_players`.
+    That is their normal-mixture boundary (arXiv 2103.06476), with rho tuned to `planned_players`. Below a
+    tenth of those it would widen until no gap could reach it, so it stays as wide as it is there.
     """
 
     alpha: float = 0.05
@@ -54,15 +40,19 @@ class SequentialTest:
         alpha = self.alpha / comparisons
         if self.planned_players is None:
             return -NormalDist().inv_cdf(alpha / 2)
-        n_rho2 = players * self._rho_squared(self.planned_players)
+        n_rho2 = self._n_rho_squared(players, self.planned_players)
         return math.sqrt(2 * (n_rho2 + 1) / n_rho2 * math.log(math.sqrt(n_rho2 + 1) / alpha))
 
-    def p_value(self, z: float, players: int) -> float:
+    def p_value(self, z: float, players: float) -> float:
         """The level at which the interval would just reach zero."""
+        return self.chi_square_p(z * z, 1, players)
+
+    def chi_square_p(self, statistic: float, df: int, players: float) -> float:
+        """For daily looks, it is the same mixture in `df` dimensions."""
         if self.planned_players is None:
-            return math.erfc(abs(z) / math.sqrt(2))
-        n_rho2 = players * self._rho_squared(self.planned_players)
-        return min(1.0, math.sqrt(n_rho2 + 1) * math.exp(-z * z * n_rho2 / (2 * (n_rho2 + 1))))
+            return float(chdtrc(df, statistic))
+        n_rho2 = self._n_rho_squared(players, self.planned_players)
+        return math.exp(min(0, df * math.log1p(n_rho2) - statistic * n_rho2 / (n_rho2 + 1)) / 2)
 
     def players_needed(self, effect: float, variance: float, power: float, comparisons: int = 1) -> float:
         """The N at which a look finds `effect` with chance `power`, if its variance is `variance` / N.
@@ -81,9 +71,9 @@ class SequentialTest:
             low, high = (low, middle) if enough(middle) else (middle, high)
         return high
 
-    def _rho_squared(self, planned_players: int) -> float:
+    def _n_rho_squared(self, players: float, planned_players: int) -> float:
         twice_log = -2 * math.log(self.alpha)
-        return (twice_log + math.log(1 + twice_log)) / planned_players
+        return (twice_log + math.log(1 + twice_log)) * max(players / planned_players, 0.1)
 
 
 def mean_interval(
@@ -106,40 +96,6 @@ def mean_interval(
     return max(0.0, (centre - half_width) / scale), min(1.0, (centre + half_width) / scale)
 
 
-@dataclass(frozen=True, slots=True)
-class Lift:
-    """An arm's mean over the control's, less 1. Without any variance it has no interval and no test."""
-
-    value: float
-    low: float | None = None
-    high: float | None = None
-    p: float | None = None
-
-
-def log_variance(summary: Summary) -> float | None:
-    """The variance of the mean's logarithm, by the delta method."""
-    if summary.mean is None or summary.mean <= 0 or summary.variance is None:
-        return None
-    return summary.variance / (summary.players * summary.mean**2)
-
-
-def relative_lift(control: Summary, arm: Summary, test: SequentialTest) -> Lift | None:
-    """A z-test on the ratio's logarithm, since the ratio itself is too skewed at low rates."""
-    if control.mean is None or arm.mean is None or min(control.mean, arm.mean) <= 0:
-        return None
-    ratio = arm.mean / control.mean
-    control_variance, arm_variance = log_variance(control), log_variance(arm)
-    if control_variance is None or arm_variance is None or not control_variance + arm_variance:
-        return Lift(ratio - 1)
-    log_ratio, standard_error = math.log(ratio), math.sqrt(control_variance + arm_variance)
-    players = control.players + arm.players
-    half_width = test.critical_value(players) * standard_error
-    if log_ratio + half_width > 700:  # Its exponential would overflow.
-        return Lift(ratio - 1)
-    low, high = math.expm1(log_ratio - half_width), math.expm1(log_ratio + half_width)
-    return Lift(ratio - 1, low, high, test.p_value(log_ratio / standard_error, players))
-
-
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's step-down adjustment, which controls the family-wise error rate."""
     order = np.argsort(p_values)
@@ -158,3 +114,14 @@ def sample_ratio_p(players: Sequence[int], weights: Sequence[float]) -> float | 
         return None
     expected = counts.sum() * planned[used] / planned.sum()
     return float(chdtrc(used.sum() - 1, ((counts[used] - expected) ** 2 / expected).sum()))
+
+
+def independence_p(table: Ints) -> float | None:
+    """Pearson's chi-square test on a table of counts. Rows and columns that are too sparse are left out."""
+    table = table[:, table.sum(axis=0) >= 10]
+    table = table[table.sum(axis=1) >= 10]
+    if min(table.shape) < 2 or not table.sum(axis=0).all():
+        return None
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    deviations = np.maximum(np.abs(table - expected) - 0.5, 0)  # Yates's correction.
+    return float(chdtrc((table.shape[0] - 1) * (table.shape[1] - 1), (deviations**2 / expected).sum()))

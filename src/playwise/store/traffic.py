@@ -1,12 +1,13 @@
 """How much has come in and gone out, over all replicas."""
 
+import json
 from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from playwise.store.schema import events, matches, offers, players, quests, to_micros, to_time
+from playwise.store.schema import assignments, events, matches, offers, players, quests, to_micros, to_time
 
 _TIMES = {"events": events.c.received_at, "offers": offers.c.time}
 
@@ -41,6 +42,15 @@ def recent_players(connection: Connection, limit: int) -> list[str]:
     """Who sent the latest events."""
     latest = sa.select(players.c.player_id).join_from(events, players).order_by(events.c.seq.desc())
     return list(dict.fromkeys(connection.scalars(latest.limit(50 * limit))))[:limit]
+
+
+def context_keys(connection: Connection) -> list[str]:
+    """Those of the latest events and exposures."""
+    keys: set[str] = set()
+    for table in (events, assignments):
+        latest = sa.select(table.c.context).order_by(table.c.seq.desc()).limit(500)
+        keys.update(key for text in set(connection.scalars(latest)) if text for key in json.loads(text))
+    return sorted(keys)[:50]
 
 
 def has_attempts(connection: Connection) -> bool:

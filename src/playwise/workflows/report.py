@@ -3,20 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 from os import PathLike
+from pathlib import Path
 
-from playwise.core.errors import PlaywiseError
+import polars as pl
+
+from playwise.core.errors import PlaywiseError, suggest
 from playwise.core.files import write_text
 from playwise.core.notes import warn
+from playwise.experiments.attributes import UnknownColumn, attribute_names
 from playwise.experiments.clock_caveats import with_clock_caveats
-from playwise.experiments.reporting import report_on_log, report_on_table
+from playwise.experiments.enrolment import in_experiment
+from playwise.experiments.log_metrics import columns_needed
+from playwise.experiments.reporting import report_on_experiment, report_on_log, report_on_table, settings_of
 from playwise.experiments.result import Report
 from playwise.experiments.settings import ReportSettings
-from playwise.sources.clocks import ClockNote, collecting_clock_notes
+from playwise.sources.clocks import collecting_clock_notes
+from playwise.sources.io.formats import each_of
 from playwise.sources.options import ReadOptions
+from playwise.sources.tables.context import with_context
 from playwise.sources.tables.experiments import read_assignments, read_log, read_player_table
-from playwise.sources.tables.reader import Sources
+from playwise.sources.tables.fields import find_column
+from playwise.sources.tables.reader import Sources, column_names
+from playwise.sources.tables.start_pairing import SUFFIX
+from playwise.sources.telemetry.detection import is_export
 
 
 def report_on_files(
@@ -37,24 +47,29 @@ def report_on_files(
         if assignments is not None:
             raise PlaywiseError("Both --arm and --assignments say who is in which arm.", "Give one of them.")
         reading = replace(reading, columns={**reading.columns, "arm": arm})
-    assigned = None if assignments is None else read_assignments(assignments, reading)
     # Arms and experiments are read as text, and a caller may name one by its number.
     control = None if control is None else str(control)
     experiment = None if experiment is None else str(experiment)
-    wrong_clocks: list[ClockNote] = []
-    if metrics:
-        table, columns = read_player_table(log, [metrics] if isinstance(metrics, str) else metrics, reading)
-        analyse = partial(report_on_table, table, columns)
-    else:
-        now = datetime.now(UTC) if now is None else now.replace(tzinfo=now.tzinfo or UTC)
+    now = datetime.now(UTC) if now is None else now.replace(tzinfo=now.tzinfo or UTC)
+    reading = replace(reading, now=now)
+    if (folder := _export_folder(log)) is not None:
+        log = folder / "plays.parquet"
+        assignments = assignments or (folder / "assignments.parquet" if arm is None else None)
+    try:
         with collecting_clock_notes() as wrong_clocks:
-            plays = read_log(log, replace(reading, now=now))
-        analyse = partial(report_on_log, plays, now=now)
-    result = analyse(
-        assigned, settings=settings, experiment_id=experiment, control=control, fixed_horizon=fixed_horizon
-    )
+            if metrics:
+                named = [metrics] if isinstance(metrics, str) else list(metrics)
+                result = _on_table(
+                    log, named, assignments, experiment, control, settings, reading, fixed_horizon
+                )
+            else:
+                result = _on_log(log, assignments, experiment, control, settings, reading, now, fixed_horizon)
+    except UnknownColumn as error:
+        if is_export(log, reading) or _export_folder(log, "plays.parquet"):
+            raise
+        raise PlaywiseError(error.cause, suggest(error.name, column_names(log, reading))) from None
     result = with_clock_caveats(result, wrong_clocks)
-    if reading.columns.get("arm") and assigned is None and result.verdict is None:
+    if reading.columns.get("arm") and assignments is None and result.verdict is None:
         raise PlaywiseError(f'The column "{reading.columns["arm"]}" is blank.', "Name the column of arms.")
     for caveat in result.caveats:
         warn(f"{caveat.message} [{caveat.code}]")
@@ -63,3 +78,98 @@ def report_on_files(
 
         write_text(out, retention_page(result))
     return result
+
+
+def _on_table(
+    sources: Sources,
+    metrics: list[str],
+    assignments: Sources | None,
+    experiment_id: str | None,
+    control: str | None,
+    settings: ReportSettings,
+    reading: ReadOptions,
+    fixed_horizon: bool,
+) -> Report:
+    reading = replace(reading, keep=tuple(attribute_names(settings)))
+    assigned = None if assignments is None else read_assignments(assignments, reading)
+    metrics += [name for name in settings.guardrails if find_column(name, metrics) is None]
+    table, columns = read_player_table(sources, metrics, reading)
+    return report_on_table(
+        table,
+        columns,
+        assigned,
+        settings=settings,
+        experiment_id=experiment_id,
+        control=control,
+        fixed_horizon=fixed_horizon,
+    )
+
+
+def _on_log(
+    log: Sources,
+    assignments: Sources | None,
+    experiment_id: str | None,
+    control: str | None,
+    settings: ReportSettings,
+    reading: ReadOptions,
+    now: datetime,
+    fixed_horizon: bool,
+) -> Report:
+    """Assignments that lie in an export bring their experiment's definition and offers with them."""
+    if (folder := _export_folder(assignments, "assignments.parquet")) is not None:
+        from playwise.store import export_folder
+
+        export = export_folder.load(folder)
+        if export.tables["assignments"].height or experiment_id is not None:
+            assigned, experiment_id = in_experiment(export.tables["assignments"], experiment_id)
+            experiment = next(each for each in export.experiments if each.id == experiment_id)
+            return report_on_experiment(
+                experiment.model_copy(update={"control": control}) if control else experiment,
+                _plays(log, settings_of(experiment, settings), reading),
+                assigned,
+                export.tables["offers"],
+                settings=settings,
+                now=now,
+                fixed_horizon=fixed_horizon,
+            )
+        assignments = None
+    kept = replace(reading, keep=tuple(attribute_names(settings)))
+    known = None if assignments is None else read_assignments(assignments, kept)
+    return report_on_log(
+        _plays(log, settings, reading),
+        known,
+        settings=settings,
+        now=now,
+        experiment_id=experiment_id,
+        control=control,
+        fixed_horizon=fixed_horizon,
+    )
+
+
+def _plays(log: Sources, settings: ReportSettings, reading: ReadOptions) -> pl.DataFrame:
+    """An export's log lacks the events' context, which is in the file beside it."""
+    needed = columns_needed(settings)
+    if not needed or (folder := _export_folder(log, "plays.parquet")) is None:
+        return read_log(log, replace(reading, keep=tuple(needed)))
+    from playwise.store import export_folder
+
+    plays = read_log(log, replace(reading, keep=(*needed, "event_id")))
+    contexts = export_folder.load(folder).tables["events"].select("event_id", "context")
+    ids = plays.select(pl.col("event_id").str.strip_suffix(SUFFIX))
+    return with_context(
+        plays, ids.join(contexts, on="event_id", how="left", maintain_order="left")["context"], needed
+    )
+
+
+def _export_folder(sources: Sources | None, file: str | None = None) -> Path | None:
+    """The folder that `export` wrote, if `sources` is just that, or just this file in it."""
+    given = [] if sources is None else each_of(sources)
+    if len(given) != 1 or not isinstance(given[0], str | PathLike):
+        return None
+    path = Path(given[0])
+    folder = path if file is None else path.parent
+    if (file is not None and path.name != file) or not (folder / "manifest.json").is_file():
+        return None
+    from playwise.store.export_folder import is_export_folder
+
+    return folder if is_export_folder(folder) else None

@@ -68,7 +68,8 @@ def run_simulation(
 
     with written_together(out) as scratch:
         game.run(settings.simulate, settings.report.days[-1], progress)
-        report = game.engine.report(game.experiment.id, settings.report)
+        # Simulated players take every offer, and `report` on the files should give just the same.
+        report = game.engine.report(game.experiment.id, settings.report, offers=False)
         storage = game.engine.storage
         tables = {
             "log": storage.plays()

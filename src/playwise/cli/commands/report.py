@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
@@ -8,7 +9,7 @@ from playwise.cli import options
 from playwise.cli.console import note, showing_progress
 from playwise.cli.destinations import check_page
 from playwise.cli.options import Format
-from playwise.cli.output import SIMULATED, print_line, print_result
+from playwise.cli.output import SIMULATED, print_line, print_result, print_table
 
 if TYPE_CHECKING:
     from playwise.experiments.metrics import Metric
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 @options.with_input_options
 def report(
     log: Annotated[
-        list[Path], typer.Argument(metavar="LOG...", help="A play log, or with --metric a row per player.")
+        list[Path],
+        typer.Argument(metavar="LOG...", help="A play log, an export, or with --metric a row per player."),
     ],
     arm: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column that names the arm.")] = None,
     assignments: Annotated[
@@ -34,6 +36,22 @@ def report(
             help="A result per player, or a ratio A/B. Repeatable; the first decides.",
         ),
     ] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Break the figures down by it. Repeatable.")
+    ] = None,
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Only these players. Repeatable.")
+    ] = None,
+    covariates: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--covariate", metavar="COLUMN", help="From before the test, to adjust for. Repeatable."
+        ),
+    ] = None,
+    guardrails: Annotated[
+        list[str] | None,
+        typer.Option("--guardrail", metavar="METRIC", help="Harm to it blocks a win. Repeatable."),
+    ] = None,
     fixed_horizon: Annotated[
         bool, typer.Option("--fixed-horizon", help="Narrower intervals, valid for one planned look only.")
     ] = False,
@@ -47,9 +65,11 @@ def report(
     \b
     Examples:
       playwise report plays.csv --out retention.html
-      playwise report plays.csv --arm bucket --control old --set report.days=1,7,30
+      playwise report plays.csv --arm bucket --control old --by platform --guardrail revenue
       playwise report players.csv --arm version --metric day_7 --metric day_1 --fixed-horizon
     """
+    from playwise.experiments.targeting import wanted_values
+
     check_page(out)
     with showing_progress() as progress:
         result = playwise.report(
@@ -59,6 +79,10 @@ def report(
             experiment=experiment,
             control=control,
             metrics=metrics,
+            by=by,
+            where=wanted_values(where or ()),
+            covariates=covariates,
+            guardrails=guardrails,
             fixed_horizon=fixed_horizon,
             out=out,
             progress=progress,
@@ -71,9 +95,14 @@ def report(
 
 def print_report(result: "Report", format: Format, document: dict[str, Any]) -> None:
     mark = {"simulated": True} if result.simulated else {}
+    groups = [({"column": None, "segment": None} if result.segments else {}, document["arms"])]
+    groups += [
+        ({"column": each["column"], "segment": each["value"]}, each["arms"]) for each in document["segments"]
+    ]
     rows = [
-        {"arm": arm["name"], "players": arm["players"], "metric": metric} | figures | mark
-        for arm in document["arms"]
+        {"arm": arm["name"], "players": arm["players"], "metric": metric} | figures | group | mark
+        for group, arms in groups
+        for arm in arms
         for metric, figures in arm["metrics"].items()
     ]
     table = [_table_row(result, arm, metric) for metric in result.metrics for arm in result.arms]
@@ -82,19 +111,55 @@ def print_report(result: "Report", format: Format, document: dict[str, Any]) -> 
     print_result(format, document=document, rows=rows, table=table)
     if format is not Format.TABLE:
         return
-    looks = "one planned look" if result.fixed_horizon else "a look every day"
-    facts = [f"{sum(arm.players for arm in result.arms):,} players."]
-    if result.cutoff:
-        facts.append(f"Cut-off: {result.cutoff:%Y-%m-%d %H:%M} UTC.")
-    if result.split_p is not None:
-        facts.append(f"Split check: p = {result.split_p:.2g}.")
-    facts.append(f"In brackets, {100 * (1 - result.settings.alpha):g}% intervals for {looks}.")
-    print_line(f"\n{' '.join(facts)}")
+    _print_segments(result)
+    print_line(f"\n{' '.join(_facts(result))}")
     print_line(result.verdict.text if result.verdict else "To compare groups, name their column with --arm.")
 
 
+def _print_segments(result: "Report") -> None:
+    """The primary metric, and for plain retention the first day too."""
+    first_day = [metric for metric in result.metrics if metric.day and metric != result.primary][:1]
+    metrics = [result.primary] if result.verdict else [*first_day, result.primary]
+    for column in dict.fromkeys(segment.column for segment in result.segments):
+        print_line(f"\nBy {column}:")
+        print_table(
+            [
+                {"segment": "(unknown)" if segment.value is None else segment.value}
+                | _table_row(result, arm, metric)
+                for metric in metrics
+                for segment in result.segments
+                if segment.column == column
+                for arm in segment.arms
+            ]
+        )
+        for each in result.interactions:
+            if each.column == column:
+                claim = "differs" if each.differs else "is not known to differ"
+                print_line(
+                    f"The effect of {each.arm} {claim} by {column} (adjusted p = {each.p_adjusted:.2g})."
+                )
+
+
+def _facts(result: "Report") -> Iterator[str]:
+    where = " and ".join(f"{column} is {' or '.join(own)}" for column, own in result.settings.where.items())
+    yield f"{sum(arm.players for arm in result.arms):,} players{f' whose {where}' if where else ''}."
+    if result.cutoff:
+        yield f"Cut-off: {result.cutoff:%Y-%m-%d %H:%M} UTC."
+    if result.split_p is not None:
+        yield f"Split check: p = {result.split_p:.2g}."
+    looks = "one planned look" if result.fixed_horizon else "a look every day"
+    yield f"In brackets, {100 * (1 - result.settings.alpha):g}% intervals for {looks}."
+    if result.covariates:
+        yield f"Lifts are adjusted for {', '.join(result.covariates)}."
+    for metric in result.metrics:
+        cells = {arm.name: arm.metrics[metric.name] for arm in result.arms}
+        if (cap := next((cell.cap for cell in cells.values()), None)) is not None:
+            plain = ", ".join(f"{name} {metric.shown(cell.uncapped)}" for name, cell in cells.items())
+            yield f"{metric.name} is capped at {metric.shown(cap)}; uncapped: {plain}."
+
+
 def _table_row(result: "Report", arm: "ArmResult", metric: "Metric") -> dict[str, Any]:
-    from playwise.experiments.verdict import shown_lift
+    from playwise.experiments.verdict import shown_change
 
     figures = arm.metrics[metric.name]
     bounds = "" if figures.low is None else f" ({metric.shown(figures.low)} to {metric.shown(figures.high)})"
@@ -103,4 +168,10 @@ def _table_row(result: "Report", arm: "ArmResult", metric: "Metric") -> dict[str
         return {"metric": metric.name} | own
     p_values = {"p": figures.p, "adjusted p": figures.p_adjusted}
     shown = {name: None if p is None else f"{p:.2g}" for name, p in p_values.items()}
-    return {"metric": metric.name, "arm": arm.name, **own, "lift": shown_lift(figures), **shown}
+    return {
+        "metric": metric.name,
+        "arm": arm.name,
+        **own,
+        "lift": shown_change(figures, metric),
+        **shown,
+    }

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from fastapi import Request
 from jinja2 import ChoiceLoader, Environment, PackageLoader
+from markupsafe import Markup
 from starlette.responses import HTMLResponse, RedirectResponse
 
 from playwise.reports.page import MISSING, templates
@@ -30,6 +31,11 @@ def redirect(path: str, **query: object) -> RedirectResponse:
 
 def render_page(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
     return with_menu(request, _render(request, template, values), status)
+
+
+def render_part(request: Request, template: str, **values: Any) -> Markup:
+    """For a place inside another page."""
+    return Markup(_render(request, template, values))
 
 
 def with_menu(request: Request, page: str, status: int = 200) -> HTMLResponse:

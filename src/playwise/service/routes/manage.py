@@ -4,7 +4,7 @@ import asyncio
 import time
 from typing import Annotated, Any
 
-from fastapi import Path, Request, Response
+from fastapi import Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from playwise.service import experiment_actions, model_actions
@@ -19,6 +19,7 @@ for_models = router_for("admin", tag="Models")
 for_keys = router_for("admin", tag="Keys")
 
 _POLL_SECONDS = 0.1
+_Names = Annotated[list[str] | None, Query(max_length=10)]
 
 
 @for_experiments.post("/experiments", response_model=responses.Experiment, status_code=201)
@@ -37,9 +38,17 @@ def list_experiments(request: Request, cursor: Cursor = "", limit: Limit = 100) 
 
 
 @for_experiments.get("/experiments/{id:path}/report", response_model=responses.Report)
-def get_report(request: Request, id: PathId, fixed_horizon: bool = False) -> Any:
-    """Retention by arm, lifts and the verdict. It reads the whole log."""
-    return experiment_actions.report(replica_of(request), id, fixed_horizon=fixed_horizon).to_dict()
+def get_report(
+    request: Request, id: PathId, fixed_horizon: bool = False, by: _Names = None, where: _Names = None
+) -> Any:
+    """Metrics by arm, lifts and the verdict. It reads the whole log.
+
+    `by` is a key of the context, and `where` is like platform=ios. Both can be repeated.
+    """
+    options = {"by": by or (), "where": where or ()}
+    return experiment_actions.report(
+        replica_of(request), id, fixed_horizon=fixed_horizon, **options
+    ).to_dict()
 
 
 @for_experiments.post("/experiments/{id:path}/stop", response_model=responses.Experiment)

@@ -11,9 +11,19 @@ from playwise.sources.io.formats import listed
 from playwise.sources.options import ReadOptions
 from playwise.sources.parse.cells import FALSE, TRUE
 from playwise.sources.tables.fields import Field, find_column, key
-from playwise.sources.tables.play_fields import ARM, EXPERIMENT_ID, PLAYER_ID, QUEST_ID, RECEIVED_AT, TIME
+from playwise.sources.tables.play_fields import (
+    ARM,
+    CURRENCY,
+    EXPERIMENT_ID,
+    PLAYER_ID,
+    QUEST_ID,
+    RECEIVED_AT,
+    REVENUE,
+    TIME,
+)
 from playwise.sources.tables.plays import Plays, by_arrival, read_plays, without_stray_times
 from playwise.sources.tables.reader import (
+    EXTRA,
     Part,
     Sources,
     column_names,
@@ -25,8 +35,21 @@ from playwise.sources.tables.sign_ups import SignUps
 from playwise.sources.telemetry.detection import is_export
 
 _YES_OR_NO = dict.fromkeys((*TRUE, "t", "y"), "1") | dict.fromkeys((*FALSE, "f", "n"), "0")
-_OF_A_LOG = ("player_id", "time", "type", "outcome", "experiment_id", "arm")
+_OF_A_LOG = (
+    "player_id",
+    "time",
+    "type",
+    "outcome",
+    "experiment_id",
+    "arm",
+    "revenue",
+    "currency",
+    "offer_id",
+)
+_JOINED = Field("exposed_at", "time", weak_spellings=("exposed_at", "assigned_at", "enrolled_at"))
 _LARGEST = 1e100  # Its square is still a float.
+METRIC = "metric "
+"""Begins the name under which a metric's column is read."""
 ASSIGNMENTS_PREFIX = "assignments."
 """Marks the keys of `--map` that are meant for the assignments."""
 
@@ -35,7 +58,7 @@ def read_log(sources: Sources, options: ReadOptions) -> pl.DataFrame:
     """A play log, or a log without quests, such as one of logins, whose rows are plain activity."""
     options = options.without_prefix(ASSIGNMENTS_PREFIX)
     if is_export(sources, options) or options.columns.get("quest_id") or _any_has(sources, QUEST_ID, options):
-        return read_plays(sources, options, others=False, needs_quests=False).frame.select(_OF_A_LOG)
+        return _for_report(read_plays(sources, options, others=False, needs_quests=False).frame, options)
     if not options.columns.get("time") and not _any_has(sources, TIME, options):
         headers = ", ".join(column_names(sources, options)[:12])
         raise PlaywiseError(
@@ -43,13 +66,22 @@ def read_log(sources: Sources, options: ReadOptions) -> pl.DataFrame:
             "For a table with a row per player, name its results with --metric COLUMN. "
             "For a log, name the columns with --map quest_id=COLUMN --map time=COLUMN.",
         )
-    fields = (PLAYER_ID, TIME, ARM, EXPERIMENT_ID, RECEIVED_AT)
+    fields = (PLAYER_ID, TIME, ARM, EXPERIMENT_ID, RECEIVED_AT, REVENUE, CURRENCY)
     sign_ups = SignUps()
     table = read_table(sources, fields, options, what="log without quests", others=False, check=sign_ups.see)
     sign_ups.warn_if_uncovered()
     frame = by_arrival(table.frame, options)
-    frame = frame.with_columns(type=pl.lit("activity"), outcome=pl.lit(None, pl.Enum(OUTCOMES)))
-    return without_stray_times(Plays(frame, table.mapping, {}), options).frame.select(_OF_A_LOG)
+    frame = frame.with_columns(
+        type=pl.when(pl.col("revenue") != 0).then(pl.lit("purchase")).otherwise(pl.lit("activity")),
+        outcome=pl.lit(None, pl.Enum(OUTCOMES)),
+        offer_id=pl.lit(None, pl.String),
+    )
+    return _for_report(without_stray_times(Plays(frame, table.mapping, {}), options).frame, options)
+
+
+def _for_report(log: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
+    kept = set(map(key, options.keep))
+    return log[[name for name in log.columns if name in _OF_A_LOG or key(name.removeprefix(EXTRA)) in kept]]
 
 
 def _any_has(sources: Sources, field: Field, options: ReadOptions) -> bool:
@@ -73,6 +105,7 @@ def read_assignments(sources: Sources, options: ReadOptions) -> pl.DataFrame:
         Field(
             "exposed_at", "time", ("first_exposed_at", "time_first_exposed", "first_exposed", "exposure_time")
         ),
+        Field("forced", "flag", weak_spellings=("forced",)),
     )
     return read_table(sources, fields, own, what="list of assignments", others=False).frame
 
@@ -89,6 +122,7 @@ def read_player_table(
         replace(PLAYER_ID, required=False, weak_spellings=(*PLAYER_ID.weak_spellings, "id")),
         ARM,
         EXPERIMENT_ID,
+        *([_JOINED] if metrics else []),
         *(
             Field(
                 name,
@@ -131,4 +165,4 @@ def _columns(metric: str, headers: Sequence[str]) -> Iterator[str]:
 
 
 def _field_name(column: str) -> str:
-    return f"metric {column}"
+    return METRIC + column

@@ -178,7 +178,8 @@ class _TableReader:
                 # A column that may be something else, or is two fields, is loaded as it is written.
                 is_certain = column not in wanted and not self._is_guess(field, column)
                 wanted[column] = field if is_certain else Field(column, "text")
-        for column in sheet.columns if self.others or not wanted else ():
+        kept = [column for column in sheet.columns if key(column) in map(key, self.options.keep)]
+        for column in sheet.columns if self.others or not wanted else kept:
             wanted.setdefault(column, Field(column, "text") if key(column) in self.as_text else None)
         cells, reader = sheet.read(lambda own: load(own, wanted, self.options))
         if cells.is_empty():
@@ -191,7 +192,9 @@ class _TableReader:
             if (column := mapping.get(field.name))
             and (not self._is_guess(field, column) or reader.fits(cells[column], field))
         }
-        others = [column for column in sheet.columns if self.others and column not in mapping.values()]
+        others = (
+            [column for column in sheet.columns if column not in mapping.values()] if self.others else kept
+        )
         frame = self._typed(cells, mapping, others, reader)
         # `inspect` always skips bad rows, to count them. Anyone else who does has answered the question.
         may_ask = not self.options.skip_bad_rows or (self.alone and current_diagnostics() is not None)

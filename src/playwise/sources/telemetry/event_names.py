@@ -8,7 +8,7 @@ import polars as pl
 from playwise.sources.bad_rows import shown
 from playwise.sources.diagnostics import BadRow
 from playwise.sources.io.sheet import Projection
-from playwise.sources.options import ReadOptions
+from playwise.sources.options import EVENT_NAME_COLUMNS, ReadOptions
 from playwise.sources.tables.fields import Field, key
 from playwise.sources.telemetry.settings import ROLES
 from playwise.sources.telemetry.vendors import Vendor
@@ -16,6 +16,7 @@ from playwise.sources.telemetry.vendors import Vendor
 ROLE = pl.Enum([*ROLES, "other"])
 ENDS = ("end", "complete", "fail", "abandon")
 OF_ANY_EVENT = ("player_id", "time", "experiment_id", "arm")
+OF_PURCHASES = ("revenue", "currency")
 OF_STEPS = ("quest_id", "outcome", "player_level", "attempt_id", "offer_id")
 """The fields that only steps have. A step is the start or the end of an attempt."""
 
@@ -61,6 +62,8 @@ class Vocabulary:
         if "arm" in self.named:
             self.fields.pop("experiment_id", None)
         self.times = vendor.times if "time" not in self.named else (self.named["time"],)
+        self.kept = [name for name in options.keep if name not in EVENT_NAME_COLUMNS]
+        """The columns or parameters that a report wants of every event."""
         self.first_nameless: BadRow | None = None
         """The first step that has none of the parameters for a quest."""
         usual = {role: names for role, names in vendor.usual_events.items() if role not in settings.named()}
@@ -71,7 +74,9 @@ class Vocabulary:
     def wanted(self) -> Projection:
         vendor, named = self.vendor, filter(None, self.named.values())
         read = (name for each in (vendor.event, *vendor.fields.values()) for name in each.meta.root_names())
-        values = dict.fromkeys((*read, *vendor.times, *vendor.arrivals, *vendor.extras, *named))
+        kept = (*self.kept, *(f"{section}.{name}" for section in vendor.sections for name in self.kept))
+        of_vendor = (*vendor.times, *vendor.arrivals, *vendor.extras, *vendor.money_columns)
+        values = dict.fromkeys((*read, *of_vendor, *named, *kept))
         nested = (vendor.parameter_column, *filter(None, [vendor.property_column]))
         return Projection(tuple(name for name in values if key(name) not in map(key, nested)), nested)
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from playwise.sources.bad_rows import BadRows, shown
 from playwise.sources.io.sheet_loading import Rows
+from playwise.sources.options import EVENT_NAME_COLUMNS
 from playwise.sources.tables.fields import key
 from playwise.sources.tables.reader import EXTRA
 from playwise.sources.telemetry import python_notation
@@ -15,11 +16,13 @@ from playwise.sources.telemetry.attempt_fields import read_steps
 from playwise.sources.telemetry.event_names import ENDS, OF_ANY_EVENT, OF_STEPS, Vocabulary
 from playwise.sources.telemetry.event_times import EventTimes
 from playwise.sources.telemetry.json_events import UNREADABLE, strict_json
+from playwise.sources.telemetry.money import with_money
 from playwise.sources.telemetry.parameters import converted, parameter_columns, stripped
 from playwise.sources.telemetry.summary import ExportSummary
 
 _ROLE = pl.col("role")
 _IS_STEP = _ROLE.is_in(["start", *ENDS]).fill_null(False)
+_IS_MONEY = _ROLE.is_in(["purchase", "refund"]).fill_null(False)
 _WHY_UNUSED = (
     pl.when(_ROLE == "ignore")
     .then(pl.lit("ignored"))
@@ -43,7 +46,10 @@ class EventReader:
         self.times = EventTimes(vocabulary)
 
     def read(self, batch: Rows) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The steps and the other activity, without bad rows. `index` is each one's place in the batch."""
+        """The events that are kept whole, and the activity that can be thinned, without bad rows.
+
+        Steps and purchases are always kept whole. `index` is each event's place in the batch.
+        """
         bad_rows, wanted = batch.bad_rows(), self._wanted
         blanks = {
             name: pl.lit(None, pl.String) for name in wanted.values + wanted.nested if name not in batch.cells
@@ -53,9 +59,11 @@ class EventReader:
         events = cells.select(event=self._vendor.event).with_row_index("index")
         events = events.with_columns(role=self._vocabulary.roles(events["event"]))
         is_step = events.select(_IS_STEP).to_series()
-        parameters = self._parameters(batch, is_step, bad_rows)
+        parameters = self._parameters(batch, events.select(_IS_STEP | _IS_MONEY).to_series(), bad_rows)
         shared = self._shared(batch, cells, parameters, bad_rows)
         events = self._typed(events, cells, shared, batch).with_columns(unused=_WHY_UNUSED)
+        events = with_money(events, cells, parameters, self._vocabulary, self._summary.filled, bad_rows)
+        events = events.with_columns(self._kept_columns(events, shared))
         self._check(events, shared, bad_rows)
 
         found = self._step_columns(cells, shared, parameters, is_step)
@@ -67,10 +75,21 @@ class EventReader:
         first_ends = events.filter(_ROLE == "end")["index"].head(20)
         events, steps = events.filter(~bad_rows.is_bad), steps.filter(~bad_rows.is_bad.filter(is_step))
         activity = events.filter(~_IS_STEP, pl.col("unused").is_null())
+        purchases, activity = activity.filter(_IS_MONEY), activity.filter(~_IS_MONEY)
         self._summary.add(events, steps, activity, bad_rows)
+        self._summary.counts.update(purchase=purchases.height)
         self._summary.filled.update(name for name, each in (*shared.items(), *found.items()) if each.count())
         self._summary.end_parameters.update((name, None) for at in first_ends for name in parameters[at])
-        return steps, activity
+        if self._vocabulary.options.keep:
+            return pl.concat([steps, purchases, activity], how="diagonal"), activity.clear()
+        return pl.concat([steps, purchases], how="diagonal"), activity
+
+    def _kept_columns(self, events: pl.DataFrame, shared: dict[str, pl.Series]) -> list[pl.Series]:
+        found = {key(name): name for name in self._vocabulary.kept if key(name) in shared}
+        columns = [shared[known].alias(EXTRA + name) for known, name in found.items()]
+        if EVENT_NAME_COLUMNS[0] in self._vocabulary.options.keep:
+            columns.append(events["event"].alias(EXTRA + EVENT_NAME_COLUMNS[0]))
+        return columns
 
     def _check(self, events: pl.DataFrame, shared: dict[str, pl.Series], bad_rows: BadRows) -> None:
         def no_time(index: int) -> tuple[str, str]:
@@ -99,16 +118,18 @@ class EventReader:
             found.setdefault(key(short), cells[name].filter(is_step).alias(short))
         return _by_key([*found.values(), *(shared[each].filter(is_step) for each in sought & shared.keys())])
 
-    def _parameters(self, batch: Rows, is_step: pl.Series, bad_rows: BadRows) -> Parameters:
-        """Each event's parameters. Only the steps' are parsed, unless the others may hold a field."""
+    def _parameters(self, batch: Rows, needed: pl.Series, bad_rows: BadRows) -> Parameters:
+        """Each event's parameters. Only the `needed` are parsed, unless the others may hold a field."""
         vocabulary, column = self._vocabulary, batch.cells[self._vendor.parameter_column]
         of_time = {*vocabulary.times, *self._vendor.arrivals, self._vendor.zone}
         sought = {
             *vocabulary.keys(OF_ANY_EVENT),
+            *map(key, vocabulary.kept),
             *(key(name) for name in self._vendor.inner if name in of_time),
         }
         nested = any("." in vocabulary.named.get(name, "") for name in OF_ANY_EVENT)
-        return self._parsed(column, bad_rows, None if nested or _mentions(column, sought) else is_step)
+        nested |= any("." in name for name in vocabulary.kept)
+        return self._parsed(column, bad_rows, None if nested or _mentions(column, sought) else needed)
 
     def _parsed(self, column: pl.Series, bad_rows: BadRows, only: pl.Series | None = None) -> Parameters:
         parse, parsed, unreadable = self._vendor.parameters, [_NONE] * len(column), []
@@ -130,7 +151,9 @@ class EventReader:
         self, batch: Rows, cells: pl.DataFrame, parameters: Parameters, bad_rows: BadRows
     ) -> dict[str, pl.Series]:
         """By key, what any event may have: its columns, then its parameters, then the player's properties."""
-        sought = self._vocabulary.keys(OF_ANY_EVENT) | set(map(key, self._vendor.inner))
+        sought = self._vocabulary.keys(OF_ANY_EVENT) | set(
+            map(key, (*self._vendor.inner, *self._vocabulary.kept))
+        )
         short = (column.alias(column.name.rpartition(".")[2]) for column in cells if "." in column.name)
         columns = [*cells, *(each for each in short if key(each.name) in sought)]
         columns += parameter_columns(parameters, sought)

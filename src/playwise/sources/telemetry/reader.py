@@ -1,4 +1,4 @@
-"""One vendor's exports to a play log, holding only the starts, the ends and a little of the rest."""
+"""One vendor's exports to a play log, holding the starts, ends and purchases, and a little of the rest."""
 
 import gc
 import logging
@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import polars as pl
 
 from playwise.core.errors import PlaywiseError
+from playwise.core.events import QUEST_TYPES, TYPES
 from playwise.sources import clocks
 from playwise.sources.bad_rows import note_skipped
 from playwise.sources.diagnostics import describe_mapping, record_mapping
@@ -23,7 +24,7 @@ from playwise.sources.telemetry.activity import Activity
 from playwise.sources.telemetry.batch import gathered, load_batch
 from playwise.sources.telemetry.deduplication import event_ids, without_repeats, without_second_ends
 from playwise.sources.telemetry.detection import Export
-from playwise.sources.telemetry.event_names import OF_ANY_EVENT, OF_STEPS, Vocabulary
+from playwise.sources.telemetry.event_names import OF_ANY_EVENT, OF_PURCHASES, OF_STEPS, Vocabulary
 from playwise.sources.telemetry.event_times import STATED
 from playwise.sources.telemetry.events import EventReader
 from playwise.sources.telemetry.parameters import typed
@@ -32,7 +33,8 @@ from playwise.sources.telemetry.summary import ExportSummary
 
 log = logging.getLogger(__name__)
 
-_TYPE = pl.Enum(["attempt", "start", "activity"])
+_TYPE = pl.Enum(TYPES)
+_TYPE_OF_ROLE = {"start": "start", "purchase": "purchase", "refund": "purchase", "other": "activity"}
 _REPEATING = ("player_id", "device", "quest_id", "event", "experiment_id", "arm", "serial")
 """Held as categoricals, which also frees the batch's text."""
 
@@ -45,7 +47,7 @@ def read_exports(
     With `others`, the remaining parameters become columns. With `with_ids`, each step gets an event id.
     """
     vocabulary = Vocabulary(exports[0].vendor, fields, options)
-    mappable = [vocabulary.log_fields[name] for name in (*OF_ANY_EVENT, *OF_STEPS)]
+    mappable = [vocabulary.log_fields[name] for name in (*OF_ANY_EVENT, *OF_STEPS, *OF_PURCHASES)]
     check_mapped_fields(options.columns, mappable, "telemetry export")
     summary = ExportSummary(vocabulary)
     reader = EventReader(vocabulary, summary, others=others)
@@ -63,6 +65,8 @@ def read_exports(
     # Events that were dated by one arrival keep the order of their device's clock.
     delivered = pl.concat(parts, how="diagonal").sort("time", STATED, maintain_order=True)
     parts.clear()
+    is_step = pl.col("type").is_in(QUEST_TYPES)
+    whole, delivered = delivered.filter(~is_step), delivered.filter(is_step)
     delivered = with_quests(delivered, vocabulary.stand_ins("quest_id"))
     nameless = delivered.filter(pl.col("quest_id").is_null())
     summary.check_nameless(nameless.height, delivered.height)
@@ -70,18 +74,26 @@ def read_exports(
         activity.add(nameless)
         delivered = delivered.drop_nulls("quest_id")
     steps = without_repeats(delivered)
-    skipped = +(summary.skipped + Counter({"repeated event": delivered.height - steps.height}))
-    del delivered
+    # Like events of one second may be a player's real repeats, unless their id or receipt says otherwise.
+    can_tell = (pl.col("type") == "purchase") | pl.col("own_id").is_not_null()
+    once = pl.concat([without_repeats(whole.filter(can_tell)), whole.filter(~can_tell)])
+    summary.counts.subtract(Counter(whole["type"]) - Counter(once["type"]))
+    repeats = delivered.height - steps.height + whole.height - once.height
+    skipped = +(summary.skipped + Counter({"repeated event": repeats}))
+    del delivered, whole
     if with_ids:
-        steps = steps.with_columns(event_ids(steps))
-    steps, seen = _stitch_identities(steps, activity.rows())
+        steps, once = steps.with_columns(event_ids(steps)), once.with_columns(event_ids(once))
+    thinned = activity.rows().with_columns(type=pl.lit("activity", _TYPE))
+    steps, seen = _stitch_identities(
+        steps, pl.concat([thinned, once.with_columns(quest_id=None)], how="diagonal")
+    )
     steps, seconds = without_second_ends(steps)
     attempts = steps.filter(type="attempt")["outcome"]
     summary.check_outcomes(attempts)
     counts = {"attempt": len(attempts), **summary.counts, "second end of an attempt": seconds.height}
 
-    seen = pl.concat([seen, seconds.select(seen.columns)]).with_columns(type=pl.lit("activity", _TYPE))
-    rows = pl.concat([seen, steps], how="diagonal").sort("time", maintain_order=True)
+    seconds = seconds.select(thinned.columns).with_columns(type=pl.lit("activity", _TYPE))
+    rows = pl.concat([seen, seconds, steps], how="diagonal_relaxed").sort("time", maintain_order=True)
     frame = rows.select(
         *(
             pl.lit(rows.get_column(f.name, default=None)).cast(dtype_of(f)).alias(f.name)
@@ -131,7 +143,7 @@ def _compact(steps: pl.DataFrame, spelled: dict[str, str]) -> pl.DataFrame:
     steps = steps.drop("index", "game", "nobody", "by_server", "unused", *blank)
     names = {name: spelled.setdefault(key(name), name) for name in steps.columns if name.startswith(EXTRA)}
     limits.check_columns("The export, with its events' parameters,", len(spelled))
-    kind = pl.when(pl.col("role") == "start").then(pl.lit("start")).otherwise(pl.lit("attempt"))
+    kind = pl.col("role").cast(pl.String).replace_strict(_TYPE_OF_ROLE, default="attempt")
     event = pl.col("event").replace({name: key(name) for name in steps["event"].unique()})
     steps = steps.rename(names).with_columns(event, type=kind.cast(_TYPE))
     return steps.with_columns(pl.col(*_REPEATING, f"^{OTHER_NAME}.*$").cast(pl.Categorical))

@@ -7,7 +7,7 @@ from pydantic import field_validator, model_validator
 from playwise.core.settings import Section, as_list
 from playwise.sources.tables.fields import key
 
-ROLES = ("start", "end", "complete", "fail", "abandon", "ignore")
+ROLES = ("start", "end", "complete", "fail", "abandon", "ignore", "purchase", "refund")
 
 
 class TelemetrySettings(Section):
@@ -21,6 +21,8 @@ class TelemetrySettings(Section):
     abandon_events: tuple[str, ...] | None = None
     ignore_events: tuple[str, ...] | None = None
     """Those that do not show that the player was there."""
+    purchase_events: tuple[str, ...] | None = None
+    refund_events: tuple[str, ...] | None = None
     quest_parameter: str | None = None
     """Or several between commas, where builds differ. The first gives the quests their names."""
     outcome_parameter: str | None = None

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from playwise.sources.telemetry import playfab_events
+from playwise.sources.telemetry import playfab_events, purchases
 
 _ENDINGS = {
     "start": ("start", "started"),
@@ -59,6 +59,11 @@ class Vendor:
     vendor_parameters: re.Pattern[str] = re.compile("(?!)")
     """The keys of those that the vendor adds, which say nothing of the attempt."""
     usual_events: Mapping[str, tuple[str, ...]] = field(default_factory=lambda: _USUAL_EVENTS)
+    money: Callable[[str, purchases.Lookup], purchases.Money | None] = purchases.usual
+    money_columns: tuple[str, ...] = ()
+    """Those that `money` reads, besides the parameters."""
+    sections: tuple[str, ...] = ()
+    """The nested objects in which a column such as `country` is looked for too."""
 
 
 _OBJECT = msgspec.json.Decoder(dict[str, Any] | str | None)
@@ -151,7 +156,10 @@ def _gameanalytics() -> Vendor:
         parameter_column="data.custom_fields",
         parameters=_object,
         extras=("data.score", "data.value", "data.attempt_num", *(f"data.custom_0{n}" for n in (1, 2, 3))),
-        usual_events=_PROGRESSION,
+        usual_events={**_PROGRESSION, "purchase": ("business",)},
+        money=purchases.gameanalytics,
+        money_columns=("data.amount", "data.currency", "data.transaction_num"),
+        sections=("data",),
     )
 
 
@@ -203,7 +211,12 @@ def _google() -> Vendor:
         usual_events={
             **_USUAL_EVENTS,
             "ignore": ("app_remove", "notification_receive", "notification_dismiss"),
+            "purchase": ("in_app_purchase", "purchase"),
+            "refund": ("refund", "app_store_refund"),
         },
+        money=purchases.google,
+        money_columns=("event_value_in_usd",),
+        sections=("geo", "device", "app_info", "traffic_source"),
     )
 
 
@@ -230,6 +243,8 @@ def _unity() -> Vendor:
             "event(id|uuid|name|date|level|timestamp|version)|(main|parent)eventid|(user|session)id|gauser.*"
             "|unity(installation|player)id|collectinsertedtimestamp|mssincelastevent|timezoneoffset|sdkmethod"
         ),
+        usual_events={**_USUAL_EVENTS, "purchase": ("transaction",)},
+        money=purchases.unity,
     )
 
 
@@ -260,6 +275,8 @@ def _playfab() -> Vendor:
             "event(id|name|namespace)|entity.*|source(type)?|titleid|(original)?timestamp|originaleventid"
             "|(history|customtags|reserved|playfabenvironment|fullname|origininfo|originator).*|schemaversion"
         ),
+        usual_events={**_USUAL_EVENTS, "purchase": ("player_realmoney_purchase",)},
+        money=purchases.playfab,
     )
 
 
