@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 from playwise import PlaywiseError
-from playwise.experiments.assignment import Experiment, arm_for, in_traffic, planned_split
+from playwise.experiments.assignment import Experiment, arm_for, in_traffic
+from playwise.experiments.periods import declared_periods, expected_sizes
 
 NOW = datetime(2025, 3, 1, tzinfo=UTC)
 PLAYERS = [f"p{number}" for number in range(10_000)]
@@ -44,7 +45,8 @@ def test_the_hash_is_pinned():
 def test_the_planned_split_follows_changed_weights():
     test = experiment().reweighed({"b": 3}, NOW)
     joined = pl.Series([NOW - timedelta(hours=1)] * 10 + [NOW] * 20)
-    assert planned_split(test, joined) == {"a": 5 + 5, "b": 5 + 15}
+    period = declared_periods(joined, test.earlier_weights)
+    assert expected_sizes("ab", period, test.earlier_weights, test.weights) == [5 + 5, 5 + 15]
 
 
 def test_an_experiment_survives_json():

@@ -47,7 +47,7 @@ def test_cookie_cats(cli, shared_data):
     assert counts == pytest.approx([20_034, 8_502, 20_119, 8_279])
     figures = [new["retention_1"]["p"], new["retention_7"]["p"], result["split_p"]]
     assert [f"{figure:.2g}" for figure in figures] == ["0.074", "0.0016", "0.0086"]
-    assert new["retention_7"]["p_adjusted"] == 2 * new["retention_7"]["p"]
+    assert new["retention_7"]["p_adjusted"] == new["retention_7"]["p"]
     assert (result["primary_metric"], result["status"], result["warnings"]) == ("retention_1", "unknown", [])
     assert "gate_40 is worse on retention_7" in result["verdict"]
 
@@ -60,7 +60,7 @@ def test_cookie_cats(cli, shared_data):
         (40, {"report.lower_is_better": "back"}, "better", "new is better"),
         (110, {}, "unknown", "Not known yet"),
         (100, {}, "unknown", "a lift of 10% needs about"),
-        (0, {}, "unknown", "no lift to test"),
+        (0, {}, "worse", "new is worse than old on back: -100.0%"),
     ],
 )
 def test_verdicts(back, settings, status, words):
@@ -88,7 +88,8 @@ def test_the_json_has_the_documented_keys():
     assert result["arms"][1].keys() >= {"name", "players", "metrics"}
     assert (
         " ".join(result["arms"][1]["metrics"]["back"])
-        == "value low high n lift lift_low lift_high p p_adjusted"
+        == "value low high n lift lift_low lift_high p p_adjusted difference difference_low difference_high "
+        "status cap uncapped uncapped_lift"
     )
 
 
@@ -97,19 +98,20 @@ def test_a_gap_that_one_look_would_call_is_not_yet_known_under_daily_looks():
     assert [run(frame, fixed_horizon=once)["status"] for once in (True, False)] == ["better", "unknown"]
 
 
-def test_holm_runs_over_arms_and_metrics():
-    frame = table(old=(100, 1000), new=(135, 1000), same=(100, 1000)).with_columns(gone=~pl.col("back"))
-    result = run(frame, metrics=["back", "gone"], fixed_horizon=True)
+def test_the_primary_metric_pays_for_other_arms_and_not_for_other_metrics():
+    frame = table(old=(100, 1000), new=(135, 1000), same=(100, 1000))
+    frame = frame.with_columns(gone=~pl.col("back"), copy="back")
+    result = run(frame, metrics=["back", "gone", "copy"], fixed_horizon=True)
     cells = result["arms"][1]["metrics"]
-    assert max(cell["p"] for cell in cells.values()) < 0.05
-    assert cells["back"]["p_adjusted"] == 4 * min(cell["p"] for cell in cells.values())
-    assert result["status"] == "unknown"
+    assert cells["back"]["p_adjusted"] == 2 * cells["back"]["p"]
+    assert cells["copy"]["p_adjusted"] == pytest.approx(4 * cells["copy"]["p"])
+    assert (result["status"], cells["copy"]["status"]) == ("better", "unknown")
 
 
 def test_the_players_still_needed_agree_with_plan():
     result = run(table(old=(100, 1000), new=(110, 1000)))
     assert result["more_players"] == pytest.approx(
-        plan(baseline=0.1, lift=0.1).daily_looks.players - 2000, rel=0.01
+        plan(baseline=0.1, lift=0.1).open_ended.players - 2000, rel=0.01
     )
     enough = run(table(old=(100, 1000), new=(101, 1000)), settings={"report.lift_worth_finding": 2})
     assert enough["more_players"] == 0

@@ -6,21 +6,34 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from playwise.stats.ab_tests import (
-    SequentialTest,
-    Summary,
-    holm,
-    mean_interval,
-    relative_lift,
-    sample_ratio_p,
-    summarise,
-)
+from playwise.stats.ab_tests import SequentialTest, holm, mean_interval, sample_ratio_p
+from playwise.stats.contrasts import contrasts
+from playwise.stats.group_sequential import inflation_factor, planned_looks, power_of, spent
+from playwise.stats.moments import Moments, summaries
 
 ONCE, DAILY = SequentialTest(0.05, None), SequentialTest(0.05, 5000)
 
 
+def summarise(values, denominators=None):
+    cells, none = np.zeros(len(values), int), np.empty((len(values), 0))
+    return summaries(Moments.of(np.array(values, float), denominators, none, cells, (1, 1)))[0]
+
+
+def contrast(*periods):
+    """Each period is the control's values and the arm's."""
+    parts = [np.array(period[arm], float) for arm in (0, 1) for period in periods]
+    values, cells = np.concatenate(parts), np.repeat(range(len(parts)), list(map(len, parts)))
+    return contrasts(Moments.of(values, None, np.empty((len(values), 0)), cells, (1, 2, len(periods))), 0, 1)[
+        0
+    ]
+
+
+def flags(returned, players):
+    return np.arange(players) < returned
+
+
 def rate(returned, players):
-    return summarise(np.arange(players) < returned)
+    return summarise(flags(returned, players))
 
 
 @pytest.mark.parametrize(("players", "width"), [(500, 3.8551), (5000, 3.0352), (50_000, 3.2417)])
@@ -51,7 +64,7 @@ def test_a_rates_interval_is_wilsons(returned, players):
 def test_a_mean_without_variance_has_no_interval_and_no_test():
     flat = summarise(np.full(50, 0.1))
     assert mean_interval(flat, ONCE, share=False) == (None, None)
-    assert relative_lift(flat, summarise(np.full(50, 0.3)), ONCE).p is None
+    assert contrast((np.full(50, 0.1), np.full(70, 0.1))).error < 1e-15
 
 
 def test_an_amount_has_no_negative_interval_unless_it_can_be_negative():
@@ -61,29 +74,61 @@ def test_an_amount_has_no_negative_interval_unless_it_can_be_negative():
     )
 
 
-def test_a_lift_is_tested_on_its_logarithm():
-    gap = relative_lift(Summary(100, 2.0, 4.0), Summary(100, 3.0, 27.0), ONCE)  # SE^2 = 0.01 + 0.03
-    assert (gap.value, gap.low, gap.high) == pytest.approx(
-        (0.5, 1.5 * math.exp(-1.959964 * 0.2) - 1, 1.5 * math.exp(1.959964 * 0.2) - 1), abs=1e-6
+def test_a_difference_is_welchs_and_a_lift_is_on_its_logarithm():
+    control, arm = np.tile([1.0, 3], 100), np.tile([0.0, 3, 6], 100)
+    found = contrast((control, arm))
+    assert found.z == pytest.approx(stats.ttest_ind(arm, control, equal_var=False).statistic)
+    half_width = 1.96 * math.sqrt(1 / 199 / 4 + 6 / 299 / 9)
+    assert found.lift_interval(1.96) == pytest.approx(
+        (1.5 / math.exp(half_width) - 1, 1.5 * math.exp(half_width) - 1)
     )
-    assert gap.p == pytest.approx(2 * stats.norm.sf(math.log(1.5) / 0.2))
 
 
-def test_no_lift_while_a_mean_is_zero_or_unknown():
-    for nothing in (rate(0, 100), rate(0, 0)):
-        assert (
-            relative_lift(nothing, rate(5, 100), DAILY) is relative_lift(rate(5, 100), nothing, DAILY) is None
-        )
+def test_large_values_keep_their_small_variance():
+    values = np.tile([0.0, 1, 2], 100)
+    assert contrast((values + 1e9, values + 1e9 + 1)).z == pytest.approx(
+        contrast((values, values + 1)).z, rel=1e-5
+    )
 
 
-def test_daily_looks_keep_false_alarms_rare_where_the_ordinary_test_does_not():
-    rng, alarms = np.random.default_rng(0), {ONCE: 0, DAILY: 0}
-    for _ in range(200):
-        returned = rng.random((2, 2800)) < 0.08
-        days = [[summarise(arm[:players]) for arm in returned] for players in range(200, 2801, 200)]
-        for test in alarms:
-            alarms[test] += any(relative_lift(*day, test).p < 0.05 for day in days)
-    assert alarms[DAILY] <= 10 < 30 <= alarms[ONCE]
+@pytest.mark.parametrize(
+    "table", [(0, 500, 4, 500), (0, 500, 9, 500), (12, 400, 3, 400), (22, 9000, 0, 1000)]
+)
+def test_few_successes_are_tested_about_as_fisher_would(table):
+    back, players, arm_back, arm_players = table
+    exact = stats.fisher_exact([[back, players - back], [arm_back, arm_players - arm_back]]).pvalue
+    found = ONCE.p_value(contrast((flags(back, players), flags(arm_back, arm_players))).z, 1)
+    assert 0.9 * exact <= found <= 2.2 * exact
+
+
+def test_the_lifts_interval_excludes_zero_just_when_the_differences_does():
+    for back in range(1, 40):
+        found = contrast((flags(5, 300), flags(back, 300)))
+        assert (found.lift_interval(1.96)[0] > 0) == (found.difference_interval(1.96)[0] > 0)
+
+
+def test_periods_are_pooled_with_mantel_haenszel_weights():
+    # The weights are 900 * 100 / 1000 and 500 * 500 / 1000, and the differences 0.1 and 0.
+    found = contrast(
+        (flags(180, 900), flags(30, 100)), (flags(150, 500), flags(150, 500)), (flags(9, 10), [])
+    )
+    assert (found.difference, found.fewest) == (pytest.approx(0.1 * 90 / 340), 600)
+
+
+def test_the_boundaries_are_the_published_ones_and_spend_their_alpha():
+    # Five even looks at 5%, as in every table of Lan-DeMets boundaries of the O'Brien-Fleming type.
+    even = planned_looks((0.2, 0.4, 0.6, 0.8, 1.0), 0.05)
+    assert [look.critical for look in even] == pytest.approx([4.877, 3.357, 2.680, 2.290, 2.031], abs=1e-3)
+    fractions = np.array([0.3, 0.31, 0.75, 1.2])
+    limits = np.array([look.critical for look in planned_looks(tuple(fractions), 0.05)]) * np.sqrt(fractions)
+    scores = stats.multivariate_normal(cov=np.minimum.outer(fractions, fractions), seed=0)
+    assert 1 - scores.cdf(limits, lower_limit=-limits) == pytest.approx(0.05, abs=1e-4)
+    assert (spent(1.2, 0.05), even[2].p_value(even[2].critical, 1)) == pytest.approx((0.05, 0.05))
+
+
+def test_one_planned_look_is_the_ordinary_test():
+    assert power_of(planned_looks((1.0,), 0.05), 1.959964 + 0.841621) == pytest.approx(0.8)
+    assert inflation_factor(1, 0.05, 0.8) == pytest.approx(1, abs=1e-3)
 
 
 def test_holm():

@@ -2,46 +2,24 @@
 
 import re
 import runpy
-import shutil
 import threading
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from benchmarks.crash import query
 from benchmarks.replicas_rig import free_port
 from playwise.simulation.league import simulate_league
 from playwise.simulation.presets import PRESETS, arms_of
+from tests.service.browser import browser, page
 from tests.service.harness import QUICK_COACH, event, match_rows
-from tests.store.databases import need
+
+__all__ = ["browser", "page"]
 
 GAME = Path(__file__).parents[2] / "examples" / "browser-game" / "server.py"
 NASTY = """<img src=x onerror=alert(1)>"'/../{{7*7}}&"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = need(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as launched:
-        yield launched
-
-
-@pytest.fixture
-def page(browser):
-    troubles = []
-    with browser.new_context() as context:
-        context.set_default_timeout(120_000)
-        page = context.new_page()
-        page.on("pageerror", lambda error: troubles.append(error))
-        page.on(
-            "request",
-            lambda request: request.url.startswith("http://127.0.0.1:") or troubles.append(request.url),
-        )
-        yield page
-    assert troubles == []
 
 
 @pytest.fixture
@@ -82,9 +60,11 @@ def test_an_evening_with_the_dashboard(game, page):
     page.get_by_label("Arm 2: settings").fill("flow.targit = 0.8")
     page.get_by_role("button", name="Start the experiment").click()
     expect(page.get_by_role("alert")).to_contain_text('Did you mean "flow.target"?')
-    page.get_by_label("Arm 2: settings").fill("flow.target = 0.8")
+    page.get_by_label("Arm 2: settings").fill("")
+    page.get_by_label("Arm 2: model").select_option("random")
+    page.get_by_label("Arm 2: values").fill("gate = 40")
     page.get_by_role("button", name="Start the experiment").click()
-    expect(page.get_by_role("row", name="flow.target = 0.8")).to_be_visible()
+    expect(page.get_by_role("row", name="gate = 40")).to_be_visible()
 
     page.goto(f"{game_url}/?patience=60000")
     expect(page.locator("#status")).to_contain_text("Quests from Playwise")
@@ -117,7 +97,9 @@ def test_an_evening_with_the_dashboard(game, page):
 
     page.goto(f"{service.url}/dashboard/experiment?id=evening")
     page.get_by_role("button", name="Make default").last.click()
-    expect(page.get_by_text("promoted from an experiment")).to_contain_text("flow")
+    page.get_by_role("button", name="Yes, make it the default").click()
+    page.get_by_role("link", name="Overview").click()
+    expect(page.get_by_text("promoted from an experiment")).to_contain_text("the arm random of evening")
 
 
 def test_the_game_plays_on_when_the_service_hangs_and_catches_up_later(game, page):
@@ -155,6 +137,9 @@ def test_ids_and_names_stay_text_on_every_page(start):
             f"/dashboard/experiment/report?{query_string}",
             f"{experiment}-unknown",
             "/dashboard/experiments",
+            f"/dashboard/experiment/stop?{query_string}",
+            f"/dashboard/experiment/promote?{query_string}&{query_string.replace('id=', 'arm=', 1)}",
+            f"/dashboard/retention?{query_string.replace('id=', 'by=', 1)}",
         ),
         *(
             "/dashboard/players",

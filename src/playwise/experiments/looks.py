@@ -105,7 +105,12 @@ def planned_course(
     latest = designs[-1][0] if designs else PlannedLook.without_history(SMALLEST_STEP, alpha)
     standing, futile = [], set()
     for index, name in enumerate(sample.arm_names[1:]):
-        then = decided.get(name, looks[-1]).arms[name] if looks else Change()
+        then = looks[-1].arms[name] if looks else Change()
+        if name in decided:
+            alike = (
+                look.arms[name] for look in looks if look.arms[name].status == decided[name].arms[name].status
+            )
+            then = min(alike, key=lambda change: change.p_adjusted or 0)
         change = change_of(now[index], latest, metric)
         standing.append(replace(change, p=then.p, p_adjusted=then.p_adjusted, status=then.status))
         if name not in decided and looks and _is_futile(history[-1][index], metric, designs[-1][1]):

@@ -129,8 +129,8 @@ def _caveats(column: str, values: pl.Series, table: Ints, period: Ints) -> list[
         caveats.append(
             Caveat(
                 "segment_unknown",
-                f"{values.null_count():,} of the {counted(len(values), 'player')} have no {column} when "
-                "their clock starts, and a later value does not count. Record it with the exposure or before.",
+                f"{values.null_count():,} of {counted(len(values), 'player')} have no {column} when "
+                "their clock starts, and a later value does not count. Record it sooner.",
             )
         )
     # Under changed weights, a segment that came early has another split by design.

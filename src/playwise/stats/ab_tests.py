@@ -98,10 +98,10 @@ def mean_interval(
 
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's step-down adjustment, which controls the family-wise error rate."""
-    order = np.argsort(p_values)
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
-    return adjusted.clip(max=1).tolist()
+    adjusted, highest = [0.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        adjusted[index] = highest = min(1.0, max(highest, p_values[index] * (len(p_values) - rank)))
+    return adjusted
 
 
 def sample_ratio_p(players: Sequence[int], weights: Sequence[float]) -> float | None:

@@ -12,6 +12,7 @@ from playwise.stats.moments import COVARIATES, MAGNITUDE, ONE, Moments
 
 # With fewer effective events in an arm, its own variance is too unsteady to rely on.
 _FEW_SUCCESSES, _FEW_AMOUNTS = 30, 100
+_LOPSIDED = 1.25
 
 Interval: TypeAlias = tuple[float, float] | tuple[None, None]
 
@@ -102,7 +103,10 @@ def contrasts(moments: Moments, control: int, arm: int) -> list[Contrast | None]
     per_player += np.where(moments.binary | (variances == 0).any(axis=1), between, 0)
     pooled = (weights * per_player).sum(axis=1) / information
     few, welch = _has_few_events(pair), own.sum(axis=1)
-    variance = np.where(few, np.maximum(welch, pooled), welch)
+    # Arms of one size are skewed alike, which cancels in their difference.
+    is_lopsided = (sizes.max(axis=1) > _LOPSIDED * sizes.min(axis=1)).any(axis=1)
+    is_unsteady = few & (moments.binary | is_lopsided | (own == 0).any(axis=1))
+    variance = np.where(is_unsteady, np.maximum(welch, pooled), welch)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         log_variance = np.nan_to_num((own / estimates**2).sum(axis=1) * variance / welch)
     columns = (

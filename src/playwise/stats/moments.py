@@ -1,5 +1,6 @@
 """Sums of products over players. They can be added, and every comparison of arms is a function of them."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -36,7 +37,8 @@ class Moments:
     ) -> Self:
         """`cells` is each player's flat index into `shape`, or -1. A value of NaN counts nowhere."""
         counted = np.flatnonzero((cells >= 0) & ~np.isnan(values))
-        counted = counted[np.argsort(cells[counted], kind="stable")]
+        narrow = np.min_scalar_type(math.prod(shape))  # NumPy sorts small integers in linear time.
+        counted = counted[np.argsort(cells[counted].astype(narrow), kind="stable")]
         values, cells = values[counted], cells[counted]
         offset = float(values[0]) if len(values) and np.ptp(values) < 0.01 * abs(values[0]) else 0.0
         rows = np.ones((len(values), 4 + covariates.shape[1]))
@@ -47,7 +49,7 @@ class Moments:
         )
         if denominators is not None:
             rows[:, DENOMINATOR] = denominators[counted]
-        products = np.zeros((np.prod(shape), rows.shape[1], rows.shape[1]))
+        products = np.zeros((math.prod(shape), rows.shape[1], rows.shape[1]))
         ends = np.searchsorted(cells, np.arange(len(products) + 1))
         for cell in np.flatnonzero(np.diff(ends)):
             own = rows[ends[cell] : ends[cell + 1]]

@@ -148,8 +148,10 @@ def _on_log(
 
 def _plays(log: Sources, settings: ReportSettings, reading: ReadOptions) -> pl.DataFrame:
     """An export's log lacks the events' context, which is in the file beside it."""
-    needed = columns_needed(settings)
-    if not needed or (folder := _export_folder(log, "plays.parquet")) is None:
+    needed, folder = columns_needed(settings), _export_folder(log, "plays.parquet")
+    if folder is not None:  # The service has held these times against their arrival already.
+        reading = replace(reading, settings=reading.settings.model_copy(update={"clocks": "trust"}))
+    if folder is None or not needed:
         return read_log(log, replace(reading, keep=tuple(needed)))
     from playwise.store import export_folder
 

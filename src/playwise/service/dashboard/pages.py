@@ -13,7 +13,7 @@ from playwise.service.dashboard.rendering import redirect, render_page
 from playwise.service.dashboard.session import COOKIE, LOGIN, form_of, pages_for
 from playwise.service.errors import ApiError
 from playwise.service.middleware import replica_of
-from playwise.store import experiments, keys, offers, players, refits, shift_alerts, traffic
+from playwise.store import experiments, keys, offers, players, refits, shift_alerts, state, traffic
 from playwise.store.schema import to_time
 
 for_admins = pages_for("admins")
@@ -26,6 +26,7 @@ def overview(request: Request) -> Response:
     replica, now = replica_of(request), replica_of(request).clock()
     with replica.database.snapshot() as connection:
         values: dict[str, Any] = {
+            "origin": state.document(connection, "promoted"),
             "totals": traffic.totals(connection),
             "hours": traffic.by_period(connection, now, timedelta(hours=1), 24),
             "days": traffic.by_period(connection, now, timedelta(days=1), 14),
