@@ -8,10 +8,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from playwise.core.errors import PlaywiseError
-from playwise.engine.fitting import AUTO, ModelSpec
+from playwise.engine.fitting import ModelSpec
 from playwise.experiments.assignment import DEFAULT, DEFAULT_LAYER, HOLDOUT_LAYER, PASSTHROUGH, Arm
 from playwise.experiments.targeting import wanted_values
-from playwise.quests.models.registry import MODELS
+from playwise.quests.models.registry import AUTO, MODELS
 from playwise.service.errors import ApiError
 from playwise.service.schemas.requests import ArmPlan, ExperimentPlan
 
@@ -158,7 +158,7 @@ def _behaviour(arm: ArmPlan, default: ModelSpec) -> tuple[object, ...]:
     if spec.model == PASSTHROUGH:
         return spec.model, arm.values
     unused: set[str] = set()
-    if spec.model != AUTO:
+    if spec.model != AUTO and MODELS[spec.model].falls_back_on is None:
         model = MODELS[spec.model]
         keys = (*model.fit_settings, *model.policy_settings.values())
         unused = MODELS.keys() - {

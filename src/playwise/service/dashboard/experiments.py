@@ -8,10 +8,10 @@ from typing import Any
 from fastapi import Request, Response
 
 from playwise.core.errors import PlaywiseError
-from playwise.engine.fitting import AUTO, ModelSpec
+from playwise.engine.fitting import ModelSpec
 from playwise.experiments.assignment import DEFAULT, PASSTHROUGH, Experiment
 from playwise.experiments.log_metrics import PRIMARY, metric_names
-from playwise.quests.models.registry import MODELS
+from playwise.quests.models.registry import AUTO, MODELS
 from playwise.reports.lift_charts import tone
 from playwise.service import experiment_actions
 from playwise.service.dashboard import experiment_form
