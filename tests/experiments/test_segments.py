@@ -1,5 +1,7 @@
 """Segments, filters and covariates, against known values and tea-tasting."""
 
+import json
+import re
 from datetime import timedelta
 
 import numpy as np
@@ -7,7 +9,7 @@ import polars as pl
 import pytest
 import tea_tasting
 
-from tests.experiments.games import START, cell, codes, flags, players, run
+from tests.experiments.games import START, cell, codes, flags, logins, players, run
 
 
 def estimate(found):
@@ -168,3 +170,28 @@ def test_many_values_are_cut_into_quartiles_or_gathered():
     ]
     assert segments[:4] == [("0 to 24", 25), ("25 to 49", 25), ("50 to 74", 25), ("75 to 99", 25)]
     assert (len(segments), segments[-2:]) == (24, [("t30", 70), ("(other)", 12)])
+
+
+@pytest.mark.parametrize("planned", [None, 50])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"platform": None},
+        {"time": None},
+        {"arm": "control"},
+        {"revenue": -1e100},
+        {"exposed_at": START + timedelta(days=9000)},
+    ],
+)
+def test_segments_cope_with_what_is_missing(change, planned, tmp_path):
+    columns = {name: pl.lit(value) for name, value in change.items()}
+    log = logins((0, "control", 20, 40), (0, "b", 30, 40)).with_columns(platform=pl.lit("ios"), revenue=1.0)
+    log = log.with_columns(**{"exposed_at": pl.lit(START)} | columns)
+    assignments = log.select("player_id", "arm", "exposed_at").drop_nulls("arm").unique()
+    settings = {"days": 1, "planned_players": planned, "caps": {"revenue": 0.9}, "primary_metric": "revenue"}
+    result = run(log, settings, assignments=assignments, by="platform", out=tmp_path / "page.html")
+    in_segments = sum(arm["players"] for segment in result["segments"] for arm in segment["arms"])
+    assert in_segments == sum(arm["players"] for arm in result["arms"])
+    assert not re.search(
+        r"\b(None|nan|inf)\b", json.dumps(result, allow_nan=False) + (tmp_path / "page.html").read_text()
+    )

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from playwise.core.arrays import Floats, Ints
+from playwise.core.arrays import Floats, Ints, Mask
 from playwise.experiments.caveats import Caveat
 from playwise.experiments.metrics import Metric, PlayerMetrics
 from playwise.sources.bad_rows import shown
@@ -60,7 +60,7 @@ class Sample:
             values, denominators, self.covariates, cells, (groups, len(self.arm_names), periods)
         )
 
-    def cap(self, metric: Metric, among: Floats | None = None) -> float | None:
+    def cap(self, metric: Metric, among: Mask | None = None) -> float | None:
         """One quantile for all arms, of the values other than 0, so that rare payers keep their revenue."""
         if metric.cap_quantile is None:
             return None

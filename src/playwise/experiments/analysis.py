@@ -54,7 +54,8 @@ def compare(
     caps = {metric: sample.cap(metric) for metric in roles.metrics}
     moments = {metric: sample.moments(metric, cap=caps[metric]) for metric in roles.metrics}
     cells = {metric: figures.values_of(moments[metric], 0, metric, test) for metric in roles.metrics}
-    course, pairs, now = None, (), {}
+    course, now = None, {}
+    pairs: tuple[Pair, ...] = ()
     if compared:
         now = {metric: figures.against_control(moments[metric])[0] for metric in roles.metrics}
         if planned:

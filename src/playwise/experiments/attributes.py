@@ -17,6 +17,7 @@ from playwise.sources.tables.reader import EXTRA
 
 _LOOK_BACK = timedelta(days=28)
 _MOST_LEVELS = 20
+_LARGEST = 1e100  # Its square is still a float.
 _TIME, _START = pl.col("time"), pl.col("start")
 
 
@@ -65,6 +66,8 @@ def at_start(activity: PlayerActivity, name: str) -> pl.Series:
 
 def earlier_play(activity: PlayerActivity, amounts: Mapping[str, pl.Series]) -> dict[str, Floats]:
     """The default covariates, from the four weeks before exposure. `amounts` have a value for each row."""
+    if not (activity.players["first"] < activity.players["start"]).any():
+        return {}  # Which spares a pass over the log.
     before = activity.events_until_start.filter(_TIME < _START, _TIME >= _START - _LOOK_BACK)
     if before.is_empty():
         return {}
@@ -100,7 +103,7 @@ def _encoded(name: str, column: pl.Series) -> Iterator[tuple[str, Floats]]:
             "Name a column that is known before the exposure.",
         )
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-        yield name, column.cast(pl.Float64).fill_null(0).to_numpy()
+        yield name, column.cast(pl.Float64).fill_null(0).clip(-_LARGEST, _LARGEST).to_numpy()
     else:
         texts = as_text(column)
         levels = texts.drop_nulls().unique().sort()

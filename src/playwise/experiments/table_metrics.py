@@ -146,8 +146,8 @@ def _uneven_blanks(values: pl.Series, arms: pl.Series) -> str | None:
     """The arms with the most and the fewest blanks, where they differ beyond chance."""
     if not values.has_nulls():
         return None
-    counts = pl.DataFrame({"arm": arms, "blank": values.is_null()}).group_by("arm")
-    counts = counts.agg(pl.sum("blank"), known=(~pl.col("blank")).sum(), share=pl.mean("blank")).sort(
+    by_arm = pl.DataFrame({"arm": arms, "blank": values.is_null()}).group_by("arm")
+    counts = by_arm.agg(pl.sum("blank"), known=(~pl.col("blank")).sum(), share=pl.mean("blank")).sort(
         "share", "arm"
     )
     p = independence_p(counts.select("blank", "known").to_numpy().astype(np.int64))

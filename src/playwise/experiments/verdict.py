@@ -265,7 +265,7 @@ def _asides(comparison: ArmComparison, statuses: Mapping[str, VerdictStatus]) ->
     """What a reader should know beside the verdict. None of it decides anything."""
     roles = comparison.roles
     exploratory = [each for each in roles.metrics if each != roles.primary and each not in roles.guardrails]
-    besides, undirected = [], {}
+    besides, undirected = [], dict[str, None]()
     for arm in comparison.arms[1:]:
         found = {each: comparison.change(arm, each).status for each in (*exploratory, *roles.guardrails)}
         undirected |= {each.name: None for each, status in found.items() if status == "changed"}

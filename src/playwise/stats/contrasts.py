@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from playwise.core.arrays import Floats
+from playwise.core.arrays import Floats, Mask
 from playwise.stats.moments import COVARIATES, MAGNITUDE, ONE, Moments
 
 # With fewer effective events in an arm, its own variance is too unsteady to rely on.
@@ -78,7 +78,7 @@ def contrasts(moments: Moments, control: int, arm: int) -> list[Contrast | None]
     few events the larger of that and the pooled one, which for a rate gives the score test.
     """
     pair = moments.holding(moments.products[:, [control, arm]])
-    usable = ((pair.players >= 2) & pair.has_metric).all(axis=1)
+    usable: Mask = np.logical_and.reduce((pair.players >= 2) & pair.has_metric, axis=1)
     pair = pair.holding(pair.products * usable[:, None, :, None, None])
     both = pair.holding(pair.products.sum(axis=1))
     sizes, total = np.maximum(pair.players, 1), np.maximum(both.players, 1)
@@ -118,7 +118,7 @@ def contrasts(moments: Moments, control: int, arm: int) -> list[Contrast | None]
         4 * information,
     )
     rows = zip(*(column.tolist() for column in columns), strict=True)
-    return [Contrast(*row) if known else None for row, known in zip(rows, usable.any(axis=1), strict=True)]
+    return [Contrast(*row) if known else None for row, known in zip(rows, usable.sum(axis=1), strict=True)]
 
 
 def _slopes(both: Moments) -> Floats:
@@ -130,7 +130,7 @@ def _slopes(both: Moments) -> Floats:
     return np.linalg.solve(among + ridge, with_metric[..., None])[..., 0]
 
 
-def _has_few_events(pair: Moments) -> Floats:
+def _has_few_events(pair: Moments) -> Mask:
     """By Kish's effective count of the values, which for a rate is its successes."""
     sums = pair.products.sum(axis=2)
     events = sums[..., ONE, MAGNITUDE] ** 2 / np.maximum(sums[..., MAGNITUDE, MAGNITUDE], 1e-300)

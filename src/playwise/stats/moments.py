@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from playwise.core.arrays import Floats, Ints
+from playwise.core.arrays import Floats, Ints, Mask
 from playwise.stats.ab_tests import Summary
 
 # The columns of a player's row. Any covariates come last.
@@ -70,7 +70,7 @@ class Moments:
         return self.products[..., ONE, :] / np.maximum(self.players, 1)[..., None]
 
     @property
-    def has_metric(self) -> Floats:
+    def has_metric(self) -> Mask:
         return self.products[..., ONE, DENOMINATOR] != 0
 
     @property
@@ -115,7 +115,7 @@ def summaries(moments: Moments) -> list[Summary]:
     variances = (weights**2 * moments.variance(moments.gradient) * inverse_sizes).sum(axis=1)
     found = []
     for count, known, mean, variance in zip(
-        players.sum(axis=1), present.any(axis=1), means, variances, strict=True
+        players.sum(axis=1), present.sum(axis=1), means, variances, strict=True
     ):
         per_player = float(variance * count) if known and count > 1 else None
         found.append(

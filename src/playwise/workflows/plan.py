@@ -38,7 +38,7 @@ def plan_from(
             raise PlaywiseError("--metric needs data to measure it in.", "Give a log as the baseline.")
         found = Baseline(float(baseline))
     else:
-        chosen = {
+        chosen: dict[str, object] = {
             "primary_metric": metric or settings.primary_metric,
             "guardrails": (),
             "by": (),

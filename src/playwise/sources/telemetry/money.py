@@ -12,7 +12,13 @@ from playwise.sources.telemetry.purchases import Lookup, Money, lookup_in, numbe
 
 _RECEIPTS = ("transaction_id", "data.transaction_num", "OrderId")
 _SCHEMA = pl.Schema(
-    {"index": pl.UInt32, "revenue": pl.Float64, "currency": pl.String, "receipt": pl.String, "found": ROLE}
+    {
+        "index": pl.UInt32(),
+        "revenue": pl.Float64(),
+        "currency": pl.String(),
+        "receipt": pl.String(),
+        "found": ROLE,
+    }
 )
 
 
