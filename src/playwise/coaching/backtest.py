@@ -92,6 +92,9 @@ def _share_followed(study: Study, followed: list[_FollowUp]) -> Iterator[float]:
                 feature, advised = item.target, 1.0
             else:
                 feature, advised = item.feature, item.target - float(item.current or 0)
+            if feature not in groups[item.profile].features:  # No coached player ever picked it.
+                shares.append(0.0)
+                continue
             values = adjusted[item.profile, item.mode][:, groups[item.profile].features.index(feature)]
             seat = earlier_seat[number, item.player_id]
             shares.append(np.clip(np.nan_to_num(values[seat + 1] - values[seat]) / advised, -1, 1))

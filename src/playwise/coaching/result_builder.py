@@ -1,13 +1,17 @@
 """A study's teams, players and profiles as result values."""
 
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
+from playwise.coaching.data.league import League
+from playwise.coaching.data.rosters import RosterBook
 from playwise.coaching.features.rating import POINTS, points
 from playwise.coaching.results import (
     Comparison,
+    Focus,
     PlayerCard,
     ProfileResult,
     Record,
@@ -17,7 +21,7 @@ from playwise.coaching.results import (
     finite_or_none,
 )
 from playwise.coaching.study import Study, favourites
-from playwise.core.arrays import Floats
+from playwise.core.arrays import Floats, Ints, sums
 from playwise.sources.matches.tables import has
 from playwise.stats.descriptive import Z_95
 
@@ -33,8 +37,11 @@ class TeamDescriber:
             "learning_rate": np.array([team.learning_rate for team in study.teams]),
         }
         self._percentiles = {
-            name: _percentiles(values, values[: study.eligible]) for name, values in standings.items()
+            name: percentiles(values, values[: study.eligible]) for name, values in standings.items()
         }
+        self._book = RosterBook(study.league, study.league.side_of(study.rows))
+        seats = [np.concatenate(study.seat_rows(team)) for team in range(len(study.teams))]
+        self._kills_per_death = kills_per_death(study.league, seats)
         sides = np.concatenate([np.empty(0, dtype=np.int64), *(team.sides for team in study.teams)])
         played = study.league.take(study.league.sides.starts[sides])
         self._bounds = np.cumsum([0, *(team.matches for team in study.teams)])
@@ -43,11 +50,13 @@ class TeamDescriber:
             for name in ("time", "mode", "map")
         ]
 
-    def describe(self, index: int, advice: TeamAdvice, comparisons: tuple[Comparison, ...]) -> TeamResult:
+    def describe(self, index: int, advice: TeamAdvice, comparisons: tuple[Comparison, ...], focus: tuple[Focus, ...]) -> TeamResult:
         study, team, league = self._study, self._study.teams[index], self._study.league
         mean, variance = study.strengths[index].tolist()
         margin, won = Z_95 * POINTS * variance**0.5, league.sides.won[team.sides].tolist()
         times, modes, maps = (column[slice(*self._bounds[index : index + 2])] for column in self._played)
+        lineage = self._book.lineage(team, [study.player_rows[player] for player in study.line_ups[index]])
+        so_far = lineage[lineage <= team.sides[-1]] if team.matches else lineage
         return TeamResult(
             **{part.name: getattr(advice, part.name) for part in fields(advice)},
             id=team.id,
@@ -66,8 +75,15 @@ class TeamDescriber:
             percentiles={name: finite_or_none(values[index]) for name, values in self._percentiles.items()},
             records=_records(modes, maps, won),
             comparisons=comparisons,
-            form=tuple(map(points, study.ratings.after[team.sides].tolist())),
-            won=tuple(won),
+            focus=focus,
+            history=self._book.rosters(lineage, keep=team.roster),
+            names=tuple(dict.fromkeys(team.names + self._book.names(so_far))),
+            first_played=next((f"{time:%Y-%m-%d}" for time in times if time), None),
+            last_match=int(league.sides.match[team.sides[-1]]) if team.matches else -1,
+            kills_per_death=finite_or_none(self._kills_per_death[index]),
+            form=tuple(map(points, study.ratings.after[so_far].tolist())),
+            won=tuple(league.sides.won[so_far].tolist()),
+            is_own=tuple(np.isin(so_far, team.sides).tolist()),
             metric=tuple(team.metric.tolist()),
         )
 
@@ -95,13 +111,24 @@ def _records(modes: list[str | None], maps: list[str | None], won: list[bool]) -
     return tuple(Record(*key, len(results[key]), sum(results[key])) for key in ordered)
 
 
-def _percentiles(values: Floats, reference: Floats) -> Floats:
+def percentiles(values: Floats, reference: Floats) -> Floats:
     """The percentage of `reference` below each value, with ties counting half."""
     ordered = np.sort(reference[np.isfinite(reference)])
     if len(ordered) < _LEAST_FOR_PERCENTILES:
         return np.full(len(values), np.nan)
     ranks = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, side="right")
     return np.where(np.isfinite(values), 50 * ranks / len(ordered), np.nan)
+
+
+def kills_per_death(league: League, row_sets: Sequence[Ints]) -> Floats:
+    """For each set of rows, over those that have both. No deaths count as one, and NaN is unknown."""
+    if not (row_sets and has(league.tables.matches, "kills") and has(league.tables.matches, "deaths")):
+        return np.full(len(row_sets), np.nan)
+    counts = league.take(np.concatenate(row_sets), "kills", "deaths").to_numpy().astype(float)
+    known = np.isfinite(counts).all(axis=1)
+    owner = np.repeat(np.arange(len(row_sets)), [len(rows) for rows in row_sets])[known]
+    kills, deaths, rows = (sums(owner, part, len(row_sets)) for part in (*counts[known].T, known[known]))
+    return np.where(rows > 0, kills / np.maximum(deaths, 1), np.nan)
 
 
 def player_cards(study: Study) -> dict[str, PlayerCard]:
@@ -118,17 +145,16 @@ def player_cards(study: Study) -> dict[str, PlayerCard]:
             names = (*clusters.names, None)
             columns.append([Trait(f"{group.name} group", names[label]) for label in clusters.labels])
         for index, (feature, unit) in enumerate(zip(group.features, group.units, strict=True)):
-            raw, adjusted = (
-                _percentiles(own[:, index], own[study.fitted, index]) for own in (values, compared)
-            )
-            # Players who never do a thing tie, whichever modes they play.
-            ranks = np.where(values[:, index] == 0, raw, adjusted).tolist()
+            # Players who never do a thing have no place among those who do.
+            among_all = percentiles(compared[:, index], compared[study.fitted, index])
+            ranks = np.where(values[:, index] == 0, np.nan, among_all).tolist()
             pairs = zip(
                 map(finite_or_none, values[:, index].tolist()), map(finite_or_none, ranks), strict=True
             )
             columns.append([Trait(feature, value, unit, rank) for value, rank in pairs])
+    ratios = list(map(finite_or_none, kills_per_death(study.league, study.player_rows)))
     return {
-        id: PlayerCard(study.player_names[id], len(rows), tuple(column[player] for column in columns))
+        id: PlayerCard(study.player_names[id], len(rows), tuple(column[player] for column in columns), ratios[player])
         for player, (id, rows) in enumerate(zip(study.player_ids, study.player_rows, strict=True))
     }
 

@@ -16,11 +16,11 @@ FOR_PAGES = {"exclude": True}
 """The metadata of a field that stays out of the JSON, and so may change."""
 
 Goal: TypeAlias = Literal["win-rate", "learning-rate"]
-AdviceKind: TypeAlias = Literal["loadout", "style"]
+AdviceKind: TypeAlias = Literal["loadout", "style", "choice"]
 AdviceStatus: TypeAlias = Literal[
     "advised", "no_better_team", "no_clear_change", "no_peers", "too_few_matches", "nothing_to_advise_on"
 ]
-Basis: TypeAlias = Literal["best team", "league", "wins", "opponents"]
+Basis: TypeAlias = Literal["best team", "league", "wins", "opponents", "model"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -41,10 +41,13 @@ class Advice:
     teams: int
     matches: int
     gain: float | None = None
-    """The rise in the team's win chance, or in its learning rate, that goes with the change."""
+    """The promised rise in the team's win chance. None unless such promises came true in later matches."""
     map: str | None = None
     profile: str
     basis: Basis
+    from_teams: tuple[str, ...] = ()
+    learn: bool = False
+    """Whether the target is new to the player, and worth learning."""
 
     @property
     def is_change(self) -> bool:
@@ -104,6 +107,39 @@ class Comparison:
         return self.low > 0 or self.high < 0
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Focus:
+    """A weak spot: the win rate in one place against the rest, or a number in losses against wins.
+
+    `low` and `high` bound `value - other`, and allow for this being the worst of several.
+    """
+
+    kind: Literal["mode", "map", "side", "losses", "record"]
+    name: str
+    value: float
+    other: float
+    low: float
+    high: float
+    matches: int
+    clear: bool
+    note: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Roster:
+    """One line-up in a team's or a player's past."""
+
+    id: str
+    names: tuple[str, ...]
+    """The latest first."""
+    players: tuple[str, ...]
+    player_names: tuple[str, ...]
+    first_played: str | None
+    last_played: str | None
+    matches: int
+    wins: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class TeamAdvice:
     """What a method has to say to one team."""
@@ -134,9 +170,20 @@ class TeamFacts:
     percentiles: Mapping[str, float | None]
     records: tuple[Record, ...]
     comparisons: tuple[Comparison, ...]
+    focus: tuple[Focus, ...]
+    history: tuple[Roster, ...]
+    """This roster and those that it came from or turned into, the latest to play first."""
+    names: tuple[str, ...] = field(metadata=FOR_PAGES)
+    """All that it and those rosters have been called."""
+    first_played: str | None = field(metadata=FOR_PAGES)
+    last_match: int = field(metadata=FOR_PAGES)
+    """Its place among the league's matches, or -1."""
+    kills_per_death: float | None = field(metadata=FOR_PAGES)
     form: tuple[float, ...] = field(metadata=FOR_PAGES)
-    """The rating after each match."""
+    """The rating after each match, including those of earlier rosters."""
     won: tuple[bool, ...] = field(metadata=FOR_PAGES)
+    is_own: tuple[bool, ...] = field(metadata=FOR_PAGES)
+    """Which of those matches this very roster played."""
     metric: tuple[float, ...] = field(metadata=FOR_PAGES)
     """The learning metric in each match, NaN where it is unknown."""
 
@@ -161,6 +208,8 @@ class Finding:
     high: float
     teams: int
     matches: int
+    tested: bool = False
+    """Whether it also held forward in time. Otherwise `gain` is only an association."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,6 +225,53 @@ class PlayerCard:
     name: str
     matches: int
     traits: tuple[Trait, ...]
+    kills_per_death: float | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PoolEntry:
+    """An option of one player's. `gain` is against their usual mix, and None unless gains are promised."""
+
+    feature: str
+    choice: str
+    matches: int
+    wins: int
+    share: float
+    """Of their recent picks."""
+    gain: float | None
+    low: float | None
+    high: float | None
+    play: Literal["more", "less", "learn"] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Form:
+    """A player's latest decided matches, and the wins that the model expected of them."""
+
+    matches: int
+    wins: int
+    expected_wins: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PlayerReview:
+    id: str
+    name: str
+    matches: int
+    rating: float
+    rating_low: float
+    rating_high: float
+    role: str | None
+    form: Form
+    pool: tuple[PoolEntry, ...]
+    percentiles: tuple[Trait, ...]
+    compared_with: int
+    """The players behind the percentiles."""
+    focus: tuple[Focus, ...]
+    history: tuple[Roster, ...]
+    note: str
+    surplus: tuple[float, ...] = field(metadata=FOR_PAGES)
+    """Wins less expected wins, summed up to each decided match."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -194,6 +290,32 @@ class ProfileResult:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Validation:
+    """Of the log-odds promised for choices in later `matches`, `slope` is the share that came true."""
+
+    slope: float | None
+    low: float | None
+    high: float | None
+    passed: bool
+    """Whether the interval is above zero. Only then are gains promised."""
+    matches: int
+    more_matches: int | None
+    """About how many more a promise would need, if options differ by `detectable` in win chance."""
+    detectable: float | None
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ModelSummary:
+    """What the win model took the game to be, and the terms that earned their place in it."""
+
+    choices: Mapping[str, str]
+    """Each with where the game allows an option once: match, team or no."""
+    settled_before: tuple[str, ...]
+    terms: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Backtest:
     """`effect` is the later win rate of teams that moved toward their advice, less the others'."""
 
@@ -205,6 +327,7 @@ class Backtest:
     low: float | None
     high: float | None
     verdict: str
+    validation: Validation | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, repr=False)
@@ -225,6 +348,10 @@ class Coaching:
     profiles: tuple[ProfileResult, ...]
     findings: tuple[Finding, ...]
     backtest: Backtest | None
+    validation: Validation | None
+    """None for a method that promises nothing."""
+    model: ModelSummary | None
+    player: PlayerReview | None
     caveat: str = field(metadata=FOR_PAGES)
     advice_in_tables: bool = field(metadata=FOR_PAGES)
     """This and `caveat` are as the method declares them."""
@@ -247,7 +374,7 @@ def finite_or_none(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
-def to_json_value(result: Coaching | TeamResult) -> dict[str, Any]:
+def to_json_value(result: Coaching | TeamResult | PlayerReview) -> dict[str, Any]:
     return json.loads(_adapter(type(result)).dump_json(result))
 
 

@@ -1,6 +1,7 @@
 """What every method starts from: the teams under study, with their ratings, features and clusters."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,8 +21,11 @@ from playwise.core.arrays import Floats, Ints, Mask
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.sources.matches.game import GameSpec, Profile, Role
 
+if TYPE_CHECKING:
+    from playwise.coaching.win_model.model import WinModel
+
 ADVICE_KINDS: dict[Role, AdviceKind] = {"equipment": "loadout", "style": "style"}
-"""The advice that a profile's role leads to. Nobody is told to change their character."""
+"""The advice that comparing teams leads to, by a profile's role. Only the win model advises on characters."""
 
 _LISTED_PEERS = 8
 
@@ -42,7 +46,9 @@ class Study:
         options: CoachOptions,
         *,
         adjusted: bool,
+        win_model: "WinModel | None" = None,
     ) -> None:
+        self._win_model = win_model
         self.league, self.game, self.settings, self.options = league, game, settings, options
         self.teams, self.eligible = [*eligible, *others], len(eligible)
         self.ratings = rate(league, settings.rating)
@@ -81,6 +87,14 @@ class Study:
         strengths = [self.ratings.strength(team.players, team.roster) for team in self.teams]
         self.strengths = np.array(strengths).reshape(-1, 2)
         """(teams, 2): mean and variance."""
+
+    @property
+    def win_model(self) -> "WinModel":
+        """Loaded and built only for a method that uses it."""
+        from playwise.coaching.win_model.model import WinModel
+
+        self._win_model = self._win_model or WinModel(self.league, self.game)
+        return self._win_model
 
     def _cluster(self) -> list[tuple[Profile, FeatureGroup, Clusters]]:
         settings, seed = self.settings.clusters, self.options.seed

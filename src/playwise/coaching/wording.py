@@ -1,9 +1,17 @@
 """Results in words, the same in a terminal and on a page."""
 
-from playwise.coaching.results import Advice, Backtest, Coaching, Comparison, Finding, Goal, TeamResult
+from playwise.coaching.results import Advice, Backtest, Coaching, Comparison, Finding, PoolEntry, TeamResult, Validation
 
 SHARE = "share of "
 """How the unit of a fraction begins."""
+THROUGH_KILLS = (
+    "Weapons are known only through their kills: a player's is the one with most kills in the match, "
+    "so a weapon can look good because it is used when things go well."
+)
+OBSERVATIONAL = "These figures are observational: bans and pick order are not in the data."
+EXPECT = "Expect one to four points of win chance from a switch, in the matches where it is made."
+
+_LARGE_GAP = 0.25
 
 
 def amount(value: str | float | None, unit: str | None) -> str:
@@ -36,31 +44,79 @@ def change(item: Advice) -> str:
         if not item.is_change:
             return f"Keep {item.target} ({item.feature})"
         origin = f"from {item.current} " if item.current else ""
-        return f"Switch {item.feature} {origin}to {item.target}{where}"
+        learn = ", which is worth learning" if item.learn else ""
+        return f"Switch {item.feature} {origin}to {item.target}{where}{learn}"
+    current, target = amount(item.current, item.unit), amount(item.target, item.unit)
+    if item.basis == "league" and item.gain is None:
+        return f"{item.feature} {current} {unit_words(item.unit)}{where}, where better teams have {target}"
     verb = "Raise" if item.target > float(item.current or 0) else "Lower"
-    span = f"from {amount(item.current, item.unit)} to {amount(item.target, item.unit)}"
-    return f"{verb} {item.feature} {span} {unit_words(item.unit)}{where}"
+    return f"{verb} {item.feature} from {current} to {target} {unit_words(item.unit)}{where}"
 
 
-def support(item: Advice, goal: Goal) -> str:
-    if item.low is None or item.high is None:
+def support(item: Advice) -> str:
+    if item.basis == "best team":
         return f"Copied from one team with {item.matches:,} matches, and not tested."
-    if item.gain is None:
+    if item.basis in ("wins", "opponents"):
         source = "the player's wins" if item.basis == "wins" else "the opponents"
         bounds = f"{amount(item.low, item.unit)} to {amount(item.high, item.unit)}"
         return f"As in {source}, over {item.matches:,} matches; the gap is {bounds}."
-    return (
-        f"Goes with {_gain(item.gain, item.low, item.high, goal)}. "
-        f"Done in {item.teams} similar, better teams, over {item.matches:,} matches."
-    )
+    promise = "No gain is promised."
+    if item.gain is not None and item.low is not None and item.high is not None:
+        promise = f"Worth {_gain(item.gain, item.low, item.high)}."
+    if not item.teams:
+        return promise
+    teams = f"{item.teams} similar, better team{'s' if item.teams > 1 else ''}"
+    return f"{promise} Done in {teams}, such as {'; '.join(item.from_teams[:2])}."
+
+
+def leads_with_focus(team: TeamResult) -> bool:
+    """A promised gain comes first, unless the team is far weaker in one mode or on one map."""
+    if not team.focus:
+        return False
+    first = team.focus[0]
+    if first.kind == "mode" and (first.clear or first.other - first.value >= _LARGE_GAP):
+        return True
+    return (first.kind == "map" and first.clear) or all(item.gain is None for item in team.advice)
 
 
 def headline(result: Coaching, team: TeamResult) -> str:
-    """A team's first change, or why it has none."""
+    """The first thing for a team to work on, or why it has none."""
+    if leads_with_focus(team):
+        return team.focus[0].note.partition(". ")[0]
     for item in team.advice:
         if item.is_change:
             return f"{result.name_of(item.player_id)}: {change(item)}"
     return "(no change)" if team.advice else f"({team.status.replace('_', ' ')})"
+
+
+def validation(result: Validation, *, has_choices: bool) -> str:
+    if not has_choices:
+        return "The matches name no hero, class or weapon to choose, so no gain is promised for one."
+    words = "There are too few matches, or too few changes of pick, to test a promise."
+    if result.slope is not None and result.low is not None and result.high is not None:
+        words = (
+            f"In the later {result.matches:,} matches, what the model promised for choices came true with a "
+            f"slope of {result.slope:.2f} ({result.low:.2f} to {result.high:.2f}), where 1 is in full."
+        )
+        if not result.passed:
+            words = words.replace("came true with", "had") + " Chance could explain that."
+    if result.more_matches is None or result.detectable is None:
+        return words
+    return (
+        f"{words} No gain is promised for a choice. That would take about {result.more_matches:,} more "
+        f"matches, if options differ by some {100 * result.detectable:.2g} points of win chance."
+    )
+
+
+def pool_advice(entry: PoolEntry) -> str:
+    """For an entry that has a verdict."""
+    verb = {"more": "Play more", "less": "Play less", "learn": "Worth learning:"}[entry.play or "more"]
+    gain = _gain(entry.gain or 0, entry.low or 0, entry.high or 0)
+    return f"{verb} {entry.choice} ({entry.feature}), {gain} against your usual picks."
+
+
+def dates(first: str | None, last: str | None) -> str:
+    return f"{first} to {last}" if first and first != last else last or ""
 
 
 def paper_tables(result: Coaching, team: TeamResult) -> dict[str, list[dict[str, str]]]:
@@ -103,7 +159,9 @@ def comparison(item: Comparison) -> str:
     ours, theirs = (amount(value, item.unit) for value in (item.value, item.other))
     contrast = f" in wins, {theirs} in losses"
     if item.against == "opponents":
-        contrast = f", against the opponents' {theirs}"
+        # The gap alone, since the player's card has their value over all matches.
+        ours = amount(abs(item.value - item.other), item.unit)
+        contrast = f" {'above' if item.value > item.other else 'below'} the opponents"
     subject = f"{item.feature}{place(item.mode, item.map)}"
     return f"{subject} {ours} {unit_words(item.unit)}{contrast} ({item.matches} matches)."
 
@@ -114,8 +172,10 @@ def finding(item: Finding) -> str:
     else:
         step = f"{amount(item.step, item.unit)} {unit_words(item.unit)}"
         subject = f"{item.feature} higher by {step} in every player"
-    gain = _gain(item.gain, item.low, item.high, item.goal)
-    return f"{subject}{place(item.mode)} goes with {gain}, over {item.teams:,} teams."
+    outcome = "winning" if item.goal == "win-rate" else "improving"
+    link = f"{subject}{place(item.mode)} goes with {outcome} {'more' if item.gain > 0 else 'less'}"
+    held = "It also held" if item.tested else "It has not been shown to hold"
+    return f"{link}, over {item.teams:,} teams. {held} forward in time."
 
 
 def backtest(result: Backtest) -> str:
@@ -127,13 +187,11 @@ def backtest(result: Backtest) -> str:
         )
     if result.effect is not None and result.low is not None and result.high is not None:
         words += (
-            f" Moving went with {_gain(result.effect, result.low, result.high, 'win-rate')}, "
+            f" Moving went with {_gain(result.effect, result.low, result.high)}, "
             "between teams of the same earlier record and rating."
         )
     return words
 
 
-def _gain(value: float, low: float, high: float, goal: Goal) -> str:
-    if goal == "win-rate":
-        return f"{100 * value:+.1f} points of win chance ({100 * low:+.1f} to {100 * high:+.1f})"
-    return f"{value:+.2g} in learning rate ({low:+.2g} to {high:+.2g})"
+def _gain(value: float, low: float, high: float) -> str:
+    return f"{100 * value:+.1f} points of win chance ({100 * low:+.1f} to {100 * high:+.1f})"

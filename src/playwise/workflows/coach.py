@@ -1,5 +1,6 @@
 """Coaching from files: read the matches, run the coach, and write the page and the game file."""
 
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
@@ -11,10 +12,38 @@ from playwise.core.errors import PlaywiseError
 from playwise.core.files import write_text
 from playwise.core.notes import inform
 from playwise.sources.matches.destiny import are_reports
+from playwise.sources.matches.game import GameSpec
 from playwise.sources.matches.game_file import game_text
 from playwise.sources.matches.reader import read_matches
+from playwise.sources.matches.tables import MatchTables
 from playwise.sources.options import ReadOptions
 from playwise.sources.tables.reader import Source, Sources
+
+
+@dataclass(frozen=True, slots=True)
+class MatchFiles:
+    """What every command that reads matches is given."""
+
+    matches: Sources
+    settings: CoachSettings
+    reading: ReadOptions
+    game: str | PathLike[str] | None
+    weapon_kills: Source | None
+    weapons: Source | None
+
+    def read(self) -> tuple[MatchTables, GameSpec]:
+        game = self.game
+        if game is None and are_reports(self.matches):
+            inform("These are Bungie's match reports, so the game is destiny2.")
+            game = "destiny2"
+        return read_matches(
+            self.matches,
+            game,
+            self.reading,
+            modes=self.settings.modes,
+            weapon_kills=self.weapon_kills,
+            weapons=self.weapons,
+        )
 
 
 def coach_files(
@@ -33,12 +62,7 @@ def coach_files(
         raise PlaywiseError(
             f"{write_game} exists, and may hold your edits.", "Remove it, or choose another name."
         )
-    if game is None and are_reports(matches):
-        inform("These are Bungie's match reports, so the game is destiny2.")
-        game = "destiny2"
-    tables, spec = read_matches(
-        matches, game, reading, modes=settings.modes, weapon_kills=weapon_kills, weapons=weapons
-    )
+    tables, spec = MatchFiles(matches, settings, reading, game, weapon_kills, weapons).read()
     if write_game is not None:
         write_text(write_game, game_text(spec))
         inform(f"Wrote the game file {write_game}.")

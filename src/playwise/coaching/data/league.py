@@ -178,11 +178,17 @@ def _sides(
         )
     counts["sides of too few or too many to be a team"] = int(((size == usual) & ~full).sum())
 
-    # Zobrist hashing: a roster is its players' sum of random 64-bit keys.
-    # Among two million rosters, two collide in one run of ten million.
-    keys = np.random.default_rng(0).integers(2**64, size=int(player.max()) + 1, dtype=np.uint64)
-    roster = np.unique(np.add.reduceat(keys[player], firsts), return_inverse=True)[1]
+    roster = np.unique(roster_hashes(player, firsts, int(player.max()) + 1), return_inverse=True)[1]
     return Sides(starts, size, match, roster, mode, won & decided[match], decided[match], full), modes
+
+
+def roster_hashes(player: Ints, firsts: Ints, players: int) -> Ints:
+    """Zobrist hashing: for the side that starts at each of `firsts`, its players' sum of random 64-bit keys.
+
+    Among two million rosters, two collide in one run of ten million.
+    """
+    keys = np.random.default_rng(0).integers(2**64, size=players, dtype=np.uint64)
+    return np.add.reduceat(keys[player], firsts)
 
 
 def _usual_sizes(size: Ints, mode: Ints, match: Ints) -> Ints:

@@ -18,6 +18,7 @@ Gather = Callable[[Ints], list[Team]]
 
 _SHORTEST_ID = 6
 _MOST_INELIGIBLE = 5
+_COMPARED = 200
 
 
 def player_names(league: League, rows: Ints) -> dict[str, str]:
@@ -26,6 +27,16 @@ def player_names(league: League, rows: Ints) -> dict[str, str]:
         return {}
     named = league.take(rows, "player_id", "player_name").drop_nulls()
     return dict(named.unique("player_id", keep="last").iter_rows())
+
+
+def all_names(league: League) -> pl.DataFrame:
+    """Each `player` with their id and every name that they have had, as `name`."""
+    names = pl.DataFrame({"player": np.arange(len(league.player_ids)), "name": league.player_ids})
+    if not has(league.tables.matches, "player_name"):
+        return names
+    named = league.tables.matches.select("player_id", "player_name").drop_nulls().unique(maintain_order=True)
+    others = {"player": positions(named["player_id"], league.player_ids), "name": named["player_name"]}
+    return pl.concat([names, pl.DataFrame(others).cast(names.schema)]).unique(maintain_order=True)
 
 
 def find_teams(league: League, eligible: Sequence[Team], query: str, gather: Gather) -> list[Team]:
@@ -97,6 +108,32 @@ def find_line_up(league: League, roster: str | Sequence[str], gather: Gather) ->
     number = league.roster_of(players)
     played = [] if number is None else gather(np.array([number]))
     return played[0] if played else new_team(ordered, players)
+
+
+def find_player(league: League, query: str) -> int:
+    """One player, by id or by name."""
+    fits = _players_called(league, query)
+    if len(fits) > 1:
+        ids = ", ".join(league.player_ids.gather(fits[:20]))
+        raise PlaywiseError(f'Several players are called "{query}".', f"Give one of their ids: {ids}.")
+    if not len(fits):
+        close = nearest_names(query, all_names(league)["name"])
+        remedy = f"The nearest names are: {', '.join(close)}." if close else "Give a player's id or name."
+        raise PlaywiseError(f'No match has the player "{query}".', remedy)
+    return int(fits[0])
+
+
+def nearest_names(name: str, known: pl.Series) -> list[str]:
+    """Among many names, only those that start or end most like it are compared."""
+    candidates = known.to_list()
+    if len(known) > 10 * _COMPARED:
+        candidates = []
+        folded = known.str.to_lowercase()
+        for keys, wanted in (folded, name.lower()), (folded.str.reverse(), name.lower()[::-1]):
+            place = int((keys < wanted).sum())
+            around = keys.arg_sort().slice(max(place - _COMPARED // 2, 0), _COMPARED)
+            candidates += known.gather(around).to_list()
+    return nearest(name, candidates, 3)
 
 
 def _players_called(league: League, query: str) -> Ints:

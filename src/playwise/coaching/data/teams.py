@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -18,6 +19,7 @@ from playwise.sources.matches.tables import has
 from playwise.stats.descriptive import divide
 
 _ROWS_TO_JUDGE = 50_000
+_ANONYMOUS = re.compile(r"anonymous-([0-9a-f]{16})-[0-9a-f]{8}")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -41,7 +43,19 @@ class Team:
         return len(self.sides)
 
 
+def anonymous_id(team: str, seed: bytes) -> str:
+    """For whoever takes an erased player's place in one roster. It holds the roster's id, which so stays."""
+    return f"anonymous-{team}-{hashlib.sha256(team.encode() + seed).hexdigest()[:8]}"
+
+
+def is_anonymous(player_id: str) -> bool:
+    return _ANONYMOUS.fullmatch(player_id) is not None
+
+
 def team_id(player_ids: Sequence[str]) -> str:
+    for player_id in player_ids:
+        if anonymous := _ANONYMOUS.fullmatch(player_id):
+            return anonymous[1]
     return hashlib.sha256(json.dumps(sorted(player_ids)).encode()).hexdigest()[:16]
 
 

@@ -12,6 +12,9 @@ from playwise.core.arrays import Floats, Ints
 from playwise.sources.matches.game import GameSpec, Profile, Role
 from playwise.sources.matches.tables import MatchTables, encode, has
 
+RESULTS = Profile(name="\0results", role="character", rates=("kills", "deaths"))
+"""For comparing kills and deaths too. Its role is "character" so that they never become advice."""
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class FeatureGroup:

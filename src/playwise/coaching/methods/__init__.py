@@ -20,7 +20,7 @@ class MethodEntry(NamedTuple):
 
 
 METHODS = {
-    "evidence": MethodEntry("evidence:EvidenceMethod", "check changes against the league"),
+    "evidence": MethodEntry("evidence:EvidenceMethod", "promise only what came true in later matches"),
     "paper": MethodEntry("paper:PaperMethod", "copy one better team"),
 }
 DEFAULT_METHOD = "evidence"

@@ -12,6 +12,8 @@ from playwise.coaching.study import Study
 
 NOTHING_TO_ADVISE_ON = "The matches hold no weapons or style to compare."
 
+Scored = tuple[float, Advice]
+
 
 class Method(ABC):
     caveat: ClassVar[str]
@@ -20,6 +22,8 @@ class Method(ABC):
     """Whether players are clustered and ranked on features adjusted for mode and result, or on raw ones."""
     reviews_named_teams: ClassVar[bool] = False
     """Whether a team that is asked for by name also gets the comparisons of `self_review`."""
+    uses_win_model: ClassVar[bool] = False
+    """Whether the result has the win model's validation, and each team a focus."""
     advises_in_tables: ClassVar[bool] = False
     """Whether its advice is shown as tables by player, or as a ranked list."""
 
@@ -39,11 +43,11 @@ class Method(ABC):
         return ()
 
 
-def ranked(items: Iterable[tuple[float, Advice]], per_player: int) -> tuple[Advice, ...]:
-    """Highest score first, with each of a player's features once and only a few to a player."""
+def ranked(items: Iterable[Scored], per_player: int) -> tuple[Advice, ...]:
+    """Promised gains first and then by score, with each of a player's features once and only a few to a player."""
     kept: dict[tuple[str, str, str], Advice] = {}
     counts = Counter[str]()
-    for _, item in sorted(items, key=lambda scored: -scored[0]):
+    for _, item in sorted(items, key=lambda scored: (scored[1].gain is None, -scored[0])):
         key = (item.player_id, item.profile, item.feature)
         if key not in kept and counts[item.player_id] < per_player:
             kept[key] = item

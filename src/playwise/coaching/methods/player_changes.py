@@ -7,6 +7,7 @@ import numpy as np
 
 from playwise.coaching.features.adjusted_features import AdjustedFeatures
 from playwise.coaching.features.feature_groups import FeatureGroup
+from playwise.coaching.methods.base import Scored
 from playwise.coaching.methods.league_findings import LeagueEffects
 from playwise.coaching.results import Advice
 from playwise.coaching.study import ADVICE_KINDS, Study, favourites
@@ -33,14 +34,18 @@ class ChangeFinder:
         self._study, self._effects, self.group = study, effects, group
         self.mode, self._settings = effects.mode, study.settings.evidence
         self._raw, self._adjusted = per_seat.raw(effects.mode), per_seat.adjusted(effects.mode)
+        if effects.mode is None and not group.choice:
+            # As on the player's card, which is over all of their matches.
+            self._raw = study.values[group][np.concatenate(study.line_ups)]
         self._favourites, self._deviations = favourites(self._raw), mean_and_std(self._adjusted)[1]
         self._terms = {index: term for term, (own, index) in enumerate(effects.features) if own is group}
         self._seat_ids = [id for team in study.teams for id in team.player_ids]
 
-    def for_team(self, match_up: MatchUp) -> list[Advice]:
+    def for_team(self, match_up: MatchUp) -> list[Scored]:
+        """Each change with the difference in the goal that goes with it, which ranks it and is no promise."""
         return self._switches(match_up) if self.group.choice else list(self._adjustments(match_up))
 
-    def _adjustments(self, match_up: MatchUp) -> Iterator[Advice]:
+    def _adjustments(self, match_up: MatchUp) -> Iterator[Scored]:
         """Move toward the counterparts who do clearly more of a good thing, or less of a bad one."""
         for index, term in self._terms.items():
             direction = np.sign(self._effects.estimate.coefficients[term])
@@ -59,7 +64,7 @@ class ChangeFinder:
                 if item := self._item(match_up, position, backing[position], change, index, current, target):
                     yield item
 
-    def _switches(self, match_up: MatchUp) -> list[Advice]:
+    def _switches(self, match_up: MatchUp) -> list[Scored]:
         """Take up a weapon that several counterparts favour."""
         ours, theirs = self._favourites[match_up.seats], self._favourites[match_up.counterparts]
         switches = []
@@ -75,7 +80,7 @@ class ChangeFinder:
                         switches.append((item, position, target))
         # Roles matter: no more players take a weapon than carry it in several of the better teams.
         chosen, after = {}, ours.copy()
-        for item, position, target in sorted(switches, key=lambda switch: -(switch[0].gain or 0)):
+        for item, position, target in sorted(switches, key=lambda switch: -switch[0][0]):
             room = np.sort((theirs == target).sum(axis=0))[-self._settings.min_teams]
             if position not in chosen and (after == target).sum() < room:
                 chosen[position], after[position] = item, target
@@ -90,11 +95,11 @@ class ChangeFinder:
         index: int | None,
         current: str | float,
         target: str | float,
-    ) -> Advice | None:
+    ) -> Scored | None:
         """The advice, if the league's interval for this very change lies above zero."""
         in_team = np.zeros(len(self._effects.features))
         in_team[list(self._terms.values())] = change[list(self._terms)] / len(match_up.seats)
-        gain, low, high = self._effects.estimate.interval(in_team, self._effects.level)
+        association, low, _ = self._effects.estimate.interval(in_team, self._effects.level)
         if not low > 0:
             return None
         study, group = self._study, self.group
@@ -102,7 +107,7 @@ class ChangeFinder:
         if self.mode is not None:
             played = played[study.league.sides.mode[played] == self.mode]
         counterparts = [self._seat_ids[seat] for seat in match_up.counterparts[position, backing]]
-        return Advice(
+        return association, Advice(
             player_id=self._seat_ids[match_up.seats[position]],
             kind=ADVICE_KINDS[group.role],
             feature=group.name if index is None else group.features[index],
@@ -111,11 +116,9 @@ class ChangeFinder:
             unit=None if index is None else group.units[index],
             from_players=tuple(dict.fromkeys(counterparts)),
             mode=None if self.mode is None else study.league.modes[self.mode],
-            low=low,
-            high=high,
             teams=int(backing.sum()),
             matches=len(played),
-            gain=gain,
             profile=group.name,
             basis="league",
+            from_teams=tuple(dict.fromkeys(map(study.name, match_up.peers[backing]))),
         )

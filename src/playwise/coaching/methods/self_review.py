@@ -6,25 +6,22 @@ from typing import Literal
 
 import numpy as np
 
-from playwise.coaching.features.feature_groups import FeatureGroup, build_feature_groups
+from playwise.coaching.features.feature_groups import RESULTS, FeatureGroup, build_feature_groups
 from playwise.coaching.methods.base import ranked
 from playwise.coaching.results import Advice, AdviceStatus, Comparison, TeamAdvice
 from playwise.coaching.study import ADVICE_KINDS, Study
 from playwise.coaching.wording import SHARE
 from playwise.core.arrays import Floats, Ints, Mask, spans
-from playwise.sources.matches.game import Profile
 from playwise.sources.matches.tables import has
 from playwise.stats.descriptive import divide, t_critical
 
 _LEAST_MATCHES = 5
 _LEAST_USE = 0.1
 """The mean share from which a player counts as using a weapon."""
-# Kills and deaths are compared too. Their role is "character" because that role never gives advice.
-_RESULTS = Profile(name="\0results", role="character", rates=("kills", "deaths"))
 
 
 @dataclass(frozen=True, slots=True)
-class _Gap:
+class Gap:
     value: float
     other: float
     standard_error: float
@@ -43,7 +40,7 @@ class _Case:
     map: str | None
     mean: float
     win_rate: float
-    gaps: dict[Literal["opponents", "losses"], _Gap]
+    gaps: dict[Literal["opponents", "losses"], Gap]
 
 
 class SelfReview:
@@ -55,7 +52,7 @@ class SelfReview:
         self._maps = np.full(frame.height, "")
         if has(frame, "map"):
             self._maps = frame["map"].fill_null("").to_numpy()
-        game = study.game.model_copy(update={"profiles": (_RESULTS, *study.game.profiles)})
+        game = study.game.model_copy(update={"profiles": (RESULTS, *study.game.profiles)})
         groups, _ = build_feature_groups(frame, league.tables, game)
         self._values = {
             group: self._per_match(group)
@@ -103,7 +100,7 @@ class SelfReview:
                     matches=gap.matches,
                 )
                 comparisons.append(comparison)
-                if item := _advice(case, comparison):
+                if item := _advice(case, comparison, self._card_value(case)):
                     items.append((abs(gap.value - gap.other) / margin, item))
         advice = ranked(items, study.settings.evidence.per_player)
         note = "There are too few other teams to compare with, so this rests on the team's own matches. "
@@ -113,6 +110,14 @@ class SelfReview:
             note += "In those, no change stands out from noise."
         status: AdviceStatus = "advised" if advice else "no_peers"
         return tuple(comparisons), TeamAdvice(goal="win-rate", status=status, note=note, advice=advice)
+
+    def _card_value(self, case: _Case) -> float | None:
+        """What the player's card shows for a case over all modes and maps."""
+        study, feature = self._study, case.group.features[case.index]
+        for group, values in study.values.items():
+            if group.name == case.group.name and feature in group.features and not (case.mode or case.map):
+                return float(values[study.player_ids.index(case.player_id), group.features.index(feature)])
+        return None
 
     def _cases(self, player_id: str, rows: Ints) -> Iterator[_Case]:
         league, sides = self._study.league, self._side[rows]
@@ -134,29 +139,29 @@ class SelfReview:
                 for mode, map_name, scope in scopes:
                     here = scope & np.isfinite(own[:, index])
                     values, settled = own[here, index], decided[here]
-                    gaps: dict[Literal["opponents", "losses"], _Gap] = {}
+                    gaps: dict[Literal["opponents", "losses"], Gap] = {}
                     gap = _paired(values, rivals[here, index])
                     # Every player uses their own weapon more than their opponents do on average.
                     if gap and not (group.role == "equipment" and gap.value > gap.other):
                         gaps["opponents"] = gap
-                    if gap := _wins_and_losses(values[settled], won[here][settled], modes[here][settled]):
+                    if gap := wins_and_losses(values[settled], won[here][settled], modes[here][settled]):
                         gaps["losses"] = gap
                     if gaps:
                         mean, win_rate = float(values.mean()), float(won[here].mean())
                         yield _Case(player_id, group, index, mode, map_name, mean, win_rate, gaps)
 
 
-def _paired(ours: Floats, theirs: Floats) -> _Gap | None:
+def _paired(ours: Floats, theirs: Floats) -> Gap | None:
     """A paired t-test's estimate, over matches."""
     known = np.isfinite(theirs)
     differences, count = (ours - theirs)[known], int(known.sum())
     if count < _LEAST_MATCHES or differences.std() < 1e-12:
         return None
     standard_error = float(differences.std(ddof=1) / np.sqrt(count))
-    return _Gap(float(ours[known].mean()), float(theirs[known].mean()), standard_error, count - 1, count)
+    return Gap(float(ours[known].mean()), float(theirs[known].mean()), standard_error, count - 1, count)
 
 
-def _wins_and_losses(values: Floats, won: Mask, modes: Ints) -> _Gap | None:
+def wins_and_losses(values: Floats, won: Mask, modes: Ints) -> Gap | None:
     """A regression on winning with a fixed effect per mode; of classical and HC1 errors, the larger."""
     if min(won.sum(), (~won).sum()) < _LEAST_MATCHES:
         return None
@@ -172,10 +177,10 @@ def _wins_and_losses(values: Floats, won: Mask, modes: Ints) -> _Gap | None:
     variance = max(squares.sum() / (x @ x), len(x) * (x**2 @ squares) / (x @ x) ** 2) / df
     in_losses = float(values.mean() - difference * won.mean())
     standard_error = max(float(np.sqrt(variance)), 1e-9)
-    return _Gap(in_losses + difference, in_losses, standard_error, df, len(values))
+    return Gap(in_losses + difference, in_losses, standard_error, df, len(values))
 
 
-def _advice(case: _Case, comparison: Comparison) -> Advice | None:
+def _advice(case: _Case, comparison: Comparison, on_card: float | None) -> Advice | None:
     """Play as in the wins; or as the opponents do, if they mostly win and the team's own wins agree."""
     if not comparison.clear or case.group.role == "character" or "losses" not in case.gaps:
         return None
@@ -190,6 +195,8 @@ def _advice(case: _Case, comparison: Comparison) -> Advice | None:
         current, target, low, high = comparison.value, comparison.other, -comparison.high, -comparison.low
         if case.win_rate >= 0.5 or (target - current) * (wins.value - wins.other) <= 0:
             return None
+    if on_card is not None:
+        current, target = on_card, max(target + on_card - current, min(target, 0))
     return Advice(
         player_id=case.player_id,
         kind=ADVICE_KINDS[case.group.role],

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import polars as pl
+
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.sources.matches.game import GameSpec
 from playwise.sources.tables.fields import Field, Kind
@@ -34,7 +36,13 @@ MATCH_FIELDS = (
     ),
     _PLAYER_ID,
     replace(
-        _field("win", "flag", "won is_win is_winner", "result outcome victory wl winner", required=True),
+        _field(
+            "win",
+            "flag",
+            "won is_win is_winner",
+            "result outcome victory wl winner winning_team winner_team team_won winning_side won_by victor",
+            required=True,
+        ),
         choices=_RESULTS,
         blank_ok=True,
         remedy="Write win, loss or draw, or say in a game file which two columns decide a win",
@@ -80,6 +88,13 @@ def match_fields(game: GameSpec) -> list[Field]:
     ]
 
 
+def match_id_of(game: GameSpec) -> pl.Expr:
+    if not game.match_key:
+        return pl.col("match_id")
+    parts = (pl.col(name).cast(pl.String).fill_null("") for name in game.match_key)
+    return pl.concat_str(parts, separator="\x1f").alias("match_id")
+
+
 def weapon_kill_fields(game: GameSpec) -> list[Field]:
     standard = {field.name: field for field in MATCH_FIELDS}
     key = [replace(standard.get(name, Field(name, "id")), required=True) for name in game.match_key]
@@ -99,7 +114,9 @@ def named_columns(game: GameSpec) -> dict[str, Kind]:
     kinds |= dict.fromkeys(game.match_key, "id")
     if game.win and game.win.rival:
         kinds |= dict.fromkeys((game.win.column, game.win.rival), "text" if game.win.equals else "number")
-    numbers: list[str | None] = [*game.learning.numerator, *game.learning.denominator]
+    if game.before.position:
+        kinds[game.before.position] = "text"
+    numbers: list[str | None] = [*game.learning.numerator, *game.learning.denominator, *game.before.numbers]
     for profile in game.profiles:
         if profile.category:
             kinds[profile.category] = "text"

@@ -10,6 +10,7 @@ GAME_VERSION = 1
 SMALLEST_TEAM, LARGEST_TEAM = 2, 16
 
 Role: TypeAlias = Literal["character", "equipment", "style"]
+Unique: TypeAlias = Literal["match", "team", "no"]
 Columns: TypeAlias = dict[str, str | tuple[str, ...]]
 Value: TypeAlias = bool | int | float | str
 
@@ -20,6 +21,8 @@ class Profile(Section):
     name: str
     role: Role
     category: str | None = None
+    unique: Unique | None = None
+    """Where the game allows each of a category's values only once; found from the matches if left out."""
     weapon_classes: Literal["all", "slotted", "unslotted"] | None = None
     shares: tuple[str, ...] = ()
     total: str | None = None
@@ -104,6 +107,15 @@ class Win(Section):
         return self.above or self.below or self.equals
 
 
+class Before(Section):
+    """Columns that are settled before a match, and are no choice."""
+
+    position: str | None = None
+    """The player's role in the team."""
+    numbers: tuple[str, ...] = ()
+    """Standings such as a rank or an upgrade level. They help to predict, and are never advised on."""
+
+
 class SideTable(Section):
     file: str
     optional: bool = False
@@ -121,6 +133,7 @@ class GameSpec(Section):
     match_key: tuple[str, ...] = ()
     columns: Columns = {}  # noqa: RUF012
     win: Win | None = None
+    before: Before = Before()
     learning: Learning = Learning()
     weapon_kills: SideTable | None = None
     weapons: SideTable | None = None

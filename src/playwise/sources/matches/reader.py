@@ -12,15 +12,17 @@ import polars as pl
 from playwise.core.errors import PlaywiseError, suggest
 from playwise.core.notes import warn
 from playwise.sources.io.formats import each_of, listed
+from playwise.sources.matches import winner_names
 from playwise.sources.matches.destiny import read_destiny
 from playwise.sources.matches.fields import (
     MATCH_FIELDS,
     WEAPON_FIELDS,
     match_fields,
+    match_id_of,
     named_columns,
     weapon_kill_fields,
 )
-from playwise.sources.matches.game import GameSpec, SideTable
+from playwise.sources.matches.game import Before, GameSpec, SideTable
 from playwise.sources.matches.game_file import find_game, load_game
 from playwise.sources.matches.schema_inference import infer_game
 from playwise.sources.matches.tables import MatchTables, has
@@ -76,14 +78,22 @@ def read_matches(
     if game is not None and "simulated" not in named_columns(spec):  # Without a game, every column is read.
         fields.append(Field("simulated", "text"))
 
+    by_name = bool(files) and winner_names.names_winner(files, fields, options)
+    if by_name:
+        fields = winner_names.as_names(fields)
+
     def check(part: Part) -> None:
         _refuse_negative(part)
+        if by_name:
+            winner_names.refuse_unknown_winners(part)
         if len(files) > 1:
             parts.append(part)
 
     table = read_table(files, fields, options, what="match table", others=game is None, check=check)
     frame = _with_named_columns(table, spec, files, options)
-    frame = _with_win(frame.with_columns(_match_id(spec)), spec)
+    frame = _with_win(frame.with_columns(match_id_of(spec)), spec)
+    if by_name:
+        frame = winner_names.with_wins(frame)
     counts = Counter({f"rows skipped: {reason}": count for reason, count in table.skipped.items()})
     bad_rows = set(counts)
     counts["matches in two files"] = _shared_matches(parts, frame.height + counts.total(), spec)
@@ -94,7 +104,7 @@ def read_matches(
         own = replace(side_options, columns=spec.weapon_kills.columns if spec.weapon_kills else {})
         what, kill_fields = "table of kills by weapon", weapon_kill_fields(spec)
         side = read_table(weapon_kills, kill_fields, own, what=what, others=False, check=_refuse_negative)
-        kills = side.frame.select(_match_id(spec), "player_id", "weapon", "kills")
+        kills = side.frame.select(match_id_of(spec), "player_id", "weapon", "kills")
         skipped = {f"kills by weapon skipped: {reason}": count for reason, count in side.skipped.items()}
         counts.update(skipped)
         bad_rows.update(skipped)
@@ -143,8 +153,8 @@ def _with_named_columns(
     extras = {name: name.removeprefix(EXTRA) for name in frame.columns if name.startswith(EXTRA)}
     frame = frame.rename({old: new for old, new in extras.items() if new not in frame.columns})
     fields = {key(column): name for name, column in table.mapping.items()}
-    in_profiles = named_columns(GameSpec(profiles=game.profiles))
-    essential = named_columns(game.model_copy(update={"profiles": ()}))
+    in_profiles = named_columns(GameSpec(profiles=game.profiles, before=game.before))
+    essential = named_columns(game.model_copy(update={"profiles": (), "before": Before()}))
     for name, kind in named_columns(game).items():
         if name not in table.mapping and key(name) in fields:
             frame = frame.with_columns(frame[fields[key(name)]].alias(name))
@@ -172,13 +182,6 @@ def _compact(column: pl.Series) -> pl.Series:
     return column.rechunk()
 
 
-def _match_id(game: GameSpec) -> pl.Expr:
-    if not game.match_key:
-        return pl.col("match_id")
-    parts = (pl.col(name).cast(pl.String).fill_null("") for name in game.match_key)
-    return pl.concat_str(parts, separator="\x1f").alias("match_id")
-
-
 def _with_win(frame: pl.DataFrame, game: GameSpec) -> pl.DataFrame:
     if game.win is None or game.win.rival is None:
         return frame
@@ -197,7 +200,7 @@ def _shared_matches(parts: list[Part], rows: int, game: GameSpec) -> int:
     if len(parts) < 2:
         return 0
     every = pl.concat(
-        part.frame.select(_match_id(game), "team", "player_id", "time", file=pl.lit(number)).lazy()
+        part.frame.select(match_id_of(game), "team", "player_id", "time", file=pl.lit(number)).lazy()
         for number, part in enumerate(parts)
     )
     shared = every.select("match_id", "file").unique().filter(pl.col("match_id").is_duplicated())

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 import polars as pl
 
 from playwise.core.notes import inform
+from playwise.sources.matches.before_match import SAMPLE, gives_result_away, infer_before, is_identifier
 from playwise.sources.matches.fields import MATCH_FIELDS
 from playwise.sources.matches.game import GameSpec, Profile
 from playwise.sources.matches.tables import MatchTables, has
 from playwise.sources.tables.fields import words
 
-_SAMPLE = 20_000
 _MOST_RATES = 8
 _MOST_CHOICES = 40
 _MOST_CORRELATION = 0.85
@@ -24,7 +24,8 @@ _KILL = re.compile(r"\b(kills|headshots)\b|\b(kill|headshot)$")
 _RESULT_OR_ID = re.compile(
     r"^$|^k ?d\b|^(team|opponent|enemy)\b|\b(score|points|rank|rating|mmr|elo|level|xp|kda?|kdr|ratio|id"
     r"|index|unnamed|row|number|slot|seat|duration|streak|piece|placement|standing|wins?|losses|deaths"
-    r"|lives|alive|life|age|country|region|platform|name|email|per)\b"
+    r"|lives|alive|life|age|country|region|platform|name|email|per|order|place|position|pos|tier|badge"
+    r"|medal|mvp|party|seed|winner)\b"
 )
 
 
@@ -32,12 +33,20 @@ def infer_game(tables: MatchTables, mapping: Mapping[str, str]) -> GameSpec:
     """Profiles from the standard fields, and from other columns that differ between teammates.
 
     Scores, ranks and whatever only restates kills or deaths are results, which nobody can adopt.
+    Nor are ids, seat numbers, roles and standings from before the match a way to play.
     """
-    frame = tables.matches.head(_SAMPLE)
+    frame = tables.matches.head(SAMPLE)
     standard = {field.name for field in MATCH_FIELDS}
     extras = [name for name in frame.columns if name not in standard and has(frame, name)]
+    before = infer_before(frame, extras)
+    settled = {before.position, *before.numbers}
     usable = [
-        name for name in extras if not _RESULT_OR_ID.search(_spaced(name)) and _varies_in_team(frame, name)
+        name
+        for name in extras
+        if name not in settled
+        and not _RESULT_OR_ID.search(_spaced(name))
+        and _varies_in_team(frame, name)
+        and not is_identifier(frame, name)
     ]
     numeric = [name for name in usable if frame[name].dtype.is_numeric()]
     numbers = [name for name in numeric if not _restates_result(frame, name)]
@@ -65,17 +74,22 @@ def infer_game(tables: MatchTables, mapping: Mapping[str, str]) -> GameSpec:
         if name in ("weapons", "style"):  # Those names are taken.
             continue
         is_text = frame[name].dtype == pl.String
-        if is_text and frame[name].n_unique() <= min(_MOST_CHOICES, frame.height / 10):
+        has_few_values = is_text and frame[name].n_unique() <= min(_MOST_CHOICES, frame.height / 10)
+        if has_few_values and not gives_result_away(frame, name):
             profiles.append(Profile(name=name, role="equipment", category=name))
 
     used = {name for profile in profiles for name in (profile.category, *profile.shares, *profile.rates)}
-    left_out = [name for name in extras if name not in used]
+    left_out = [name for name in extras if name not in used | settled]
     inform(f"Inferred profiles: {'; '.join(map(_described, profiles)) or 'none'}.")
+    if before.position:
+        inform(f"The players' role is taken from {before.position}.")
+    if before.numbers:
+        inform(f"Taken as settled before a match, and never advised on: {', '.join(before.numbers)}.")
     if left_out:
         more = f" and {len(left_out) - 12} more" if len(left_out) > 12 else ""
         inform(f"Not used: {', '.join(left_out[:12])}{more}.")
     inform("To change these, write a game file with --write-game FILE.toml and edit it.")
-    return GameSpec(columns=dict(mapping), profiles=tuple(profiles))
+    return GameSpec(columns=dict(mapping), before=before, profiles=tuple(profiles))
 
 
 def _spaced(name: str) -> str:

@@ -1,0 +1,179 @@
+"""Switches of hero, class or weapon that the win model promises, and the rules that every switch obeys."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from playwise.coaching.methods.base import Scored
+from playwise.coaching.results import Advice
+from playwise.coaching.study import Study
+from playwise.coaching.win_model import terms
+from playwise.coaching.win_model.choices import Choice
+from playwise.coaching.win_model.history import KEEP
+from playwise.coaching.win_model.terms import Term
+from playwise.core.arrays import Ints, Mask
+
+_LEAST_GAIN = 0.005
+_REGULAR, _MOST_REGULARS = 0.08, 3
+"""A player is moved off their favourite, or one of their few other picks with this share of late."""
+_RECENT_MATCHES = 30
+"""A choice that is unknown in all of a player's latest matches is not advised on."""
+_MOST_PLACES = 3
+_USUAL_LINE_UP = 0.02
+"""As many teammates may take an option as do in this share of the sides that have it."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Place:
+    """Everywhere, or one mode or map, with its share of the team's matches."""
+
+    contexts: dict[str, int]
+    share: float
+
+
+class SwitchFinder:
+    def __init__(self, study: Study) -> None:
+        self._study, self._model = study, study.win_model
+        self._season = season = self._model.season
+        self._choices = {choice.name: choice for choice in season.choices}
+        self._room = {choice.name: _room(choice, season.side) for choice in season.choices}
+        self._codes = np.empty(len(study.player_ids), dtype=np.int64)
+        for team, line_up in zip(study.teams, study.line_ups, strict=True):
+            self._codes[line_up] = team.players
+        self._regulars: dict[str, Mask] = {}
+        self._is_current: dict[str, Mask] = {}
+        is_recent = season.history.weights >= KEEP**_RECENT_MATCHES
+        for choice in season.choices:
+            shares = season.history.recent_shares(choice, self._codes)
+            is_regular = shares >= min(0.25, 4 / len(choice.options))
+            self._regulars[choice.name] = is_regular & season.history.pool(choice, self._codes)
+            seen = season.line_ups.player[is_recent & (choice.picks >= 0)]
+            self._is_current[choice.name] = np.isin(self._codes, seen)
+
+    def promised(self, team: int, peers: Ints) -> list[Scored]:
+        """Every switch whose interval is above zero, scored by its gain times how often it applies."""
+        if not self._model.validation.passed:
+            return []
+        return [
+            scored
+            for choice in self._season.choices
+            for place in self._places(team, choice)
+            for scored in self._switches(team, peers, choice, place)
+        ]
+
+    def allowed(self, team: int, items: list[Scored]) -> list[Scored]:
+        """The best switches that can all be made: one to a player and choice, within the game's rules.
+
+        They come from the player's own pool, but for one in the team that is marked as worth learning.
+        Items that are no switch pass through.
+        """
+        own, history, roles = self._study.teams[team], self._season.history, self._model.roles
+        kept = [scored for scored in items if not self._is_switch(scored[1])]
+        candidates, taken = [], Counter[tuple[str, int]]()
+        for choice in self._season.choices:
+            pool = history.pool(choice, own.players)
+            fits = roles.fitting(choice, roles.of_player[own.players])
+            taken.update((choice.name, pick) for pick in history.favourite[choice.name][own.players].tolist())
+            for score, item in items:
+                if self._is_switch(item) and item.profile == choice.name:
+                    cell = own.player_ids.index(item.player_id), choice.options.index(str(item.target))
+                    if fits[cell]:
+                        candidates.append((not pool[cell], item.gain is None, -score, cell, item))
+        served, has_learner = set(), False
+        for is_new, _, loss, (seat, target), item in sorted(candidates, key=lambda entry: entry[:3]):
+            is_favourite = history.favourite[item.profile][own.players[seat]] == target
+            has_room = taken[item.profile, target] - is_favourite < self._room[item.profile][target]
+            if has_room and (seat, item.profile) not in served and not (is_new and has_learner):
+                served.add((seat, item.profile))
+                taken[item.profile, target] += not is_favourite
+                has_learner |= is_new
+                kept.append((-loss, replace(item, learn=is_new)))
+        return kept
+
+    def _is_switch(self, item: Advice) -> bool:
+        return item.profile in self._choices and item.target in self._choices[item.profile].options
+
+    def _places(self, team: int, choice: Choice) -> Iterator[_Place]:
+        """Everywhere, and the team's main modes and maps where the model has effects by those."""
+        yield _Place({}, 1.0)
+        rows = np.concatenate(self._study.seat_rows(team)) - self._season.first_row
+        for kind, context in terms.IN_CONTEXT.items():
+            if context != "position" and Term(kind, choice.name) in self._model.posterior.terms:
+                codes = self._season.line_ups.contexts[context][rows[rows >= 0]]
+                for code, count in Counter(codes[codes >= 0].tolist()).most_common(_MOST_PLACES):
+                    yield _Place({context: code}, count / len(codes))
+
+    def _switches(self, team: int, peers: Ints, choice: Choice, place: _Place) -> Iterator[Scored]:
+        study, model, own = self._study, self._model, self._study.teams[team]
+        shares = self._season.history.recent_shares(choice, own.players)
+        features = model.option_features(choice, own.players, place.contexts)
+        worth = model.posterior.effects(features).reshape(shares.shape)
+        fits = model.roles.fitting(choice, model.roles.of_player[own.players])
+        rank = (-shares).argsort(axis=1, kind="stable").argsort(axis=1)
+        leaves = (rank == 0) | ((shares >= _REGULAR) & (rank < _MOST_REGULARS) & fits)
+        leaves &= self._is_current[choice.name][study.line_ups[team], None]
+        # Where there are better teams to learn from, one of them must play it.
+        backing = np.array([self._regulars[choice.name][study.line_ups[peer]].any(axis=0) for peer in peers])
+        if len(peers) >= study.settings.evidence.min_teams:
+            fits = fits & backing.any(axis=0)
+        is_better = worth[:, None, :] - worth[:, :, None] >= 4 * _LEAST_GAIN
+        seat, current, target = np.nonzero(leaves[:, :, None] & fits[:, None, :] & is_better)
+        if not len(seat):
+            return
+        first = seat * len(choice.options)
+        gain, low, high = model.gains(features[first + target] - features[first + current])
+        names = {name: self._season.labels[name][code] for name, code in place.contexts.items()}
+        support: dict[int, Advice] = {}
+        for index in np.flatnonzero((low > 0) & (gain >= _LEAST_GAIN)).tolist():
+            option = int(target[index])
+            if option not in support:
+                support[option] = self._backed(choice, option, peers[backing[:, option]] if len(peers) else peers)
+            item = replace(
+                support[option],
+                player_id=own.player_ids[seat[index]],
+                current=choice.options[current[index]],
+                mode=names.get("mode"),
+                map=names.get("map"),
+                gain=float(gain[index]),
+                low=float(low[index]),
+                high=float(high[index]),
+            )
+            yield float(gain[index] * shares[seat[index], current[index]] * place.share), item
+
+    def _backed(self, choice: Choice, option: int, peers: Ints) -> Advice:
+        """A switch to `option` for nobody yet, with the better teams that play it."""
+        study = self._study
+        players = [
+            study.player_ids[player]
+            for peer in peers
+            for player in study.line_ups[peer]
+            if self._regulars[choice.name][player, option]
+        ]
+        return Advice(
+            player_id="",
+            kind="choice" if choice.role == "character" else "loadout",
+            feature=choice.name,
+            current=None,
+            target=choice.options[option],
+            unit=None,
+            from_players=tuple(dict.fromkeys(players)),
+            teams=len(peers),
+            matches=sum(study.teams[peer].matches for peer in peers),
+            profile=choice.name,
+            basis="model",
+            from_teams=tuple(dict.fromkeys(map(study.name, peers))),
+        )
+
+
+def _room(choice: Choice, side: Ints) -> Ints:
+    """How many players of one team may have each option."""
+    if choice.unique != "no":
+        return np.ones(len(choice.options), dtype=np.int64)
+    known = choice.picks >= 0
+    per_side = sparse.csr_array((np.ones(known.sum(), dtype=np.int64), (side[known], choice.picks[known])))
+    sides_by_count = sparse.csr_array((np.ones(per_side.nnz), (per_side.indices, per_side.data))).toarray()
+    at_least = sides_by_count[:, ::-1].cumsum(axis=1)[:, ::-1][:, 1:]
+    return (at_least >= _USUAL_LINE_UP * at_least[:, :1]).sum(axis=1)
