@@ -49,6 +49,9 @@ def main() -> None:
         for kind in ("loadout", "style"):
             advised = sum(any(item.kind == kind for item in team.advice) for team in result.teams)
             print(f"  {kind} advice: {advised} teams")
+        print(f"  advice or a focus: {sum(bool(team.advice or team.focus) for team in result.teams)} teams")
+        if result.validation:
+            print(f"  {result.validation.note}")
         for finding in result.findings:
             print(f"  {wording.finding(finding)}")
         print(f"  {wording.backtest(result.backtest)}")

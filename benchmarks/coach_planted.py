@@ -32,6 +32,7 @@ def score(league: SimulatedLeague, result: Coaching) -> dict[str, float]:
     for team in result.teams:
         changes = [item for item in team.advice if item.is_change]
         row = {"advised": bool(changes), "other change": any(not planted_change(item) for item in changes)}
+        row["promised a gain"] = any(item.gain is not None for item in changes)
         for name, have in holders.items():
             named = any(planted_change(item) == name and item.player_id not in have for item in changes)
             count = len(have.intersection(team.players))
@@ -47,13 +48,16 @@ def main() -> None:
     parser.add_argument("--leagues", type=int, default=15, help="per effect, for the evidence method")
     parser.add_argument("--paper-leagues", type=int, default=3, help="its figures vary far less")
     parser.add_argument("--first-seed", type=int, default=2000)
+    parser.add_argument("--effects", type=float, nargs="+", default=[0.10, 0.05, 0.0])
     arguments = parser.parse_args()
     print(
         f"Simulated leagues of {arguments.teams} teams, 20 matches each. Mean share of teams (least to most)."
     )
-    for effect in (0.10, 0.05, 0.0):
+    for effect in arguments.effects:
         for method in ("evidence", "paper"):
             count = arguments.leagues if method == "evidence" else arguments.paper_leagues
+            if not count:
+                continue
             scores = []
             for seed in range(arguments.first_seed, arguments.first_seed + count):
                 league = simulate_league(teams=arguments.teams, matches_each=20, effect=effect, seed=seed)

@@ -12,7 +12,7 @@ from playwise.simulation.league import GAME_FILE, simulate_league
 from tests.quests.games import planted_game
 
 SNAPSHOT = Path(__file__).with_name("results.txt")
-KEYED_BY_DATA = {"summary", "curve"}
+KEYED_BY_DATA = {"summary", "curve", "choices"}
 
 
 def keys(path, part):
@@ -33,12 +33,15 @@ def results():
     offers = pl.DataFrame({"quest_id": ["a", "b"] * 50, "propensity": 0.5, "click": [1, 0, 0, 0] * 25})
     found = {
         "coach": playwise.coach(league.matches, game=GAME_FILE, team="Team 0", backtest=True, settings=quick),
+        "player": playwise.coach(league.matches, game=GAME_FILE, player="player-001"),
         "evaluate": playwise.evaluate(log, catalog=catalog, models=["popular"]),
         "judge": playwise.judge(offers, policies="uniform", reward="click"),
         "plan": playwise.plan(baseline=0.1, lift=0.1),
         "report": playwise.report(log.with_columns(arm=arm), settings={"report.days": 1}),
     }
-    return {line for name, result in found.items() for line in keys(name, result.to_dict())}
+    documents = {name: result.to_dict() for name, result in found.items()}
+    documents["coach"]["player"] = documents.pop("player")["player"]
+    return {line for name, document in documents.items() for line in keys(name, document)}
 
 
 def test_the_results_keys_are_as_recorded():

@@ -16,9 +16,11 @@ from typing import TYPE_CHECKING, Any
 from playwise.core.errors import PlaywiseError
 
 if TYPE_CHECKING:
+    from playwise.api.balance import balance
     from playwise.api.bungie_fetch import bungie_fetch
     from playwise.api.coach import coach
     from playwise.api.demo import demo
+    from playwise.api.draft import draft
     from playwise.api.evaluate import evaluate
     from playwise.api.export_data import export_data
     from playwise.api.fit import fit
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from playwise.api.judge import judge
     from playwise.api.manage_keys import manage_keys
     from playwise.api.model import Model
+    from playwise.api.odds import odds
     from playwise.api.plan import plan
     from playwise.api.predict import predict
     from playwise.api.recommend import recommend
@@ -37,9 +40,11 @@ if TYPE_CHECKING:
 __all__ = [
     "Model",
     "PlaywiseError",
+    "balance",
     "bungie_fetch",
     "coach",
     "demo",
+    "draft",
     "evaluate",
     "export_data",
     "fit",
@@ -47,6 +52,7 @@ __all__ = [
     "inspect",
     "judge",
     "manage_keys",
+    "odds",
     "plan",
     "predict",
     "recommend",

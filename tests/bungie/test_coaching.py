@@ -6,6 +6,7 @@ import zipfile
 import polars as pl
 import pytest
 
+import playwise
 from benchmarks.destiny_json import items
 from playwise import PlaywiseError
 from playwise.api.coach import coach
@@ -156,3 +157,25 @@ def test_a_favourite_weapon_is_not_faulted_for_being_rarer_among_opponents(on_di
     weapons = [item for item in against if item.feature in WEAPON_NAMES | set(CLASSES.values())]
     assert weapons
     assert all(item.value <= item.other for item in weapons)
+
+
+def test_classes_and_weapons_have_odds_drafts_and_balance(on_disk, season, caplog):
+    given = {"game": "destiny2", "weapons": on_disk / "items.json"}
+    rows = playwise.balance(on_disk, **given)
+    assert rows["feature"].unique(maintain_order=True).to_list() == ["class", "energy", "kinetic", "power"]
+    ours, *others = sorted(map(sorted, season.rosters()))
+    theirs = next(roster for roster in others if not set(roster) & set(ours))
+    picks = playwise.draft(on_disk, player=ours[0], feature="kinetic", **given)
+    assert set(picks["choice"]) <= WEAPON_NAMES
+    assert "Weapons are known only through their kills" in caplog.text
+
+    sides = pl.DataFrame({"team": [*"aaaabbbb"], "player_id": ours + theirs})
+    upcoming = pl.concat(
+        sides.with_columns(match_id=pl.lit(name), kinetic=pl.when(pl.col("team") == "a").then(pl.lit(name)))
+        for name in picks["choice"][[0, -1]]
+    )
+    best, worst = playwise.odds(on_disk, upcoming, **given).filter(team="a")["p_win"]
+    assert best > worst
+    player = coach(on_disk, player=ours[0], **given).player
+    assert player.role in ("Titan", "Hunter", "Warlock")
+    assert "known only through their kills" in player.note

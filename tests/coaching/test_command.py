@@ -105,7 +105,7 @@ def test_the_page_is_self_contained_and_keeps_names_as_text(cli, matches, tmp_pa
 
 
 def test_one_teams_section_can_be_embedded(planted_result):
-    team = next(team for team in planted_result.teams if team.advice)
+    team = next(team for team in planted_result.teams if team.advice and team.counterparts)
     section = team_section(planted_result, team)
     assert "<html" not in section
     assert team.counterparts[0].pairs[0][1] in section

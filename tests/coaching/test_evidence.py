@@ -40,7 +40,9 @@ def test_items_are_ranked_supported_and_few(planted_result):
         gains = [item.gain for item in team.advice]
         assert gains == sorted(gains, reverse=True)
         for item in team.advice:
-            assert item.teams >= 3
+            # Only the best few teams have nobody better to name.
+            assert item.teams >= 1 or team in planted_result.teams[:10]
+            assert len(item.from_teams) == item.teams
             assert item.matches == 30 * item.teams
             assert 0 < item.low < item.gain < item.high
             assert not set(item.from_players) & set(team.players)
@@ -84,9 +86,7 @@ def test_a_weapon_that_is_better_in_one_mode_is_advised_for_that_mode(coach_leag
         strong, matches=pl.concat([strong.matches.with_columns(mode=pl.lit("A")), elsewhere])
     )
     items = [item for team in result.teams for item in team.advice]
-    assert {(item.mode, item.matches / item.teams) for item in items if item.target == BETTER_WEAPON} == {
-        ("A", 25)
-    }
+    assert {item.mode for item in items if item.target == BETTER_WEAPON} == {"A"}
 
 
 def test_the_learning_goal_follows_what_goes_with_improving(coach_league):

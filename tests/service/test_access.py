@@ -89,7 +89,10 @@ def test_every_page_against_every_kind_of_key(start):
                     )
                     if reply.headers.get("location") not in ("/dashboard/login", "/dashboard"):
                         reached.add(route.path_format)
-            assert reached == {"/dashboard/login", *(["/teams", "/teams/{id}"] if public else [])}
+            assert reached == {
+                "/dashboard/login",
+                *(["/teams", "/teams/{id}", "/players", "/odds", "/draft"] if public else []),
+            }
         for key in (server, service.token(), ""):
             form = {"csrf": csrf_token_in(service.http.get("/dashboard/login")), "key": key}
             assert service.http.post("/dashboard/login", data=form).status_code == 401

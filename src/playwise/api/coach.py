@@ -17,6 +17,7 @@ def coach(
     game: str | PathLike[str] | None = None,
     team: str | None = None,
     roster: str | Sequence[str] | None = None,
+    player: str | None = None,
     method: str = DEFAULT_METHOD,
     goal: Literal["auto"] | Goal = "auto",
     backtest: bool = False,
@@ -31,13 +32,14 @@ def coach(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Coaching:
-    """Advise every eligible team, or the teams that `team` or `roster` names.
+    """Advise every eligible team, the teams that `team` or `roster` names, or one `player`.
 
     Args:
         matches: A row per player and match, as files, folders or frames; or Bungie's match reports.
         game: A shipped game's name or a game file. Without one, the profiles are inferred.
         team: A team's name or id, or one of its players.
         roster: A line-up, which may be new: a list of players, or one text with commas.
+        player: One player to coach instead of teams, by id or name. The result has them under `player`.
         method: The coaching method, as `playwise coach --help` lists them.
         goal: "win-rate", "learning-rate", or "auto" to go by each team's number of matches.
         backtest: Whether to test if teams that moved toward earlier advice improved.
@@ -49,6 +51,7 @@ def coach(
         columns, skip_bad_rows, config, settings, progress: As in every function: see `help(playwise)`.
     """
     options = CoachOptions(
+        player=player,
         method=method,
         goal=goal,
         team=team,

@@ -17,7 +17,7 @@ SECTIONS = {
     "Start here": ("demo", "inspect"),
     "What should a player play next": ("evaluate", "fit", "recommend", "predict"),
     "Did it help": ("judge", "plan", "simulate", "report"),
-    "How can a team get better": ("coach", "bungie"),
+    "How can a team get better": ("coach", "odds", "draft", "balance", "bungie"),
     "Behind a live game": ("serve", "keys", "import", "export"),
 }
 _IRREGULAR = {"bungie", "import", "export"}

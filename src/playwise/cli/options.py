@@ -92,7 +92,7 @@ def with_input_options(command: Callable[..., None]) -> Callable[..., None]:
 def parse_map(pairs: list[str] | None) -> dict[str, str]:
     """A field that is given twice gets both columns, for files that name it differently."""
     result: dict[str, str] = {}
-    for name, column in _split(pairs, "--map", "player_id=user"):
+    for name, column in split_pairs(pairs, "--map", "player_id=user"):
         earlier = result.get(name)
         result[name] = f"{earlier}|{column}" if earlier and column and earlier != column else column
     return result
@@ -100,10 +100,10 @@ def parse_map(pairs: list[str] | None) -> dict[str, str]:
 
 def parse_set(pairs: list[str] | None) -> dict[str, Any]:
     """Values are TOML where they can be (3, true, [700, 500]) and plain text otherwise."""
-    return {key: _value(text) for key, text in _split(pairs, "--set", "neighbours.count=50")}
+    return {key: _value(text) for key, text in split_pairs(pairs, "--set", "neighbours.count=50")}
 
 
-def _split(pairs: list[str] | None, flag: str, example: str) -> list[tuple[str, str]]:
+def split_pairs(pairs: list[str] | None, flag: str, example: str) -> list[tuple[str, str]]:
     result = []
     for pair in pairs or ():
         key, equals, value = pair.partition("=")

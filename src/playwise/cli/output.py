@@ -28,6 +28,14 @@ def print_result(format: Format, *, document: Any, rows: Rows, table: Rows | Non
         print_table(rows if table is None else table)
 
 
+def print_frame(format: Format, frame: "pl.DataFrame") -> None:
+    if format is Format.CSV:
+        print_csv(frame)
+    else:
+        rows = frame.to_dicts()
+        print_result(format, document=rows, rows=rows)
+
+
 def print_json(document: Any) -> None:
     sys.stdout.write(json.dumps(document, allow_nan=False, indent=2) + "\n")
 

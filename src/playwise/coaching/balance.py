@@ -17,7 +17,6 @@ from playwise.coaching.win_model.season import Season, as_labels
 from playwise.coaching.win_model.terms import Term
 from playwise.core.arrays import Floats, Ints
 from playwise.core.errors import PlaywiseError, suggest
-from playwise.core.notes import inform
 from playwise.sources.matches.tables import has
 from playwise.sources.tables.fields import find_column
 from playwise.stats.descriptive import Z_95, divide
@@ -31,9 +30,9 @@ _FAVOURITE_DEVIATION = 0.07
 _COLUMNS_AT_ONCE = 150
 
 
-def balance_table(model: WinModel, by: Sequence[str]) -> pl.DataFrame:
+def balance_table(model: WinModel, by: str | Sequence[str]) -> pl.DataFrame:
     """A row per option in each group of `by`, the strongest first."""
-    season = model.season
+    season, by = model.season, [by] if isinstance(by, str) else by
     find_choice(season, None)
     groups, group = _groups(season, by)
     tables = []
@@ -60,8 +59,6 @@ def balance_table(model: WinModel, by: Sequence[str]) -> pl.DataFrame:
             | {name: values[number, option] for name, values in figures.items()}
         )
         tables.append(table.sort("effect", descending=True, maintain_order=True))
-    if model.kills_note:
-        inform(model.kills_note)
     rows = pl.concat(tables).sort("group", maintain_order=True).fill_nan(None)
     return rows.select(*(groups[name].gather(rows["group"]) for name in groups.columns if by), *COLUMNS)
 
@@ -73,7 +70,9 @@ def _groups(season: Season, by: Sequence[str]) -> tuple[pl.DataFrame, Ints]:
     columns = []
     for wanted in by:
         if (column := find_column(wanted, usable)) is None:
-            raise PlaywiseError(f'The matches have no column "{wanted}" to split by.', suggest(wanted, usable))
+            raise PlaywiseError(
+                f'The matches have no column "{wanted}" to split by.', suggest(wanted, usable)
+            )
         columns.append(column)
     if not columns:
         return pl.DataFrame({"all": [0]}), np.zeros(len(season.rows), dtype=np.int64)

@@ -1,7 +1,8 @@
 """A player's picks in order of win chance, given the allies, enemies, bans and map."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -21,16 +22,32 @@ from playwise.sources.matches.game import LARGEST_TEAM
 from playwise.stats.descriptive import Z_95
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Draft:
     """`playwise.draft` documents each field."""
 
     player: str
-    allies: Sequence[str] = ()
-    enemies: Sequence[str] = ()
-    banned: Sequence[str] = ()
-    where: Mapping[str, str] = field(default_factory=dict)
-    feature: str | None = None
+    allies: list[str]
+    enemies: list[str]
+    banned: list[str]
+    where: dict[str, str]
+    feature: str | None
+
+    @classmethod
+    def of(
+        cls,
+        player: str,
+        allies: str | Sequence[str],
+        enemies: str | Sequence[str],
+        banned: str | Sequence[str],
+        where: Mapping[str, str] | None,
+        feature: str | None,
+    ) -> Self:
+        """With all names as text, since a game may number its players and heroes."""
+        picks = ([own] if isinstance(own, str) else list(map(str, own)) for own in (allies, enemies, banned))
+        ours, theirs, barred = picks
+        place = {name: str(value) for name, value in (where or {}).items()}
+        return cls(str(player), ours, theirs, barred, place, feature)
 
 
 def rank_picks(model: WinModel, draft: Draft) -> pl.DataFrame:
@@ -74,7 +91,9 @@ def rank_picks(model: WinModel, draft: Draft) -> pl.DataFrame:
         name: expit(log_odds + sign * margin) - expit(baseline)
         for name, sign in (("gain", 0), ("low", -1), ("high", 1))
     }
-    rows = pl.DataFrame({"choice": [choice.options[own] for own in options], "p_win": expit(log_odds), **gains})
+    rows = pl.DataFrame(
+        {"choice": [choice.options[own] for own in options], "p_win": expit(log_odds), **gains}
+    )
     if model.validation.passed:
         inform(model.validation.note)
     else:
@@ -93,7 +112,7 @@ def _contexts(model: WinModel, where: Mapping[str, str]) -> dict[str, int]:
     for column, value in where.items():
         name = names.get(column.casefold())
         if name in season.labels:
-            contexts[name] = int(find_codes(pl.Series([str(value)]), season.labels[name], name)[0])
+            contexts[name] = int(find_codes(pl.Series([value]), season.labels[name], name)[0])
         elif name is not None or column in season.league.tables.matches.columns:
             inform(f"The model does not vary by {column}, so that changes nothing.")
         else:

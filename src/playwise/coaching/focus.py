@@ -11,7 +11,7 @@ from playwise.coaching.features.feature_groups import FeatureGroup
 from playwise.coaching.methods.self_review import wins_and_losses
 from playwise.coaching.results import Focus
 from playwise.coaching.win_model.model import WinModel
-from playwise.coaching.win_model.terms import FAMILIARITY, Term
+from playwise.coaching.win_model.terms import FAMILIARITY, SIDE, Term
 from playwise.core.arrays import Floats, Ints, Mask
 from playwise.sources.matches.tables import encode, has
 from playwise.stats.descriptive import Z_95, divide, t_critical
@@ -29,13 +29,15 @@ Numbers = Mapping[tuple[str, str], Floats]
 
 class FocusFinder:
     def __init__(self, model: WinModel, groups: list[FeatureGroup], sample: Ints) -> None:
-        """`groups` are built on the league's sorted rows `sample`, which hold all that will be asked about."""
+        """`groups` are built on the league's sorted rows `sample`, which hold all that is asked about."""
         self._season, self._league = model.season, model.season.league
         self._groups, self._sample = [group for group in groups if not group.choice], sample
         self._places: dict[Literal["mode", "map", "side"], tuple[Ints, list[str]]] = {}
         columns: dict[Literal["mode", "map", "side"], str] = {"mode": "mode", "map": "map", "side": "team"}
         for kind, column in columns.items():
-            if has(self._league.tables.matches, column) and (kind != "side" or kind in model.season.labels):
+            if has(self._league.tables.matches, column) and (
+                kind != "side" or SIDE in model.tuning.deviations
+            ):
                 codes, names = encode(self._league.take(sample, column).to_series())
                 self._places[kind] = codes, names.to_list()
 
@@ -67,9 +69,10 @@ class FocusFinder:
             if (familiarity := self._season.line_ups.numbers.get(Term(FAMILIARITY, choice.name))) is not None:
                 level = np.where(own >= 0, familiarity[np.maximum(own, 0), 0], np.nan)
                 new, known = (
-                    np.bincount(side_of_row, part, sides) for part in (level < _UNFAMILIAR, np.isfinite(level))
+                    np.bincount(side_of_row, part, sides)
+                    for part in (level < _UNFAMILIAR, np.isfinite(level))
                 )
-                yield (f"unfamiliar {choice.name}", wording.SHARE + "picks"), divide(new, known)
+                yield (f"an unfamiliar {choice.name}", wording.SHARE + "picks"), divide(new, known)
 
 
 def _priority(item: Focus) -> tuple[bool, bool, bool, int]:
@@ -103,8 +106,8 @@ def _weakest(kind: Literal["mode", "map", "side"], codes: Ints, names: list[str]
     elif kind == "mode" and rate[best] > other_rate[worst]:
         elsewhere += f" and {rate[best]:.0%} in {names[best]}"
     note = (
-        f"Wins {rate[worst]:.0%} {word} {names[worst]}, against {elsewhere}. That is from {played[worst]:,} "
-        f"matches, and the gap is likely {100 * low:+.0f} to {100 * high:+.0f} points."
+        f"Wins {rate[worst]:.0%} {word} {names[worst]}, against {elsewhere}. The gap is likely "
+        f"{100 * low:+.0f} to {100 * high:+.0f} points, from {played[worst]:,} matches there."
     )
     return Focus(
         kind=kind,
@@ -120,22 +123,25 @@ def _weakest(kind: Literal["mode", "map", "side"], codes: Ints, names: list[str]
 
 
 def _in_losses(numbers: Numbers, won: Mask, modes: Ints) -> Focus | None:
-    """The number that differs most surely between losses and wins of the same mode."""
+    """The number that differs most surely between losses and wins of the same mode, if any does."""
     gaps = {}
     for key, values in numbers.items():
         known = np.isfinite(values)
-        if gap := wins_and_losses(values[known], won[known], modes[known]):
+        gap = wins_and_losses(values[known], won[known], modes[known])
+        if gap and abs(gap.value - gap.other) > gap.standard_error:
             gaps[key] = gap
     if not gaps:
         return None
-    (name, unit), gap = max(gaps.items(), key=lambda it: abs(it[1].value - it[1].other) / it[1].standard_error)
+    (name, unit), gap = max(
+        gaps.items(), key=lambda it: abs(it[1].value - it[1].other) / it[1].standard_error
+    )
     margin = gap.standard_error * t_critical(gap.df, _LEVEL / len(gaps))
     low, high = gap.other - gap.value - margin, gap.other - gap.value + margin
     clear = low > 0 or high < 0
     lost, in_wins, least, most = (wording.amount(value, unit) for value in (gap.other, gap.value, low, high))
     note = (
-        f"In losses, {name} is {lost} {wording.unit_words(unit)}, against {in_wins} in wins. The gap is likely "
-        f"{least} to {most}. {'Losing can itself move this number.' if clear else _LUCK}"
+        f"In losses, {name} is {lost} {wording.unit_words(unit)}, against {in_wins} in wins. "
+        f"The gap is likely {least} to {most}. {'Losing can itself move this number.' if clear else _LUCK}"
     )
     return Focus(
         kind="losses",

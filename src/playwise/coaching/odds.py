@@ -36,6 +36,7 @@ def match_odds(model: WinModel, upcoming: pl.DataFrame) -> pl.DataFrame:
     if len(season.won) < _FEW_MATCHES:
         warn(f"The odds rest on only {len(season.won)} decided matches, and so stay close to even.")
 
+    model.note_kills()
     player = find_players(season, frame["player_id"])
     contexts = {
         name: find_codes(frame[column], season.labels[name], None if name == "side" else name)
@@ -99,7 +100,9 @@ def _picks(season: Season, frame: pl.DataFrame, player: Ints) -> dict[str, Ints]
             column = find_column(choice.name, frame.columns)
         if column is not None and has(frame, column):
             given = frame[column] if choice.column else _weapon_names(season, frame[column])
-            codes = np.where(given.is_null().to_numpy(), codes, find_codes(given, choice.options, choice.name))
+            codes = np.where(
+                given.is_null().to_numpy(), codes, find_codes(given, choice.options, choice.name)
+            )
         picks[choice.name] = codes
     return picks
 

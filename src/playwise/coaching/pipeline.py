@@ -70,7 +70,8 @@ def coach_league(
     describer = TeamDescriber(study)
     focus = _focus(study, wanted) if method.uses_win_model else {}
     teams = [
-        describer.describe(team, advice[team], comparisons.get(team, ()), focus.get(team, ())) for team in wanted
+        describer.describe(team, advice[team], comparisons.get(team, ()), focus.get(team, ()))
+        for team in wanted
     ]
     if options.team is None:
         teams.sort(key=lambda result: -result.rating)
@@ -109,7 +110,11 @@ def coach_stored(tables: MatchTables, game: GameSpec | None, settings: CoachSett
 
 
 def _build_study(
-    league: League, game: GameSpec, settings: CoachSettings, options: CoachOptions, win_model: "WinModel | None"
+    league: League,
+    game: GameSpec,
+    settings: CoachSettings,
+    options: CoachOptions,
+    win_model: "WinModel | None",
 ) -> tuple[Study, list[int]]:
     """The study, and the indices of its teams that are to be advised."""
     gather = partial(gather_teams, league, learning=game.learning, settings=settings)

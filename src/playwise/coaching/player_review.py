@@ -19,7 +19,7 @@ from playwise.coaching.results import Form, PlayerReview, PoolEntry, Trait, fini
 from playwise.coaching.settings import CoachSettings
 from playwise.coaching.win_model import terms
 from playwise.coaching.win_model.choices import Choice
-from playwise.coaching.win_model.model import WinModel
+from playwise.coaching.win_model.model import LEAST_GAIN, WinModel
 from playwise.core.arrays import Floats, Ints, Mask
 from playwise.stats.descriptive import Z_95
 
@@ -27,7 +27,6 @@ _LEAST_MATCHES, _MOST_PEERS = 5, 500
 """Percentiles are among the players of a role with this many matches, or a sample of them."""
 _MOST_IN_POOL = 12
 _MOST_EACH_WAY = 3
-_LEAST_GAIN = 0.005
 
 
 def review_player(model: WinModel, player: int, settings: CoachSettings) -> PlayerReview:
@@ -88,7 +87,9 @@ def _results(model: WinModel, sides: Ints) -> tuple[Floats, Floats]:
 def _strength(model: WinModel, player: int) -> tuple[float, float]:
     """The log-odds of a side of such players before they pick, and its standard deviation."""
     alone = model.line_ups(np.arange(2), (np.array([0]), np.array([-1])), np.array([player]), {}, {})
-    own = [term for term in model.posterior.terms if term in (terms.SKILL, terms.EXPERIENCE, terms.PERFORMANCE)]
+    own = [
+        term for term in model.posterior.terms if term in (terms.SKILL, terms.EXPERIENCE, terms.PERFORMANCE)
+    ]
     features = model.posterior.stack(model.design.blocks(alone, own)) * model.season.team_size
     return float(model.posterior.effects(features)[0]), float(model.posterior.deviations(features)[0])
 
@@ -96,21 +97,25 @@ def _strength(model: WinModel, player: int) -> tuple[float, float]:
 def _pool(model: WinModel, player: int, choice: Choice) -> Iterator[PoolEntry]:
     """What they play, most first, and the best option of their role that they do not."""
     season, players = model.season, np.array([player])
-    shares, in_pool = season.history.recent_shares(choice, players)[0], season.history.pool(choice, players)[0]
+    shares, in_pool = (
+        season.history.recent_shares(choice, players)[0],
+        season.history.pool(choice, players)[0],
+    )
     if not shares.any():
         return
     own = (season.line_ups.player == player) & (choice.picks >= 0)
     played, wins = (
-        np.bincount(choice.picks[own], part, len(shares)) for part in (None, season.side_won[season.side[own]])
+        np.bincount(choice.picks[own], part, len(shares))
+        for part in (None, season.side_won[season.side[own]])
     )
     verdicts: dict[int, Literal["more", "less", "learn"]] = {}
     figures = np.full((3, len(shares)), np.nan)
     if model.validation.passed:
         less_usual = sparse.csr_array(np.eye(len(shares)) - shares)
         gain, low, high = figures[:] = model.gains(less_usual @ model.option_features(choice, players, {}))
-        is_good = (low > 0) & (gain >= _LEAST_GAIN)
+        is_good = (low > 0) & (gain >= LEAST_GAIN)
         is_good &= model.roles.fitting(choice, model.roles.of_player[players])[0]
-        is_bad = (high < 0) & (gain <= -_LEAST_GAIN) & in_pool
+        is_bad = (high < 0) & (gain <= -LEAST_GAIN) & in_pool
         verdicts |= dict.fromkeys(_best(gain, is_good & in_pool, _MOST_EACH_WAY), "more")
         verdicts |= dict.fromkeys(_best(-gain * shares, is_bad, _MOST_EACH_WAY), "less")
         verdicts |= dict.fromkeys(_best(gain, is_good & ~in_pool, 1), "learn")

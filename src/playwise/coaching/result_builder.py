@@ -50,7 +50,9 @@ class TeamDescriber:
             for name in ("time", "mode", "map")
         ]
 
-    def describe(self, index: int, advice: TeamAdvice, comparisons: tuple[Comparison, ...], focus: tuple[Focus, ...]) -> TeamResult:
+    def describe(
+        self, index: int, advice: TeamAdvice, comparisons: tuple[Comparison, ...], focus: tuple[Focus, ...]
+    ) -> TeamResult:
         study, team, league = self._study, self._study.teams[index], self._study.league
         mean, variance = study.strengths[index].tolist()
         margin, won = Z_95 * POINTS * variance**0.5, league.sides.won[team.sides].tolist()
@@ -154,7 +156,9 @@ def player_cards(study: Study) -> dict[str, PlayerCard]:
             columns.append([Trait(feature, value, unit, rank) for value, rank in pairs])
     ratios = list(map(finite_or_none, kills_per_death(study.league, study.player_rows)))
     return {
-        id: PlayerCard(study.player_names[id], len(rows), tuple(column[player] for column in columns), ratios[player])
+        id: PlayerCard(
+            study.player_names[id], len(rows), tuple(column[player] for column in columns), ratios[player]
+        )
         for player, (id, rows) in enumerate(zip(study.player_ids, study.player_rows, strict=True))
     }
 

@@ -1,6 +1,15 @@
 """Results in words, the same in a terminal and on a page."""
 
-from playwise.coaching.results import Advice, Backtest, Coaching, Comparison, Finding, PoolEntry, TeamResult, Validation
+from playwise.coaching.results import (
+    Advice,
+    Backtest,
+    Coaching,
+    Comparison,
+    Finding,
+    PoolEntry,
+    TeamResult,
+    Validation,
+)
 
 SHARE = "share of "
 """How the unit of a fraction begins."""
@@ -9,8 +18,12 @@ THROUGH_KILLS = (
     "so a weapon can look good because it is used when things go well."
 )
 OBSERVATIONAL = "These figures are observational: bans and pick order are not in the data."
-EXPECT = "Expect one to four points of win chance from a switch, in the matches where it is made."
+EXPECT = (
+    "Expect one to four points of win chance from a switch, in the matches where it is made. "
+    "A pick that is worth more may be hard to get."
+)
 
+_LIKELY = "80% likely "
 _LARGE_GAP = 0.25
 
 
@@ -62,7 +75,7 @@ def support(item: Advice) -> str:
         return f"As in {source}, over {item.matches:,} matches; the gap is {bounds}."
     promise = "No gain is promised."
     if item.gain is not None and item.low is not None and item.high is not None:
-        promise = f"Worth {_gain(item.gain, item.low, item.high)}."
+        promise = f"Worth {_gain(item.gain, item.low, item.high, _LIKELY)}."
     if not item.teams:
         return promise
     teams = f"{item.teams} similar, better team{'s' if item.teams > 1 else ''}"
@@ -82,7 +95,7 @@ def leads_with_focus(team: TeamResult) -> bool:
 def headline(result: Coaching, team: TeamResult) -> str:
     """The first thing for a team to work on, or why it has none."""
     if leads_with_focus(team):
-        return team.focus[0].note.partition(". ")[0]
+        return team.focus[0].note.partition(". The ")[0]
     for item in team.advice:
         if item.is_change:
             return f"{result.name_of(item.player_id)}: {change(item)}"
@@ -111,7 +124,7 @@ def validation(result: Validation, *, has_choices: bool) -> str:
 def pool_advice(entry: PoolEntry) -> str:
     """For an entry that has a verdict."""
     verb = {"more": "Play more", "less": "Play less", "learn": "Worth learning:"}[entry.play or "more"]
-    gain = _gain(entry.gain or 0, entry.low or 0, entry.high or 0)
+    gain = _gain(entry.gain or 0, entry.low or 0, entry.high or 0, _LIKELY)
     return f"{verb} {entry.choice} ({entry.feature}), {gain} against your usual picks."
 
 
@@ -193,5 +206,5 @@ def backtest(result: Backtest) -> str:
     return words
 
 
-def _gain(value: float, low: float, high: float) -> str:
-    return f"{100 * value:+.1f} points of win chance ({100 * low:+.1f} to {100 * high:+.1f})"
+def _gain(value: float, low: float, high: float, level: str = "") -> str:
+    return f"{100 * value:+.1f} points of win chance ({level}{100 * low:+.1f} to {100 * high:+.1f})"

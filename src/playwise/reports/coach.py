@@ -1,15 +1,28 @@
 """The coach's page: advice for players first, then the analyst's figures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from markupsafe import Markup
 
 from playwise.coaching import wording
-from playwise.coaching.results import Coaching, PlayerCard, TeamResult
+from playwise.coaching.data.teams import is_anonymous
+from playwise.coaching.results import Coaching, PlayerCard, PlayerReview, TeamResult
 from playwise.reports import coach_charts
 from playwise.reports.page import render
 
 _MOST_FEATURED = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Links:
+    """The address of a team's or a player's page by their id, if they have one."""
+
+    team: Callable[[str], str | None] = lambda id: None
+    player: Callable[[str], str | None] = lambda id: None
+
+
+_NO_LINKS = Links()
 
 
 def coach_page(result: Coaching, *, featured: Sequence[TeamResult] | None = None) -> str:
@@ -17,6 +30,15 @@ def coach_page(result: Coaching, *, featured: Sequence[TeamResult] | None = None
 
     By default, a result of a few teams features them all, and a league's features none.
     """
+    if result.player is not None:
+        section = player_section(result.player) + Markup('<p class="muted">{}</p>').format(result.caveat)
+        return render(
+            "coach_answer.html",
+            heading=result.player.name,
+            section=section,
+            notes=(),
+            simulated=result.simulated,
+        )
     if featured is None:
         chosen = len(result.teams) <= _MOST_FEATURED or len(result.teams) < result.eligible_teams
         featured = result.teams[:_MOST_FEATURED] if chosen else ()
@@ -32,7 +54,7 @@ def coach_page(result: Coaching, *, featured: Sequence[TeamResult] | None = None
     )
 
 
-def team_section(result: Coaching, team: TeamResult) -> Markup:
+def team_section(result: Coaching, team: TeamResult, links: Links = _NO_LINKS) -> Markup:
     """One team's part of the page, without a title, to place in any page that includes coach.css."""
     # By player and counterpart: the counterpart's card, their team's name and the kind of advice.
     mapped: dict[str, dict[str, tuple[PlayerCard, str, str | None]]] = {}
@@ -46,8 +68,28 @@ def team_section(result: Coaching, team: TeamResult) -> Markup:
             "coach_team.html",
             result=result,
             team=team,
-            players=[(result.cards[id], mapped.get(id, {}).values()) for id in mapped or team.players],
+            players=[
+                (result.cards[id], mapped.get(id, {}).values())
+                for id in mapped or team.players
+                if not is_anonymous(id)
+            ],
+            links=links,
             figures=coach_charts.team_figures(result, team),
+            words=wording,
+        )
+    )
+
+
+def player_section(player: PlayerReview, links: Links = _NO_LINKS) -> Markup:
+    """One player's part of a page, as `team_section` is a team's."""
+    bounds = [abs(bound) for entry in player.pool for bound in (entry.low, entry.high) if bound]
+    return Markup(
+        render(
+            "coach_player.html",
+            player=player,
+            reach=max(bounds, default=1),
+            figures=coach_charts.player_figures(player),
+            links=links,
             words=wording,
         )
     )

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from playwise.coaching.features.rating import AVERAGE
-from playwise.coaching.results import Coaching, ProfileResult, TeamResult
-from playwise.reports.charts import ACCENT, BAD, GOOD, INK, MUTED, chart, name_rows, short
+from playwise.coaching.results import Coaching, PlayerReview, ProfileResult, TeamResult
+from playwise.reports.charts import ACCENT, BAD, GOOD, GRID, INK, MUTED, chart, name_rows, short
 
 CaptionedChart = tuple[str, str, Markup]
 """A title, a caption and the picture."""
@@ -23,14 +23,25 @@ _COLOUR_LIMIT = 2.5
 
 def team_figures(result: Coaching, team: TeamResult) -> list[CaptionedChart]:
     figures = []
-    if team.matches > 1:
+    if len(team.form) > 1:
         caption = f"The rating after each match. Dots are wins and crosses the rest; {AVERAGE} is average."
+        if not all(team.is_own):
+            caption += " Matches of the team's earlier line-ups are shaded."
         figures.append(("Form", caption, chart(partial(_form, team), label="Rating by match")))
     if np.isfinite(team.metric).sum() >= _TREND_FROM:
         caption = f"The players' mean {result.learning_metric}. The line's slope is the learning rate."
         picture = chart(partial(_learning, team), label="Learning metric by match")
         figures.append(("Learning curve", caption, picture))
     return figures
+
+
+def player_figures(player: PlayerReview) -> list[CaptionedChart]:
+    if len(player.surplus) < _TREND_FROM:
+        return []
+    caption = "It rises while the player wins more than the line-ups and picks would have you expect."
+    return [
+        ("Wins above expectation", caption, chart(partial(_surplus, player), label="Wins above expectation"))
+    ]
 
 
 def league_figures(result: Coaching) -> list[CaptionedChart]:
@@ -54,13 +65,22 @@ def league_figures(result: Coaching) -> list[CaptionedChart]:
 
 
 def _form(team: TeamResult, axes: Axes) -> None:
-    number, form, won = np.arange(1, team.matches + 1), np.array(team.form), np.array(team.won)
-    size = 16 if team.matches < 60 else 5
+    number, form, won = np.arange(1, len(team.form) + 1), np.array(team.form), np.array(team.won)
+    size = 16 if len(form) < 60 else 5
+    edges = np.flatnonzero(np.diff(~np.array(team.is_own), prepend=False, append=False)) + 0.5
+    for start, end in edges.reshape(-1, 2):
+        axes.axvspan(start, end, color=GRID, alpha=0.6, linewidth=0)
     axes.axhline(AVERAGE, color=MUTED, linestyle=":")
     axes.plot(number, form, color=ACCENT, linewidth=1)
     axes.scatter(number[won], form[won], s=size, color=GOOD, zorder=3)
     axes.scatter(number[~won], form[~won], s=size, color=BAD, marker="x", linewidths=1, zorder=3)
     _label(axes, "Match", "Rating")
+
+
+def _surplus(player: PlayerReview, axes: Axes) -> None:
+    axes.axhline(0, color=MUTED, linestyle=":")
+    axes.plot([0, *player.surplus], color=ACCENT, linewidth=1.2)
+    _label(axes, "Match", "Wins less expected wins")
 
 
 def _learning(team: TeamResult, axes: Axes) -> None:

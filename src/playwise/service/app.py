@@ -7,6 +7,7 @@ from starlette.middleware.cors import CORSMiddleware
 
 from playwise.service.dashboard import experiments, learning, login, pages, reports
 from playwise.service.dashboard import teams as team_pages
+from playwise.service.dashboard import win_model as model_pages
 from playwise.service.errors import HANDLED_ERRORS, as_api_error
 from playwise.service.replica import Replica
 from playwise.service.request_log import RequestLogMiddleware
@@ -16,7 +17,7 @@ ROUTERS = (
     *(play.for_players, play.for_servers, teams.for_servers),
     *(manage.for_experiments, manage.for_models, manage.for_keys, operations.for_anyone),
     *(login.for_anyone, pages.for_admins, experiments.for_admins, team_pages.for_visitors),
-    *(learning.for_admins, reports.for_admins),
+    *(learning.for_admins, reports.for_admins, model_pages.for_visitors, model_pages.for_admins),
 )
 _DESCRIPTION = (
     "Quest recommendations, bucket tests and team coaching for one game. "

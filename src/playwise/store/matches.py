@@ -2,8 +2,10 @@
 
 import json
 from collections import Counter, defaultdict
+from typing import Any
 
 import polars as pl
+import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from playwise.sources.matches.game import GameSpec
@@ -11,7 +13,8 @@ from playwise.sources.matches.tables import MatchTables
 from playwise.sources.parse.times import TIME
 from playwise.store import state
 from playwise.store.frames import columns_of, json_rows, read_frame, write_frame
-from playwise.store.schema import matches, to_json
+from playwise.store.players import key_of
+from playwise.store.schema import matches, to_json, to_time
 
 FIELDS = pl.Schema(
     dict.fromkeys(("match_id", "team", "player_id"), pl.String()) | {"win": pl.Boolean(), "time": TIME}
@@ -56,6 +59,24 @@ def put_description(connection: Connection, name: state.Document, value: object)
 def game(connection: Connection) -> GameSpec | None:
     stored = state.document(connection, "game")
     return stored and GameSpec.model_validate(stored)
+
+
+def count(connection: Connection, player_id: str) -> int:
+    return connection.scalar(sa.select(sa.func.count()).where(matches.c.player == key_of(player_id))) or 0
+
+
+def of_player(connection: Connection, player_id: str, skip: int, limit: int) -> list[dict[str, Any]]:
+    """Their rows with the details spread out, the newest first."""
+    own = matches.select().where(matches.c.player == key_of(player_id))
+    rows = connection.execute(
+        own.order_by(matches.c.time.desc().nulls_last(), matches.c.seq.desc()).offset(skip).limit(limit)
+    )
+    return [
+        json.loads(row.details)
+        | {"match_id": row.match_id, "team": row.team, "win": row.win}
+        | {"time": None if row.time is None else to_time(row.time)}
+        for row in rows
+    ]
 
 
 def read(connection: Connection) -> MatchTables:

@@ -8,10 +8,10 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from playwise.store import state
+from playwise.store import anonymous_members, state
 from playwise.store.bulk_insert import insert_new, insert_tuples
 from playwise.store.database import Database, Unavailable
-from playwise.store.schema import players
+from playwise.store.schema import matches, players
 
 _AT_ONCE = 10_000  # Below SQLite's limit on parameters.
 _BY_DIGESTS = sa.select(players.c.digest, players.c.seq, players.c.player_id).where(
@@ -63,12 +63,14 @@ def erase(connection: Connection, erased: bytes) -> bool:
 
     The row is replaced and not blanked, so that a batch which has read the old key fails and starts again.
     """
-    known = False
+    known, stand_ins = False, anonymous_members.stand_ins(connection, erased)
     while not insert_new(connection, players, [{"digest": erased, "player_id": None}]):
         gone = players.delete().where(players.c.digest == erased, players.c.player_id.is_not(None))
         if not connection.execute(gone).rowcount:
             break
         known = True
+    if known and stand_ins:
+        insert_owned(connection, matches, anonymous_members.COLUMNS, stand_ins)
     if known:
         state.bump(connection, "erasures", "matches")
     return known

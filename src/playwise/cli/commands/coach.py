@@ -1,5 +1,6 @@
 """`playwise coach`"""
 
+from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 import typer
 
 import playwise
-from playwise.cli import options
+from playwise.cli import match_options, options
 from playwise.cli.console import note, showing_progress
 from playwise.cli.destinations import check_page
 from playwise.cli.options import Format
@@ -16,7 +17,7 @@ from playwise.coaching.methods import DEFAULT_METHOD, METHODS
 from playwise.core.errors import PlaywiseError
 
 if TYPE_CHECKING:
-    from playwise.coaching.results import Coaching, TeamResult
+    from playwise.coaching.results import Coaching, PlayerReview, TeamResult
 
 _MOST_IN_FULL = 6
 _METHOD_HELP = ", or ".join(entry.summary for entry in METHODS.values()).capitalize() + "."
@@ -25,54 +26,45 @@ MethodChoice = StrEnum("MethodChoice", {name: name for name in METHODS})  # type
 GoalChoice = Literal["auto", "win-rate", "learning-rate"]
 
 
-def _option(flag: str, metavar: str, help: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=help)
-
-
 @options.with_input_options
 def coach(
-    matches: Annotated[
-        list[Path], typer.Argument(metavar="MATCHES...", help="Files or folders, a row per player and match.")
-    ],
-    game: Annotated[
-        str | None,
-        _option("--game", "NAME|FILE.toml", "A shipped game (cwl, destiny2) or a file; else inferred."),
-    ] = None,
+    matches: match_options.Matches,
+    game: match_options.Game = None,
     team: Annotated[
-        str | None, _option("--team", "NAME", "A team's name or id, or one of its players.")
+        str | None, typer.Option(metavar="NAME", help="A team's name or id, or one of its players.")
     ] = None,
-    roster: Annotated[str | None, _option("--roster", "ID,ID,...", "A line-up, which may be new.")] = None,
+    roster: Annotated[
+        str | None, typer.Option(metavar="ID,ID,...", help="A line-up, which may be new.")
+    ] = None,
+    player: Annotated[
+        str | None, typer.Option(metavar="NAME", help="One player, with or without a fixed team.")
+    ] = None,
     method: Annotated[MethodChoice, typer.Option(help=_METHOD_HELP)] = MethodChoice[DEFAULT_METHOD],
     goal: Annotated[
         GoalChoice, typer.Option(help="What makes a team better; auto goes by its number of matches.")
     ] = "auto",
-    since: Annotated[str | None, _option("--since", "YYYY-MM-DD", "Leave out earlier matches.")] = None,
-    until: Annotated[str | None, _option("--until", "YYYY-MM-DD", "Leave out later matches.")] = None,
-    modes: Annotated[list[str] | None, _option("--mode", "NAME", "Only this game mode. Repeatable.")] = None,
+    since: match_options.Since = None,
+    until: match_options.Until = None,
+    modes: match_options.Modes = None,
     backtest: Annotated[
         bool, typer.Option("--backtest", help="Test whether teams that moved toward earlier advice improved.")
     ] = False,
-    out: Annotated[Path | None, _option("--out", "FILE.html", "Write a page.")] = None,
+    out: match_options.Out = None,
     write_game: Annotated[
-        Path | None, _option("--write-game", "FILE.toml", "Write the game file, to edit.")
+        Path | None, typer.Option(metavar="FILE.toml", help="Write the game file, to edit.")
     ] = None,
-    weapon_kills: Annotated[
-        Path | None, _option("--weapon-kills", "FILE", "A row per match, player and weapon, with kills.")
-    ] = None,
-    weapons: Annotated[
-        Path | None,
-        _option("--weapons", "FILE", "A row per weapon, with class and slot; or Bungie's manifest."),
-    ] = None,
+    weapon_kills: match_options.WeaponKills = None,
+    weapons: match_options.Weapons = None,
     format: options.FormatOption = Format.TABLE,
     seed: options.SeedOption = 0,
     **input_options: Unpack[options.InputOptions],
 ) -> None:
-    """Tell PvP teams what to change, from their matches.
+    """Tell PvP teams and players what to change, from their matches.
 
     \b
     Examples:
       playwise coach matches.csv --team "Team 030" --out team.html
-      playwise coach season/ --game my-game.toml --since 2025-03-01 --backtest
+      playwise coach season/ --game my-game.toml --since 2025-03-01 --player Zed
       playwise coach reports/ --game destiny2 --mode trials --team "Some Name#0123"
     """
     check_page(out)
@@ -82,14 +74,14 @@ def coach(
         raise PlaywiseError(
             f"{word}: there is no such file.", f'If it is part of the name, write --team "{team} {word}".'
         )
-    filters = {"coach.since": since, "coach.until": until, "coach.modes": modes}
-    input_options["settings"] |= {key: value for key, value in filters.items() if value}
+    input_options["settings"] |= match_options.filters(since, until, modes)
     with showing_progress() as progress:
         result = playwise.coach(
             matches,
             game=game,
             team=team,
             roster=roster,
+            player=player,
             method=method.value,
             goal=goal,
             backtest=backtest,
@@ -114,10 +106,12 @@ def coach(
 
 
 def _advice_rows(document: dict[str, Any]) -> list[dict[str, Any]]:
-    """A row per item, and one for each team without any."""
+    """A row per item, and one for each team without any. For a player, a row per option in their pool."""
     from playwise.coaching.results import Advice
 
     rows = []
+    if player := document["player"]:
+        rows = [{"player_id": player["id"]} | entry for entry in player["pool"] or [{}]]
     for team in document["teams"]:
         head = {
             "team_id": team["id"],
@@ -125,12 +119,13 @@ def _advice_rows(document: dict[str, Any]) -> list[dict[str, Any]]:
             "goal": team["goal"],
             "status": team["status"],
         }
+        focus = {"focus": team["focus"][0]["note"]} if team["focus"] else {}
         for rank, item in enumerate(team["advice"], 1):
             # One column holds both weapons and numbers.
             text = {name: None if item[name] is None else str(item[name]) for name in ("current", "target")}
-            rows.append(head | {"rank": rank} | item | text)
+            rows.append(head | {"rank": rank} | item | text | focus)
         if not team["advice"]:
-            rows.append(head | dict.fromkeys(("rank", *Advice.__dataclass_fields__)))
+            rows.append(head | dict.fromkeys(("rank", *Advice.__dataclass_fields__)) | focus)
     return [row | {"simulated": True} for row in rows] if document["simulated"] else rows
 
 
@@ -143,10 +138,14 @@ def _print_for_reading(result: "Coaching", *, in_full: bool) -> None:
         f"{result.matches:,} matches, {result.players:,} players, {result.eligible_teams:,} teams with "
         f"{result.min_matches} or more matches. Method: {result.method}."
     )
+    if result.validation and not (result.player and result.validation.note in result.player.note):
+        print_line(result.validation.note)
     for finding in result.findings:
         print_line(wording.finding(finding))
     if result.backtest:
         print_line(f"Backtest: {wording.backtest(result.backtest)}")
+    if result.player:
+        _print_player(result.player)
     if in_full:
         for team in result.teams:
             _print_team(result, team)
@@ -160,7 +159,9 @@ def _print_for_reading(result: "Coaching", *, in_full: bool) -> None:
                 "matches": team.matches,
                 "win rate": team.win_rate,
                 "rating": round(team.rating),
-                "first change": wording.headline(result, team),
+                "first change" if result.advice_in_tables else "work on first": wording.headline(
+                    result, team
+                ),
             }
             for team in result.teams
         ]
@@ -180,7 +181,8 @@ def _print_team(result: "Coaching", team: "TeamResult") -> None:
         f"{team.matches} matches{record}, rating {team.rating:.0f} ({team.rating_low:.0f} to "
         f"{team.rating_high:.0f}). Goal: {team.goal}."
     )
-    for line in filter(None, (team.caution, team.note)):
+    focus, is_first = [f"Focus: {item.note}" for item in team.focus], wording.leads_with_focus(team)
+    for line in filter(None, (team.caution, *(focus if is_first else ()), team.note)):
         print_line(line)
     if result.advice_in_tables:
         for rows in wording.paper_tables(result, team).values():
@@ -189,8 +191,42 @@ def _print_team(result: "Coaching", team: "TeamResult") -> None:
         return
     for rank, item in enumerate(team.advice, 1):
         print_line(f"{rank:>3}. {result.name_of(item.player_id)}: {wording.change(item)}.")
-        print_line(f"     {wording.support(item, team.goal)}")
+        print_line(f"     {wording.support(item)}")
+    for line in () if is_first else focus:
+        print_line(line)
     if not team.advice and (differences := wording.clearest(team)[:8]):
         print_line("The clearest differences in its own matches, which are not advice:")
         for comparison in differences:
             print_line(f"  - {result.name_of(comparison.player_id)}: {wording.comparison(comparison)}")
+
+
+def _print_player(player: "PlayerReview") -> None:
+    from playwise.coaching import wording
+
+    print_line()
+    role = f", role: {player.role}" if player.role else ""
+    print_line(
+        f"{player.name}: {player.matches:,} matches{role}. Rating {player.rating:.0f} "
+        f"({player.rating_low:.0f} to {player.rating_high:.0f})."
+    )
+    if (form := player.form).matches:
+        print_line(f"Won {form.wins} of the last {form.matches}; {form.expected_wins:.1f} were expected.")
+    for entry in player.pool:
+        if entry.play:
+            print_line(f"  - {wording.pool_advice(entry)}")
+    for line in (player.note, *(f"Focus: {item.note}" for item in player.focus), ""):
+        print_line(line)
+    print_table([asdict(entry) for entry in player.pool])
+    if player.percentiles:
+        print_line()
+        print_line(f"Among {player.compared_with:,} other players:")
+        print_table(
+            [
+                {
+                    "what": trait.label,
+                    "value": f"{wording.amount(trait.value, trait.unit)} {wording.unit_words(trait.unit)}",
+                    "percentile": None if trait.percentile is None else round(trait.percentile),
+                }
+                for trait in player.percentiles
+            ]
+        )

@@ -7,7 +7,7 @@ import playwise
 from playwise.cli import options
 from playwise.cli.console import showing_progress
 from playwise.cli.options import Format
-from playwise.cli.output import print_csv, print_result
+from playwise.cli.output import print_frame
 
 
 @options.with_input_options
@@ -28,8 +28,4 @@ def predict(
     """
     with showing_progress() as progress:
         chances = playwise.predict(folder, pairs, history=history or None, progress=progress, **input_options)
-    if format is Format.CSV:
-        print_csv(chances)
-    else:
-        rows = chances.to_dicts()
-        print_result(format, document=rows, rows=rows)
+    print_frame(format, chances)

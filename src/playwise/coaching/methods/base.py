@@ -44,7 +44,7 @@ class Method(ABC):
 
 
 def ranked(items: Iterable[Scored], per_player: int) -> tuple[Advice, ...]:
-    """Promised gains first and then by score, with each of a player's features once and only a few to a player."""
+    """Promised gains first, then by score. A player gets each feature once, and only a few."""
     kept: dict[tuple[str, str, str], Advice] = {}
     counts = Counter[str]()
     for _, item in sorted(items, key=lambda scored: (scored[1].gain is None, -scored[0])):

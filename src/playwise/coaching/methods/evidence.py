@@ -70,9 +70,12 @@ class EvidenceMethod(Method):
         items = self._switches.promised(team, peers) if goal == "win-rate" else []
         if len(peers) >= settings.min_teams:
             for score, item in self._scored_changes(team, better, finders):
-                items.append((score, self._habits.with_promise(item) if goal == "win-rate" else item))
+                tested = self._habits.with_promise(item) if goal == "win-rate" else item
+                items.append((tested.gain or score, tested))
         allowed = self._switches.allowed(team, items)
-        advice = ranked((scored for scored in allowed if not is_anonymous(scored[1].player_id)), settings.per_player)
+        advice = ranked(
+            (scored for scored in allowed if not is_anonymous(scored[1].player_id)), settings.per_player
+        )
         status, note = self._status(advice, goal, len(peers), has_findings=bool(finders))
         nearest = []
         if len(peers):
@@ -117,9 +120,7 @@ class EvidenceMethod(Method):
             "either does already, or too few similar, better teams do."
         )
 
-    def _scored_changes(
-        self, team: int, better: Mask, finders: list[ChangeFinder]
-    ) -> Iterator[Scored]:
+    def _scored_changes(self, team: int, better: Mask, finders: list[ChangeFinder]) -> Iterator[Scored]:
         """Each change with its association times the share of the team's matches that it applies to."""
         for role in ADVICE_KINDS:
             if own := [finder for finder in finders if finder.group.role == role]:

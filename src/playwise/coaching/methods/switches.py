@@ -13,12 +13,11 @@ from playwise.coaching.study import Study
 from playwise.coaching.win_model import terms
 from playwise.coaching.win_model.choices import Choice
 from playwise.coaching.win_model.history import KEEP
+from playwise.coaching.win_model.model import LEAST_GAIN, one_thread
 from playwise.coaching.win_model.terms import Term
 from playwise.core.arrays import Ints, Mask
+from playwise.stats.descriptive import Z_95
 
-_LEAST_GAIN = 0.005
-_REGULAR, _MOST_REGULARS = 0.08, 3
-"""A player is moved off their favourite, or one of their few other picks with this share of late."""
 _RECENT_MATCHES = 30
 """A choice that is unknown in all of a player's latest matches is not advised on."""
 _MOST_PLACES = 3
@@ -53,6 +52,7 @@ class SwitchFinder:
             seen = season.line_ups.player[is_recent & (choice.picks >= 0)]
             self._is_current[choice.name] = np.isin(self._codes, seen)
 
+    @one_thread
     def promised(self, team: int, peers: Ints) -> list[Scored]:
         """Every switch whose interval is above zero, scored by its gain times how often it applies."""
         if not self._model.validation.passed:
@@ -107,41 +107,41 @@ class SwitchFinder:
                     yield _Place({context: code}, count / len(codes))
 
     def _switches(self, team: int, peers: Ints, choice: Choice, place: _Place) -> Iterator[Scored]:
+        """From each player's favourite, since leaving that is what the forward test checks."""
         study, model, own = self._study, self._model, self._study.teams[team]
-        shares = self._season.history.recent_shares(choice, own.players)
+        options, current = len(choice.options), self._season.history.favourite[choice.name][own.players]
         features = model.option_features(choice, own.players, place.contexts)
-        worth = model.posterior.effects(features).reshape(shares.shape)
-        fits = model.roles.fitting(choice, model.roles.of_player[own.players])
-        rank = (-shares).argsort(axis=1, kind="stable").argsort(axis=1)
-        leaves = (rank == 0) | ((shares >= _REGULAR) & (rank < _MOST_REGULARS) & fits)
-        leaves &= self._is_current[choice.name][study.line_ups[team], None]
+        worth = model.posterior.effects(features).reshape(-1, options)
+        is_open = worth > worth[np.arange(len(current)), current, None]
+        is_open &= self._is_current[choice.name][study.line_ups[team], None]
         # Where there are better teams to learn from, one of them must play it.
-        backing = np.array([self._regulars[choice.name][study.line_ups[peer]].any(axis=0) for peer in peers])
+        backing = np.zeros((len(peers), options), dtype=bool)
+        for index, peer in enumerate(peers):
+            backing[index] = self._regulars[choice.name][study.line_ups[peer]].any(axis=0)
         if len(peers) >= study.settings.evidence.min_teams:
-            fits = fits & backing.any(axis=0)
-        is_better = worth[:, None, :] - worth[:, :, None] >= 4 * _LEAST_GAIN
-        seat, current, target = np.nonzero(leaves[:, :, None] & fits[:, None, :] & is_better)
-        if not len(seat):
-            return
-        first = seat * len(choice.options)
-        gain, low, high = model.gains(features[first + target] - features[first + current])
+            is_open &= backing.any(axis=0)
+        seat, target = np.nonzero(is_open & model.roles.fitting(choice, model.roles.of_player[own.players]))
+        targets = features[seat * options + target]
+        change = targets - features[seat * options + current[seat]]
+        gain, low, high = model.gains(change)
+        # Among many equal options some pair differs by luck. So it must be sure, or the target a good one.
+        average = sparse.kron(sparse.eye_array(len(current)), choice.shares[None], format="csr") @ features
+        is_credible = (model.gains(change, Z_95)[1] > 0) | (model.gains(targets - average[seat])[1] > 0)
+
         names = {name: self._season.labels[name][code] for name, code in place.contexts.items()}
-        support: dict[int, Advice] = {}
-        for index in np.flatnonzero((low > 0) & (gain >= _LEAST_GAIN)).tolist():
-            option = int(target[index])
-            if option not in support:
-                support[option] = self._backed(choice, option, peers[backing[:, option]] if len(peers) else peers)
+        for index in np.flatnonzero(is_credible & (low > 0) & (gain >= LEAST_GAIN)).tolist():
+            player, option = seat[index], target[index]
             item = replace(
-                support[option],
-                player_id=own.player_ids[seat[index]],
-                current=choice.options[current[index]],
+                self._backed(choice, option, peers[backing[:, option]]),
+                player_id=own.player_ids[player],
+                current=choice.options[current[player]],
                 mode=names.get("mode"),
                 map=names.get("map"),
                 gain=float(gain[index]),
                 low=float(low[index]),
                 high=float(high[index]),
             )
-            yield float(gain[index] * shares[seat[index], current[index]] * place.share), item
+            yield float(gain[index] * place.share), item
 
     def _backed(self, choice: Choice, option: int, peers: Ints) -> Advice:
         """A switch to `option` for nobody yet, with the better teams that play it."""

@@ -82,7 +82,7 @@ class Design:
         return {term: self._block(term, line_ups, signs) for term in wanted}
 
     def expected_blocks(self, line_ups: LineUps, wanted: list[Term]) -> Blocks:
-        """For matches still to come. An unknown mode, map, role, ally or enemy is the season's mix of them."""
+        """For matches still to come. An unknown mode, map, role, ally or enemy is the season's mix."""
         blocks = self.blocks(line_ups, wanted)
         for term in wanted:
             if term.kind in (terms.ALLIES, terms.ENEMIES, *terms.IN_CONTEXT):

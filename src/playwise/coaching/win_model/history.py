@@ -51,7 +51,8 @@ class History:
         self.numbers_then[PERFORMANCE] = self.earlier_mean(values)
         known = np.isfinite(values)
         total, weight = (
-            sums(self._player, self.weights * part, len(self.matches)) for part in (np.nan_to_num(values), known)
+            sums(self._player, self.weights * part, len(self.matches))
+            for part in (np.nan_to_num(values), known)
         )
         self._performance = total / (weight + _PRIOR_MATCHES)
 

@@ -23,8 +23,13 @@ from playwise.coaching.win_model.terms import LineUps
 from playwise.coaching.win_model.tuning import Tuning, tune
 from playwise.coaching.win_model.validation import ForwardTest
 from playwise.core.arrays import Floats, Ints
+from playwise.core.notes import inform
 from playwise.sources.matches.game import GameSpec
-from playwise.stats.descriptive import Z_95
+
+LEAST_GAIN = 0.005
+"""Less is not worth a player's attention."""
+Z_80 = 1.2816
+"""Advice has an 80% interval, so that where it is above zero a change helps nine times in ten."""
 
 # Its products are too small for threads to pay, and one thread gives the same sums everywhere.
 one_thread = threadpool_limits.wrap(limits=1)
@@ -48,6 +53,10 @@ class WinModel:
     @property
     def kills_note(self) -> str | None:
         return wording.THROUGH_KILLS if any(choice.through_kills for choice in self.season.choices) else None
+
+    def note_kills(self) -> None:
+        if self.kills_note:
+            inform(self.kills_note)
 
     @property
     def summary(self) -> ModelSummary:
@@ -133,11 +142,20 @@ class WinModel:
         line_ups = self.line_ups(np.arange(count + 1), contests, player, {choice.name: picks}, known)
         return self.pick_features(line_ups)
 
-    def gains(self, differences: sparse.csr_array) -> tuple[Floats, Floats, Floats]:
-        """The win chance that each row of features adds to an even match, with its 95% interval."""
-        mean, margin = self.posterior.effects(differences), Z_95 * self.posterior.deviations(differences)
-        gain, low, high = (expit(self.trust * value) - 0.5 for value in (mean, mean - margin, mean + margin))
+    def gains(self, differences: sparse.csr_array, z: float = Z_80) -> tuple[Floats, Floats, Floats]:
+        """The win chance that each row of features adds to a usual match, give or take `z` deviations."""
+        mean, margin = self.posterior.effects(differences), z * self.posterior.deviations(differences)
+        gain, low, high = (self.as_gain(self.trust * own) for own in (mean, mean - margin, mean + margin))
         return gain, low, high
+
+    def as_gain(self, log_odds: Floats) -> Floats:
+        return self._evenness * (expit(log_odds) - 0.5)
+
+    @cached_property
+    def _evenness(self) -> float:
+        """Log-odds move the chance less in a lopsided match. This is the mean ratio to an even one."""
+        chance = expit(self.forecasts)
+        return float(np.mean(4 * chance * (1 - chance)))
 
     def lost_to_patch(self, patches: pl.Series) -> Floats:
         """The share of the picks' effects that is lost where a patch is one that the season has not seen."""

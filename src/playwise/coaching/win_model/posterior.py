@@ -115,16 +115,17 @@ class Posterior:
 
     def effects(self, matrix: sparse.csr_array) -> Floats:
         """The mean of each row's log-odds."""
-        mean = self._mean.copy()
-        mean[self._skills] += self._sensitivity @ mean[self._shared]
-        return matrix @ mean
+        return matrix @ self._mean + self._through_skills(matrix) @ self._mean[self._shared]
 
     def deviations(self, matrix: sparse.csr_array) -> Floats:
         """The standard deviation of each row's log-odds."""
-        shared = matrix[:, self._shared] + matrix[:, self._skills] @ self._sensitivity
+        shared = matrix[:, self._shared] + self._through_skills(matrix)
         variance = ((shared @ self._covariance) * shared).sum(axis=1)
         own = slice(self._skills.start, None)
         return np.sqrt(np.maximum(variance, 0) + matrix[:, own].power(2) @ self._variance[own])
+
+    def _through_skills(self, matrix: sparse.csr_array) -> Floats:
+        return matrix[:, self._skills] @ self._sensitivity
 
     def _filter(
         self, matrix: sparse.csr_array, start: int, end: int, rosters: Ints, won: Mask | None

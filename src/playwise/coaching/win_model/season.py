@@ -94,7 +94,7 @@ class Season:
         return divide(centred, np.sqrt(self._mode_means(centred**2)))
 
     def _mode_means(self, values: Floats) -> Floats:
-        return _means(self.league.sides.mode[self.first_side :][self.side], values, np.isfinite(values))
+        return group_means(self.league.sides.mode[self.first_side :][self.side], values, np.isfinite(values))
 
     def standing(self, column: str, values: Floats, match: Ints) -> Floats:
         """(rows, 2): the value, kept within the season's range, and its quantile.
@@ -102,7 +102,7 @@ class Season:
         Matchmaking keeps standings close within a match, so a blank is taken to be like the match's others.
         """
         quantiles, known = self._quantiles[column], np.isfinite(values)
-        values = np.clip(np.where(known, values, _means(match, values, known)), *quantiles[[1, -2]])
+        values = np.clip(np.where(known, values, group_means(match, values, known)), *quantiles[[1, -2]])
         return np.column_stack([values, np.interp(values, quantiles, _QUANTILES)]).astype(np.float32)
 
     def _progress(self, firsts: Ints, match: Ints) -> Floats:
@@ -138,7 +138,7 @@ class Season:
         """Whether `team` says where a side starts, as red and blue do. Some exports list winners first."""
         if len(labels) > min(_MOST_SIDE_LABELS, np.bincount(self.league.sides.match).max()):
             return False
-        rates = _means(codes, self.side_won[self.side].astype(float), self.side_decided[self.side])
+        rates = group_means(codes, self.side_won[self.side].astype(float), self.side_decided[self.side])
         if (rates > _LOPSIDED).any() and len(self.won) >= 100:
             winner = labels[int(codes[np.nanargmax(rates)])]
             warn(f'The side "{winner}" nearly always wins, so the label is taken to follow the result.')
@@ -156,10 +156,12 @@ def as_labels(values: pl.Series) -> pl.Series:
     return text.str.strip_suffix(".0") if values.dtype.is_float() else text
 
 
-def _means(group: Ints, values: Floats, known: Mask) -> Floats:
+def group_means(group: Ints, values: Floats, known: Mask) -> Floats:
     """For each entry, its group's mean over what is known."""
     size = int(group.max()) + 1
-    return divide(np.bincount(group[known], values[known], size), np.bincount(group[known], None, size))[group]
+    return divide(np.bincount(group[known], values[known], size), np.bincount(group[known], None, size))[
+        group
+    ]
 
 
 def _contests(match: Ints, won: Mask, decided: Mask) -> tuple[Ints, Ints]:

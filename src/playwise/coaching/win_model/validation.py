@@ -20,6 +20,8 @@ _LEAST_CONTESTS = 100
 _LEAST_DEPARTURES = 20
 _USUAL_EFFECT = 0.1
 """The spread of options' log-odds for which the matches needed are worked out: 2.5 points of win chance."""
+_Z_FOR_HABITS = 2.576
+"""A 99% interval, since a habit is only tested after it stood out in the very same matches."""
 _Z_FOR_POWER = 2.8
 """Four in five tests pass where the slope is expected this many standard errors above zero."""
 
@@ -75,11 +77,13 @@ class ForwardTest:
         design = design.with_numbers(term, habit)
         tuning = self._earlier_tuning()
         posterior = Posterior(tuning.priors(design) | {term: design.prior(term, 0.2)}, season)
-        blocks = design.blocks(replace(season.line_ups, numbers=season.line_ups.numbers | {term: habit}), posterior.terms)
+        blocks = design.blocks(
+            replace(season.line_ups, numbers=season.line_ups.numbers | {term: habit}), posterior.terms
+        )
         probe = posterior.stack({term: blocks[term]})
         _, (promised,) = posterior.learn(posterior.stack(blocks), tuning.dynamics, probes=[probe])
         slope = logistic_slope(season.won[self._later], promised[self._later], self._log_odds[self._later])
-        if slope is None or not slope.passed:
+        if slope is None or slope.value <= (slope.value - slope.low) / Z_95 * _Z_FOR_HABITS:
             return None
         one_unit = posterior.stack({term: design.one_unit(term)})
         return float(posterior.effects(one_unit)[0]), float(posterior.deviations(one_unit)[0])

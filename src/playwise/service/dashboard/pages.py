@@ -13,7 +13,7 @@ from playwise.service.dashboard.rendering import redirect, render_page
 from playwise.service.dashboard.session import COOKIE, LOGIN, form_of, pages_for
 from playwise.service.errors import ApiError
 from playwise.service.middleware import replica_of
-from playwise.store import experiments, keys, offers, players, refits, shift_alerts, state, traffic
+from playwise.store import experiments, keys, matches, offers, players, refits, shift_alerts, state, traffic
 from playwise.store.schema import to_time
 
 for_admins = pages_for("admins")
@@ -80,17 +80,20 @@ def player(request: Request, id: str = "", page: Annotated[int, Query(ge=0, le=1
     shown = history[::-1][page * _ROWS : (page + 1) * _ROWS]
     offered = database.read(offers.of_player, id, page * _ROWS, _ROWS)
     count = database.read(offers.count, id)
+    match_count = database.read(matches.count, id)
     catalog = replica.storage.catalog()
     return render_page(
         request,
         "player.html",
         id=id,
         page=page,
-        has_older=max(len(history), count) > (page + 1) * _ROWS,
+        has_older=max(len(history), count, match_count) > (page + 1) * _ROWS,
         events=shown,
         attempts=sum(event.type == "attempt" for event, _ in history),
         offers=offered,
         offer_count=count,
+        played=database.read(matches.of_player, id, page * _ROWS, _ROWS),
+        match_count=match_count,
         taken={(event.offer_id, event.quest_id): event.outcome or "started" for event, _ in history},
         places=database.read(experiments.of_player, id),
         names={} if catalog is None else dict(catalog.select("quest_id", "name").drop_nulls().iter_rows()),

@@ -1,30 +1,60 @@
-"""The pages for finding a team and reading its advice."""
+"""The pages for finding a team or a player, and for reading their advice."""
 
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated
 
 from fastapi import Query, Request, Response
 
 from playwise.coaching import wording
-from playwise.reports.coach import team_section
-from playwise.service.coaching import PUBLIC_LAG, CoachedLeague
-from playwise.service.dashboard.rendering import render_page
+from playwise.coaching.data.teams import is_anonymous
+from playwise.coaching.results import Roster, TeamResult
+from playwise.coaching.search import FoundPlayer
+from playwise.reports.coach import Links, player_section, team_section
+from playwise.service.coaching import PUBLIC_LAG, CoachedLeague, searchable
+from playwise.service.dashboard.rendering import link, render_page
 from playwise.service.dashboard.session import pages_for
 from playwise.service.middleware import replica_of
+from playwise.store.schema import ID_LENGTH
 
 for_visitors = pages_for("visitors")
 
 _ROWS, _MAX_CACHED_SECTIONS = 50, 200
 
 
+@dataclass(frozen=True, slots=True)
+class _Row:
+    """A roster in the list. One with too few matches to be coached has no `team`."""
+
+    roster: Roster
+    last_match: int
+    team: TeamResult | None = None
+
+    @property
+    def words(self) -> list[str]:
+        names = self.team.names if self.team else self.roster.names
+        return searchable(names, self.roster.players, self.roster.player_names)
+
+
 @for_visitors.get("/teams")
-def find(request: Request, q: str = "", page: Annotated[int, Query(ge=0, le=10**6)] = 0) -> Response:
+def find(
+    request: Request,
+    q: Annotated[str, Query(max_length=5 * ID_LENGTH)] = "",
+    page: Annotated[int, Query(ge=0, le=10**6)] = 0,
+) -> Response:
     league = _league(request)
-    found = league.teams(q)
-    shown = found[page * _ROWS : (page + 1) * _ROWS]
-    more = len(found) > (page + 1) * _ROWS
+    rows, players = _search(league, q)
     return render_page(
-        request, "teams.html", q=q, page=page, more=more, teams=shown, league=league, words=wording
+        request,
+        "teams.html",
+        q=q,
+        page=page,
+        more=len(rows) > (page + 1) * _ROWS,
+        rows=rows[page * _ROWS : (page + 1) * _ROWS],
+        players=[] if page else players,
+        league=league,
+        links=_links(league),
+        words=wording,
     )
 
 
@@ -36,9 +66,49 @@ def advice(request: Request, id: str) -> Response:
         with replica_of(request).analysing:
             if len(league.drawn) >= _MAX_CACHED_SECTIONS:
                 league.drawn.clear()
-            section = league.drawn[id] = team_section(result, team)
-    return render_page(request, "team.html", team=team, section=section, caveat=result.caveat)
+            section = league.drawn[id] = team_section(result, team, _links(league))
+    return render_page(
+        request, "team.html", name=team.name, section=section, caveat=result.caveat, player=None
+    )
+
+
+@for_visitors.get("/players")
+def player(request: Request, id: str = "") -> Response:
+    league = _league(request)
+    review = league.modelled.player(id)
+    with replica_of(request).analysing:
+        section = player_section(review, _links(league))
+    return render_page(
+        request, "team.html", name=review.name, section=section, caveat=wording.OBSERVATIONAL, player=review
+    )
+
+
+def allowed_lag(request: Request) -> timedelta:
+    return timedelta(0) if "caller" in request.scope else PUBLIC_LAG
 
 
 def _league(request: Request) -> CoachedLeague:
-    return replica_of(request).coach.league(timedelta(0) if "caller" in request.scope else PUBLIC_LAG)
+    return replica_of(request).coach.league(allowed_lag(request))
+
+
+def _search(league: CoachedLeague, query: str) -> tuple[list[_Row], list[FoundPlayer]]:
+    """With a query, rosters that fit it whole come first, and of those the latest to play."""
+    rows = {
+        team.id: _Row(next(own for own in team.history if own.id == team.id), team.last_match, team)
+        for team in league.teams(query)
+    }
+    wanted, directory = query.strip().casefold(), league.modelled.directory
+    if not wanted or directory is None:
+        return list(rows.values()), []
+    players, coached = directory.players(query), {team.id: team for team in league.teams()}
+    for found in (*(player.latest for player in players), *directory.rosters(query)):
+        rows.setdefault(found.roster.id, _Row(found.roster, found.last_match, coached.get(found.roster.id)))
+    return sorted(rows.values(), key=lambda row: (wanted not in row.words, -row.last_match)), players
+
+
+def _links(league: CoachedLeague) -> Links:
+    coached = {team.id for team in (league.result.teams if league.result else ())}
+    return Links(
+        team=lambda id: f"/teams/{id}" if id in coached else None,
+        player=lambda id: None if is_anonymous(id) else link("/players", id=id),
+    )

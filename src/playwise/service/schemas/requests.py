@@ -23,6 +23,7 @@ from playwise.experiments.assignment import HOLDOUT_LAYER
 from playwise.experiments.settings import DeclaredMetric
 from playwise.service import limits
 from playwise.sources.matches.fields import MATCH_FIELDS
+from playwise.sources.matches.game import LARGEST_TEAM
 from playwise.store.events import MOST_ASPECTS
 from playwise.store.schema import ID_LENGTH, ID_PATTERN, to_json
 
@@ -161,6 +162,18 @@ class TokenWish(Body):
     model_config = _example(player_id="p1")
 
 
+def _no_field(features: dict[str, Any]) -> dict[str, Any]:
+    if taken := features.keys() & {field.name for field in MATCH_FIELDS}:
+        raise ValueError(f"{min(taken)} is a field, and goes beside features")
+    # The coach's data frames would take these for patterns over their columns.
+    if any(name == "*" or (name.startswith("^") and name.endswith("$")) for name in features):
+        raise ValueError("A name cannot be * or lie between ^ and $")
+    return features
+
+
+MatchFeatures = Annotated[dict[Id, Text | Number | None], _AT_MOST, AfterValidator(_no_field)]
+
+
 class MatchRow(Body):
     match_id: Id
     team: Id = Field(description="The side.")
@@ -177,17 +190,43 @@ class MatchRow(Body):
     mode: Text | None = None
     map: Text | None = None
     patch: Text | None = None
-    features: Annotated[dict[Id, Text | Number | None], _AT_MOST] = Field(default_factory=dict)
+    features: MatchFeatures = Field(default_factory=dict)
 
-    @field_validator("features")
-    @classmethod
-    def _no_field(cls, features: dict[str, Any]) -> dict[str, Any]:
-        if taken := features.keys() & {field.name for field in MATCH_FIELDS}:
-            raise ValueError(f"{min(taken)} is a field, and goes beside features")
-        # The coach's data frames would take these for patterns over their columns.
-        if any(name == "*" or (name.startswith("^") and name.endswith("$")) for name in features):
-            raise ValueError("A name cannot be * or lie between ^ and $")
-        return features
+
+class UpcomingRow(Body):
+    match_id: Id
+    team: Id = Field(description="The side.")
+    player_id: Id
+    time: Time | None = None
+    team_name: Text | None = None
+    player_name: Text | None = None
+    class_: Text | None = Field(None, alias="class")
+    weapon: Text | None = None
+    mode: Text | None = None
+    map: Text | None = None
+    patch: Text | None = None
+    features: MatchFeatures = Field(default_factory=dict, description="Others that are known beforehand.")
+
+
+class UpcomingMatches(Body):
+    matches: Annotated[list[UpcomingRow], Field(min_length=1, max_length=limits.BATCH)]
+    model_config = _example(
+        matches=[
+            {"match_id": "m9", "team": team, "player_id": id} for team, id in (("red", "p1"), ("blue", "p2"))
+        ]
+    )
+
+
+class DraftRequest(Body):
+    player_id: Id
+    allies: list[Text] = Field(default_factory=list, max_length=LARGEST_TEAM - 1)
+    enemies: list[Text] = Field(default_factory=list, max_length=LARGEST_TEAM)
+    banned: list[Text] = Field(default_factory=list, max_length=1000)
+    where: dict[Id, Text] = Field(
+        default_factory=dict, max_length=10, description="Mode, map, side or position."
+    )
+    feature: Text | None = Field(None, description="The choice to rank; by default the class.")
+    model_config = _example(player_id="p1", enemies=["Scout"], where={"map": "Harbour"})
 
 
 class Matches(Body):

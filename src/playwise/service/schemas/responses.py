@@ -227,5 +227,49 @@ class Advice(Team):
     simulated: bool
 
 
+class PlayerAdvice(BaseModel):
+    """A player as `playwise coach --player NAME --format json` prints them."""
+
+    model_config = ConfigDict(extra="allow")
+    id: str
+    name: str
+    matches: int
+    rating: float
+    simulated: bool
+
+
+class ModelAnswer(BaseModel):
+    notes: list[str] = Field(description="For people: unknown names, and how far to trust the answer.")
+    simulated: bool
+
+
+class SideOdds(BaseModel):
+    match_id: str
+    team: str
+    p_win: float
+
+
+class Odds(ModelAnswer):
+    odds: list[SideOdds]
+
+
+class DraftPick(BaseModel):
+    rank: int
+    choice: str
+    p_win: float
+    gain: float | None = Field(description="Null unless the model's promises came true in later matches.")
+    low: float | None
+    high: float | None
+    matches: int
+
+
+class DraftPicks(ModelAnswer):
+    picks: list[DraftPick]
+
+
+class Balance(ModelAnswer):
+    choices: list[dict[str, Any]] = Field(description="As `playwise balance --format json` prints them.")
+
+
 class Status(BaseModel):
     status: Literal["ok"]

@@ -51,7 +51,8 @@ def is_identifier(frame: pl.DataFrame, name: str) -> bool:
     rows = _rows(frame, name)
     value = pl.col("value")
     sides = rows.group_by(_SIDE).agg(distinct=value.n_unique() == pl.len()).get_column("distinct")
-    if rows["value"].n_unique() <= 2 * LARGEST_TEAM and len(sides) >= _LEAST_CASES / 2 and sides.all():
+    seats = {rows.group_by(group).len()["len"].max() for group in (_SIDE, "match_id")}
+    if rows["value"].n_unique() in seats and len(sides) >= _LEAST_CASES / 2 and sides.all():
         return True
     players = rows.group_by("player_id").agg(value.first(), fixed=value.n_unique() == 1, rows=pl.len())
     is_own = players["fixed"].all() and players["value"].n_unique() == players.height

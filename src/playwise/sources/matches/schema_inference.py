@@ -88,7 +88,7 @@ def infer_game(tables: MatchTables, mapping: Mapping[str, str]) -> GameSpec:
     if left_out:
         more = f" and {len(left_out) - 12} more" if len(left_out) > 12 else ""
         inform(f"Not used: {', '.join(left_out[:12])}{more}.")
-    inform("To change these, write a game file with --write-game FILE.toml and edit it.")
+    inform("To change these, write a game file with coach --write-game FILE.toml and edit it.")
     return GameSpec(columns=dict(mapping), before=before, profiles=tuple(profiles))
 
 

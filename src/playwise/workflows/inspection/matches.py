@@ -38,6 +38,7 @@ def examine_matches(inputs: Inputs, inspection: Inspection) -> None:
         note = (
             f"No roster has {settings.min_matches} matches together; the most is "
             f"{league.roster_matches.max()}. Ask about a line-up with --team or --roster, "
+            "or a player with --player, "
             "or lower coach.min_matches."
         )
     elif not game.profiles:

@@ -1,0 +1,121 @@
+"""The pages that ask the win model: odds and drafts for visitors, and balance for the studio."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import polars as pl
+from fastapi import Query, Request, Response
+
+from playwise.coaching.draft import Draft, rank_picks
+from playwise.coaching.odds import match_odds
+from playwise.coaching.win_model.model import WinModel
+from playwise.coaching.win_model.season import context_columns
+from playwise.core.errors import PlaywiseError
+from playwise.core.notes import Note, collecting_notes
+from playwise.reports.win_model import balance_section, draft_section, odds_section
+from playwise.service.coaching import ModelledLeague
+from playwise.service.dashboard.rendering import render_page
+from playwise.service.dashboard.session import pages_for
+from playwise.service.dashboard.teams import allowed_lag
+from playwise.service.middleware import replica_of
+from playwise.sources.matches.game import LARGEST_TEAM
+from playwise.sources.matches.tables import has
+
+for_visitors, for_admins = pages_for("visitors"), pages_for("admins")
+
+Text = Annotated[str, Query(max_length=4000)]
+_PLACES = ("mode", "map", "side")
+
+
+@for_visitors.get("/odds")
+def odds(request: Request, first: Text = "", second: Text = "") -> Response:
+    def answer(league: ModelledLeague) -> str:
+        upcoming = _upcoming(league.model, first, second, _where(request, ("mode", "map")))
+        return odds_section(match_odds(league.model, upcoming), upcoming)
+
+    return _page(request, "odds.html", answer if first or second else None, first=first, second=second)
+
+
+@for_visitors.get("/draft")
+def draft(
+    request: Request,
+    player: Text = "",
+    allies: Text = "",
+    enemies: Text = "",
+    banned: Text = "",
+    feature: Text = "",
+) -> Response:
+    def answer(league: ModelledLeague) -> str:
+        where = _where(request, (*_PLACES, "position"))
+        wanted = Draft.of(player, _lines(allies), _lines(enemies), _lines(banned), where, feature or None)
+        return draft_section(rank_picks(league.model, wanted), wanted)
+
+    given = {"player": player, "allies": allies, "enemies": enemies, "banned": banned, "feature": feature}
+    return _page(request, "draft.html", answer if player else None, **given)
+
+
+@for_admins.get("/dashboard/balance")
+def balance(request: Request, by: Text = "") -> Response:
+    def answer(league: ModelledLeague) -> str:
+        return balance_section(league.balance((by,) if by else ()))
+
+    model = replica_of(request).coach.modelled().win_model
+    splits = []
+    if model is not None:
+        columns = ("patch", *context_columns(model.season.game).values())
+        splits = [
+            name for name in columns if name != "team" and has(model.season.league.tables.matches, name)
+        ]
+    return _page(request, "balance.html", answer, by=by, splits=splits)
+
+
+def _page(
+    request: Request, template: str, answer: Callable[[ModelledLeague], str] | None, **values: Any
+) -> Response:
+    """The form stays on the page, with the answer or with what is wrong."""
+    league = replica_of(request).coach.modelled(allowed_lag(request))
+    model, section = league.win_model, ""
+    with collecting_notes() as notes:
+        try:
+            section = answer(league) if answer and model else ""
+        except PlaywiseError as error:
+            notes.append(Note(f"{error.cause} {error.remedy}"))
+    return render_page(
+        request,
+        template,
+        notes=notes if model else [Note(league.note)],
+        section=section,
+        labels={name: labels.to_list() for name, labels in model.season.labels.items()} if model else {},
+        choices=[choice.name for choice in model.season.choices] if model else [],
+        chosen=request.query_params,
+        **values,
+    )
+
+
+def _where(request: Request, names: tuple[str, ...]) -> dict[str, str]:
+    return {name: value[:1000] for name in names if (value := request.query_params.get(name))}
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def _upcoming(model: WinModel, first: str, second: str, where: dict[str, str]) -> pl.DataFrame:
+    """A line is a player, or a player and their pick with an equals sign between."""
+    sides, choices = (_lines(first), _lines(second)), model.season.choices
+    if not all(0 < len(side) <= LARGEST_TEAM for side in sides):
+        raise PlaywiseError(f"Each side needs 1 to {LARGEST_TEAM} players.", "Write one on each line.")
+    rows = []
+    for team, lines in zip(("First side", "Second side"), sides, strict=True):
+        for line in lines:
+            player, _, pick = (
+                (line, "", "") if line in model.season.league.player_ids else line.partition("=")
+            )
+            row = {"match_id": "Win chance", "team": team, "player_id": player.strip()} | where
+            rows.append(
+                row | {(choices[0].column or choices[0].name): pick.strip() or None} if choices else row
+            )
+    frame = pl.DataFrame(rows, dict.fromkeys(rows[0], pl.String))
+    if (twice := frame["player_id"].filter(frame["player_id"].is_duplicated())).len():
+        raise PlaywiseError(f'"{twice[0]}" is there twice.', "Give each player once.")
+    return frame
