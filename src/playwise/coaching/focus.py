@@ -107,7 +107,7 @@ def _weakest(kind: Literal["mode", "map", "side"], codes: Ints, names: list[str]
         elsewhere += f" and {rate[best]:.0%} in {names[best]}"
     note = (
         f"Wins {rate[worst]:.0%} {word} {names[worst]}, against {elsewhere}. The gap is likely "
-        f"{100 * low:+.0f} to {100 * high:+.0f} points, from {played[worst]:,} matches there."
+        f"{100 * low:+z.0f} to {100 * high:+z.0f} points, from {played[worst]:,} matches there."
     )
     return Focus(
         kind=kind,

@@ -36,7 +36,10 @@ def match_odds(model: WinModel, upcoming: pl.DataFrame) -> pl.DataFrame:
     if len(season.won) < _FEW_MATCHES:
         warn(f"The odds rest on only {len(season.won)} decided matches, and so stay close to even.")
 
-    model.note_kills()
+    if any(
+        has(frame, name) for name in ("weapon", *(own.name for own in season.choices if own.through_kills))
+    ):
+        model.note_kills()
     player = find_players(season, frame["player_id"])
     contexts = {
         name: find_codes(frame[column], season.labels[name], None if name == "side" else name)

@@ -56,7 +56,7 @@ def review_player(model: WinModel, player: int, settings: CoachSettings) -> Play
         role=model.roles.names[role] if role >= 0 else None,
         form=Form(len(won[recent]), int(won[recent].sum()), float(expected[recent].sum())),
         pool=tuple(pool),
-        percentiles=tuple(_traits(model, groups, sample, rows)),
+        percentiles=tuple(own for own in _traits(model, groups, sample, rows) if not wording.is_nil(own)),
         compared_with=len(players) - 1,
         focus=FocusFinder(model, styles, sample).focus(rows[0]),
         history=RosterBook(league, sides).rosters(sides),
@@ -149,7 +149,7 @@ def _traits(model: WinModel, groups: list[FeatureGroup], sample: Ints, rows: lis
         if not group.choice:
             per_seat = AdjustedFeatures(group, seats)
             raw, adjusted = per_seat.raw(None)[0], per_seat.adjusted(None)
-            for index in np.flatnonzero(np.nan_to_num(raw)).tolist():
+            for index in np.flatnonzero(np.isfinite(raw)).tolist():
                 yield _trait(group.features[index], group.units[index], raw[index], adjusted[:, index])
 
 

@@ -8,6 +8,7 @@ from playwise.coaching.results import (
     Finding,
     PoolEntry,
     TeamResult,
+    Trait,
     Validation,
 )
 
@@ -124,8 +125,16 @@ def validation(result: Validation, *, has_choices: bool) -> str:
 def pool_advice(entry: PoolEntry) -> str:
     """For an entry that has a verdict."""
     verb = {"more": "Play more", "less": "Play less", "learn": "Worth learning:"}[entry.play or "more"]
-    gain = _gain(entry.gain or 0, entry.low or 0, entry.high or 0, _LIKELY)
-    return f"{verb} {entry.choice} ({entry.feature}), {gain} against your usual picks."
+    return f"{verb} {entry.choice} ({entry.feature})."
+
+
+def pool_gain(entry: PoolEntry) -> str:
+    return f"{_gain(entry.gain or 0, entry.low or 0, entry.high or 0, _LIKELY)}, against the usual picks."
+
+
+def is_nil(trait: Trait) -> bool:
+    """Whether it is unknown or would read as zero."""
+    return not trait.value or amount(trait.value, trait.unit) == "0.0%"
 
 
 def dates(first: str | None, last: str | None) -> str:

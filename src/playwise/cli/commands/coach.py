@@ -213,7 +213,7 @@ def _print_player(player: "PlayerReview") -> None:
         print_line(f"Won {form.wins} of the last {form.matches}; {form.expected_wins:.1f} were expected.")
     for entry in player.pool:
         if entry.play:
-            print_line(f"  - {wording.pool_advice(entry)}")
+            print_line(f"  - {wording.pool_advice(entry)} {wording.pool_gain(entry)}")
     for line in (player.note, *(f"Focus: {item.note}" for item in player.focus), ""):
         print_line(line)
     print_table([asdict(entry) for entry in player.pool])

@@ -109,6 +109,10 @@ class History:
         """(players, options): their matches with each."""
         return self._played[choice.name][players].toarray()
 
+    def season_shares(self, choice: Choice) -> sparse.csr_array:
+        """(all players, options): the share of their matches with each."""
+        return sparse.diags_array(1 / np.maximum(self.matches, 1)) @ self._played[choice.name]
+
     def pool(self, choice: Choice, players: Ints) -> Mask:
         """(players, options): what they have played more than once, and not too long ago."""
         return (self.played(choice, players) > 1) & (self._counts[choice.name][players].toarray() >= _IN_POOL)

@@ -1,6 +1,6 @@
 """A Gaussian belief about the win model's weights, learned match by match and faded as time passes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -85,12 +85,12 @@ class Posterior:
         dynamics: Dynamics,
         *,
         offset: int = 0,
-        probes: Sequence[sparse.csr_array] = (),
+        probes: Sequence[Callable[[slice], Floats]] = (),
     ) -> tuple[Floats, Floats]:
         """Pass over the season's contests from `offset`, of which `matrix` has a row each.
 
-        Returns their log-odds before each was learned from, and as (probes, contests) the effects of
-        the `probes`' rows by the weights at the start of their period.
+        Returns their log-odds before each was learned from, and as (probes, contests) what each of
+        the `probes` gives for a period's contests when it is called before them.
         """
         season, count = self._season, matrix.shape[0]
         patches = {start - offset for start in season.patch_starts.tolist() if 0 < start - offset < count}
@@ -101,7 +101,7 @@ class Posterior:
             if start in patches:
                 self._fade(1 - dynamics.patch_loss)
             for probe, effects in zip(probes, probed, strict=True):
-                effects[start:end] = probe[start:end] @ self._mean
+                effects[start:end] = probe(slice(start, end))
             own = slice(offset + start, offset + end)
             log_odds[start:end] = self._filter(matrix, start, end, season.rosters[own], season.won[own])
             elapsed = clock[own.stop] - clock[own.start]
@@ -123,6 +123,10 @@ class Posterior:
         variance = ((shared @ self._covariance) * shared).sum(axis=1)
         own = slice(self._skills.start, None)
         return np.sqrt(np.maximum(variance, 0) + matrix[:, own].power(2) @ self._variance[own])
+
+    def weights(self, term: Term) -> Floats:
+        """The means of a term other than skill."""
+        return self._mean[self.columns[term]]
 
     def _through_skills(self, matrix: sparse.csr_array) -> Floats:
         return matrix[:, self._skills] @ self._sensitivity

@@ -1,14 +1,16 @@
 """Does what the model promises come true? A test forward in time, on the later half of the season."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
 from playwise.coaching.results import Validation
 from playwise.coaching.win_model import terms
-from playwise.coaching.win_model.design import Design
+from playwise.coaching.win_model.design import Blocks, Design
 from playwise.coaching.win_model.posterior import Posterior
 from playwise.coaching.win_model.season import Season
 from playwise.coaching.win_model.terms import Term
@@ -80,7 +82,7 @@ class ForwardTest:
         blocks = design.blocks(
             replace(season.line_ups, numbers=season.line_ups.numbers | {term: habit}), posterior.terms
         )
-        probe = posterior.stack({term: blocks[term]})
+        probe = _effects_of(posterior, {term: blocks[term]})
         _, (promised,) = posterior.learn(posterior.stack(blocks), tuning.dynamics, probes=[probe])
         slope = logistic_slope(season.won[self._later], promised[self._later], self._log_odds[self._later])
         if slope is None or slope.value <= (slope.value - slope.low) / Z_95 * _Z_FOR_HABITS:
@@ -108,13 +110,40 @@ class ForwardTest:
             season.line_ups, picks=favourites, numbers=season.history.numbers_on_favourites()
         )
         probes = [
-            posterior.stack(blocks)
-            for blocks in ({term: played[term] for term in of_picks}, design.blocks(on_favourites, of_picks))
+            _effects_of(posterior, {term: played[term] for term in of_picks}),
+            _effects_of(posterior, design.blocks(on_favourites, of_picks)),
+            _effects_of_pools(posterior, season, played[terms.SKILL]),
         ]
         self._log_odds, probed = posterior.learn(posterior.stack(played), tuning.dynamics, probes=probes)
-        as_played, as_usual = probed[:, self._later]
+        as_played, as_usual, of_pools = probed[:, self._later]
         without_picks = self._log_odds[self._later] - as_played
-        return logistic_slope(season.won[self._later], as_played - as_usual, without_picks, as_usual)
+        return logistic_slope(
+            season.won[self._later], as_played - as_usual, without_picks, as_usual, of_pools
+        )
+
+
+def _effects_of(posterior: Posterior, blocks: Blocks) -> Callable[[slice], Floats]:
+    return lambda contests: np.sum(
+        [own[contests] @ posterior.weights(term) for term, own in blocks.items()], axis=0
+    )
+
+
+def _effects_of_pools(
+    posterior: Posterior, season: Season, players: sparse.csr_array
+) -> Callable[[slice], Floats]:
+    """What the contests' `players` would get from their average pick of the whole season.
+
+    A pick also tells what kind of player made it. Without this control, that alone passes the test too often.
+    """
+    shares = {
+        Term(terms.CHOICE, choice.name): season.history.season_shares(choice) for choice in season.choices
+    }
+
+    def effects(contests: slice) -> Floats:
+        by_player = np.sum([own @ posterior.weights(term) for term, own in shares.items()], axis=0)
+        return players[contests, : len(by_player)] @ by_player
+
+    return effects
 
 
 def logistic_slope(won: Mask, promised: Floats, *given: Floats) -> Slope | None:
@@ -122,6 +151,8 @@ def logistic_slope(won: Mask, promised: Floats, *given: Floats) -> Slope | None:
     if np.count_nonzero(abs(promised) > 1e-9) < _LEAST_DEPARTURES:
         return None
     design = np.column_stack([promised, np.ones(len(won)), *given])
+    if np.linalg.matrix_rank(design) == np.linalg.matrix_rank(design[:, 1:]):
+        return None
     weights = np.zeros(design.shape[1])
     for _ in range(25):
         chance = expit(design @ weights)

@@ -92,7 +92,7 @@ def _league(request: Request) -> CoachedLeague:
 
 
 def _search(league: CoachedLeague, query: str) -> tuple[list[_Row], list[FoundPlayer]]:
-    """With a query, rosters that fit it whole come first, and of those the latest to play."""
+    """With a query, rosters with that very player or name come first, and of those the latest to play."""
     rows = {
         team.id: _Row(next(own for own in team.history if own.id == team.id), team.last_match, team)
         for team in league.teams(query)
@@ -103,7 +103,11 @@ def _search(league: CoachedLeague, query: str) -> tuple[list[_Row], list[FoundPl
     players, coached = directory.players(query), {team.id: team for team in league.teams()}
     for found in (*(player.latest for player in players), *directory.rosters(query)):
         rows.setdefault(found.roster.id, _Row(found.roster, found.last_match, coached.get(found.roster.id)))
-    return sorted(rows.values(), key=lambda row: (wanted not in row.words, -row.last_match)), players
+
+    def order(row: _Row) -> tuple[bool, bool, int]:
+        return query.strip() not in row.roster.players, wanted not in row.words, -row.last_match
+
+    return sorted(rows.values(), key=order), players
 
 
 def _links(league: CoachedLeague) -> Links:
