@@ -1,6 +1,7 @@
 """Something to work on for everyone: the weakest mode or map, and what differs in the losses."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -62,7 +63,8 @@ class FocusFinder:
         self, rows: Ints, positions: Ints, side_of_row: Ints, sides: int
     ) -> Iterator[tuple[tuple[str, str], Floats]]:
         for group in self._groups:
-            values = divide(*group.sum_by(positions, side_of_row, sides))
+            own_rows = replace(group, amounts=group.amounts[positions], totals=group.totals[positions])
+            values = divide(*own_rows.sum_by(np.arange(len(rows)), side_of_row, sides))
             yield from zip(zip(group.features, group.units, strict=True), values.T, strict=True)
         own = rows - self._season.first_row
         for choice in self._season.choices:

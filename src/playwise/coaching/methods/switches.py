@@ -13,14 +13,15 @@ from playwise.coaching.study import Study
 from playwise.coaching.win_model import terms
 from playwise.coaching.win_model.choices import Choice
 from playwise.coaching.win_model.history import KEEP
-from playwise.coaching.win_model.model import LEAST_GAIN, one_thread
+from playwise.coaching.win_model.model import LEAST_GAIN, WinModel, one_thread
 from playwise.coaching.win_model.terms import Term
-from playwise.core.arrays import Ints, Mask
+from playwise.core.arrays import Floats, Ints, Mask
 from playwise.stats.descriptive import Z_95
 
 _RECENT_MATCHES = 30
 """A choice that is unknown in all of a player's latest matches is not advised on."""
 _MOST_PLACES = 3
+_OPTIONS_AT_ONCE = 10_000
 _USUAL_LINE_UP = 0.02
 """As many teammates may take an option as do in this share of the sides that have it."""
 
@@ -42,6 +43,7 @@ class SwitchFinder:
         self._codes = np.empty(len(study.player_ids), dtype=np.int64)
         for team, line_up in zip(study.teams, study.line_ups, strict=True):
             self._codes[line_up] = team.players
+        self._batches: dict[object, Floats] = {}
         self._regulars: dict[str, Mask] = {}
         self._is_current: dict[str, Mask] = {}
         is_recent = season.history.weights >= KEEP**_RECENT_MATCHES
@@ -52,7 +54,6 @@ class SwitchFinder:
             seen = season.line_ups.player[is_recent & (choice.picks >= 0)]
             self._is_current[choice.name] = np.isin(self._codes, seen)
 
-    @one_thread
     def promised(self, team: int, peers: Ints) -> list[Scored]:
         """Every switch whose interval is above zero, scored by its gain times how often it applies."""
         if not self._model.validation.passed:
@@ -107,41 +108,44 @@ class SwitchFinder:
                     yield _Place({context: code}, count / len(codes))
 
     def _switches(self, team: int, peers: Ints, choice: Choice, place: _Place) -> Iterator[Scored]:
-        """From each player's favourite, since leaving that is what the forward test checks."""
-        study, model, own = self._study, self._model, self._study.teams[team]
-        options, current = len(choice.options), self._season.history.favourite[choice.name][own.players]
-        features = model.option_features(choice, own.players, place.contexts)
-        worth = model.posterior.effects(features).reshape(-1, options)
-        is_open = worth > worth[np.arange(len(current)), current, None]
-        is_open &= self._is_current[choice.name][study.line_ups[team], None]
+        study, own = self._study, self._study.teams[team]
+        gains = np.array([self._gains(choice, place, player) for player in study.line_ups[team]])
+        is_open = np.isfinite(gains[:, 0]) & self._is_current[choice.name][study.line_ups[team], None]
+        if not is_open.any():
+            return
         # Where there are better teams to learn from, one of them must play it.
-        backing = np.zeros((len(peers), options), dtype=bool)
+        backing = np.zeros((len(peers), len(choice.options)), dtype=bool)
         for index, peer in enumerate(peers):
             backing[index] = self._regulars[choice.name][study.line_ups[peer]].any(axis=0)
         if len(peers) >= study.settings.evidence.min_teams:
             is_open &= backing.any(axis=0)
-        seat, target = np.nonzero(is_open & model.roles.fitting(choice, model.roles.of_player[own.players]))
-        targets = features[seat * options + target]
-        change = targets - features[seat * options + current[seat]]
-        gain, low, high = model.gains(change)
-        # Among many equal options some pair differs by luck. So it must be sure, or the target a good one.
-        average = sparse.kron(sparse.eye_array(len(current)), choice.shares[None], format="csr") @ features
-        is_credible = (model.gains(change, Z_95)[1] > 0) | (model.gains(targets - average[seat])[1] > 0)
-
         names = {name: self._season.labels[name][code] for name, code in place.contexts.items()}
-        for index in np.flatnonzero(is_credible & (low > 0) & (gain >= LEAST_GAIN)).tolist():
-            player, option = seat[index], target[index]
-            item = replace(
-                self._backed(choice, option, peers[backing[:, option]]),
-                player_id=own.player_ids[player],
-                current=choice.options[current[player]],
-                mode=names.get("mode"),
-                map=names.get("map"),
-                gain=float(gain[index]),
-                low=float(low[index]),
-                high=float(high[index]),
-            )
-            yield float(gain[index] * place.share), item
+        current = self._season.history.favourite[choice.name][own.players]
+        for option in np.flatnonzero(is_open.any(axis=0)).tolist():
+            backed = self._backed(choice, option, peers[backing[:, option]])
+            for seat in np.flatnonzero(is_open[:, option]).tolist():
+                gain, low, high = gains[seat, :, option].tolist()
+                item = replace(
+                    backed,
+                    player_id=own.player_ids[seat],
+                    current=choice.options[current[seat]],
+                    mode=names.get("mode"),
+                    map=names.get("map"),
+                    gain=gain,
+                    low=low,
+                    high=high,
+                )
+                yield gain * place.share, item
+
+    def _gains(self, choice: Choice, place: _Place, player: int) -> Floats:
+        """One player's `credible_gains`, which are worked out for a batch of players at a time."""
+        size = max(_OPTIONS_AT_ONCE // len(choice.options), 1)
+        batch, position = divmod(player, size)
+        key = choice.name, tuple(place.contexts.items()), batch
+        if key not in self._batches:
+            players = self._codes[batch * size : (batch + 1) * size]
+            self._batches[key] = credible_gains(self._model, choice, players, place.contexts)
+        return self._batches[key][position]
 
     def _backed(self, choice: Choice, option: int, peers: Ints) -> Advice:
         """A switch to `option` for nobody yet, with the better teams that play it."""
@@ -166,6 +170,29 @@ class SwitchFinder:
             basis="model",
             from_teams=tuple(dict.fromkeys(map(study.name, peers))),
         )
+
+
+@one_thread
+def credible_gains(model: WinModel, choice: Choice, players: Ints, contexts: dict[str, int]) -> Floats:
+    """(players, 3, options): the gain, low and high of a switch that is worth advising, and else NaN.
+
+    A switch is from the player's favourite, since leaving that is what the forward test checks.
+    """
+    options, current = len(choice.options), model.season.history.favourite[choice.name][players]
+    features = model.option_features(choice, players, contexts)
+    worth = model.posterior.effects(features).reshape(-1, options)
+    is_better = (worth > worth[np.arange(len(players)), current, None]) & (current >= 0)[:, None]
+    player, target = np.nonzero(is_better & model.roles.fitting(choice, model.roles.of_player[players]))
+    targets = features[player * options + target]
+    change = targets - features[player * options + current[player]]
+    gain, low, high = model.gains(change)
+    # Among many equal options some pair differs by luck. So the switch must be sure, or its target a good one.
+    average = sparse.kron(sparse.eye_array(len(players)), choice.shares[None], format="csr") @ features
+    is_credible = (model.gains(change, Z_95)[1] > 0) | (model.gains(targets - average[player])[1] > 0)
+    kept = is_credible & (low > 0) & (gain >= LEAST_GAIN)
+    gains = np.full((len(players), 3, options), np.nan)
+    gains[player[kept], :, target[kept]] = np.column_stack([gain, low, high])[kept]
+    return gains
 
 
 def _room(choice: Choice, side: Ints) -> Ints:

@@ -15,6 +15,7 @@ from playwise.sources.matches.tables import encode, has
 
 _RARE_IN_TEAM, _RARE_IN_MATCH = 0.25, 0.1
 _LEAST_EXPECTED = 5
+_ROWS_TO_JUDGE = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,10 +70,15 @@ def _slots(league: League, rows: Ints, game: GameSpec) -> Iterator[tuple[str, Ro
         return
     uses = weapon_uses(league.take(rows, *needed), tables).drop_nulls("slot")
     for (slot,), part in sorted(uses.partition_by("slot", as_dict=True).items()):
-        main = part.sort("use", descending=True, maintain_order=True).unique("row", keep="first")
-        names = pl.repeat(None, len(rows), dtype=pl.String, eager=True).to_frame("name").with_row_index("row")
-        names = names.update(main.select("row", "name"), on="row").with_columns(player=league.player[rows])
-        yield str(slot), "equipment", None, names.select(pl.col("name").forward_fill().over("player"))["name"]
+        if part["row"].n_unique() < part.height:
+            part = part.sort("use", descending=True, maintain_order=True).unique("row", keep="first")
+        place = np.full(len(rows), part.height)
+        place[part["row"]] = np.arange(part.height)
+        names = part["name"].extend_constant(None, 1).gather(place)
+        if names.has_nulls():
+            by_player = pl.DataFrame({"name": names, "player": league.player[rows]})
+            names = by_player.select(pl.col("name").forward_fill().over("player")).to_series()
+        yield str(slot), "equipment", None, names
 
 
 def _uniqueness(picks: Ints, side: Ints, match: Ints) -> Unique:
@@ -80,8 +86,8 @@ def _uniqueness(picks: Ints, side: Ints, match: Ints) -> Unique:
 
     A few are left to faults and special modes. Between opponents, enough must have been expected to tell.
     """
-    known = picks >= 0
-    collision = ((np.bincount(picks[known]) / known.sum()) ** 2).sum()
+    known = np.flatnonzero(picks >= 0)[-_ROWS_TO_JUDGE:]
+    collision = ((np.bincount(picks[known]) / len(known)) ** 2).sum()
     pairs, repeats = [], []
     for group in (side[known], match[known]):
         pairs.append(_pairs_within(group))
