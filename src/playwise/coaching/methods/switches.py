@@ -186,7 +186,7 @@ def credible_gains(model: WinModel, choice: Choice, players: Ints, contexts: dic
     targets = features[player * options + target]
     change = targets - features[player * options + current[player]]
     gain, low, high = model.gains(change)
-    # Among many equal options some pair differs by luck. So the switch must be sure, or its target a good one.
+    # Among many equal options some pair differs by luck. So a switch must be sure, or its target good.
     average = sparse.kron(sparse.eye_array(len(players)), choice.shares[None], format="csr") @ features
     is_credible = (model.gains(change, Z_95)[1] > 0) | (model.gains(targets - average[player])[1] > 0)
     kept = is_credible & (low > 0) & (gain >= LEAST_GAIN)
