@@ -44,7 +44,7 @@ class Directory:
         league, wanted = self._league, query.strip().lower()
         found = self._names.filter(pl.col("name").str.contains(wanted, literal=True))
         order = np.lexsort((-self._last_row[found["player"]], found["name"] != wanted))
-        players = []
+        players: list[FoundPlayer] = []
         for player in found["player"].gather(order).unique(maintain_order=True):
             if len(players) == MOST_FOUND:
                 break

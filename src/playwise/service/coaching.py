@@ -54,10 +54,10 @@ class ModelledLeague(_Revision):
 
     @cached_property
     def directory(self) -> Directory | None:
-        return self.win_model and Directory(self.win_model.season.league)
+        return Directory(self.win_model.season.league) if self.win_model else None
 
     def player(self, player_id: str) -> PlayerReview:
-        league = self.win_model and self.win_model.season.league
+        league = self.win_model.season.league if self.win_model else None
         player = league.player_ids.index_of(player_id) if league else None
         if league is None or player is None or is_anonymous(player_id) or player not in league.player:
             raise Missing(

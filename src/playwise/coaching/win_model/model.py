@@ -1,8 +1,9 @@
 """The fitted win model: odds for line-ups, and what each option is worth to a player."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -31,8 +32,13 @@ LEAST_GAIN = 0.005
 Z_80 = 1.2816
 """Advice has an 80% interval, so that where it is above zero a change helps nine times in ten."""
 
-# Its products are too small for threads to pay, and one thread gives the same sums everywhere.
-one_thread = threadpool_limits.wrap(limits=1)
+F = TypeVar("F", bound=Callable[..., Any])
+_ONE_THREAD = threadpool_limits.wrap(limits=1)
+
+
+def one_thread(function: F) -> F:
+    """Its products are too small for threads to pay, and one thread gives the same sums everywhere."""
+    return _ONE_THREAD(function)
 
 
 class WinModel:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 
 import numpy as np
+from scipy import sparse
 
 from playwise.coaching.win_model import terms
 from playwise.coaching.win_model.design import Design
@@ -45,7 +46,8 @@ def tune(design: Design, end: int) -> Tuning:
     season, grids = design.season, _grids(design)
     start = max(end - int(_MOST_ROWS / (2 * season.team_size)), 0)
     blocks = design.blocks(season.line_ups.only(slice(start, end)), list(design.widths))
-    won, matrices = season.won[start:end], {}
+    won = season.won[start:end]
+    matrices: dict[tuple[Term, ...], sparse.csr_array] = {}
 
     def tuning_at(point: dict[Key, int]) -> Tuning:
         values = {key: grids[key].values[index] for key, index in point.items()}

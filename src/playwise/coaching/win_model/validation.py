@@ -46,7 +46,7 @@ class ForwardTest:
         self._design, self._season = design, design.season
         self._later = slice(len(self._season.won) // 2, None)
         self._tuning: Tuning | None = None
-        self._log_odds = np.empty(0)
+        self._log_odds: Floats = np.empty(0)
 
     def of_choices(self) -> Validation:
         """The slope of the result on the log-odds promised for leaving the favourites."""
@@ -56,9 +56,9 @@ class ForwardTest:
         passed = slope is not None and slope.passed
         needed = None if passed or not season.choices else matches_needed(season)
         return Validation(
-            slope=slope and slope.value,
-            low=slope and slope.low,
-            high=slope and slope.high,
+            slope=slope.value if slope else None,
+            low=slope.low if slope else None,
+            high=slope.high if slope else None,
             passed=passed,
             matches=len(season.won[self._later]),
             more_matches=needed and needed[0],
