@@ -116,7 +116,7 @@ def crash(
         server.wait()
         server.call("PUT", "/v1/quests", {"quests": [{"quest_id": f"q{n}"} for n in range(_QUESTS)]})
         plan = {"id": "crash", "audience": "all", "arms": [{"name": arm, "model": arm} for arm in _ARMS]}
-        server.call("POST", "/v1/experiments", plan)
+        server.call("POST", "/v1/experiments", plan | {"wait_for_models": False})
         for kill in range(kills):
             stop, victims = threading.Event(), _VICTIMS[kill % len(_VICTIMS)] if cluster else {"service"}
             with ThreadPoolExecutor(_CLIENTS) as pool:

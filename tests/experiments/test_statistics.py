@@ -107,6 +107,12 @@ def test_the_lifts_interval_excludes_zero_just_when_the_differences_does():
         assert (found.lift_interval(1.96)[0] > 0) == (found.difference_interval(1.96)[0] > 0)
 
 
+def test_a_lift_from_one_success_is_no_surer_than_the_exact_interval():
+    # Given 81 successes, one of them in the arm, Clopper and Pearson bound the arm's share of them.
+    share = stats.binomtest(1, 81).proportion_ci(2 * stats.norm.cdf(3.86) - 1).high
+    assert share / (1 - share) - 1 < contrast((flags(80, 200), flags(1, 200))).lift_interval(3.86)[1] < 0
+
+
 def test_periods_are_pooled_with_mantel_haenszel_weights():
     # The weights are 900 * 100 / 1000 and 500 * 500 / 1000, and the differences 0.1 and 0.
     found = contrast(

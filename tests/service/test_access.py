@@ -26,6 +26,7 @@ ROUTES = [(method, route) for router in ROUTERS for route in router.routes for m
 BODIES = {
     "/v1/events": {"events": [event()]},
     "/v1/recommendations": {"player_id": "a"},
+    "/v1/assignments": {"player_id": "a"},
     "/v1/refit": {"wait_seconds": 0},
 }
 

@@ -61,13 +61,15 @@ class Contrast:
             return None, None
         if (log_ratio := self.log_ratio) is None:
             return -1.0, (critical * self.error + self.continuity) / self.control - 1
-        half_width = critical * self.log_error
-        if (abs(log_ratio) > half_width) != (abs(self.z) > critical):
-            # Miettinen's test-based interval, so that it excludes zero just when the difference's does.
-            half_width = critical * abs(log_ratio / self.z) if self.z else math.inf
-        if log_ratio + half_width > 700:  # Its exponential would overflow.
+        near, far = abs(log_ratio) - critical * self.log_error, abs(log_ratio) + critical * self.log_error
+        if (near > 0) != (abs(self.z) > critical):
+            # The end nearer zero follows the difference, so that both intervals exclude zero together.
+            least_gap = abs(self.difference) - critical * self.error - self.continuity
+            near = -math.log1p(-least_gap / max(self.control, self.arm))
+        if far > 700:  # Its exponential would overflow.
             return None, None
-        return math.expm1(log_ratio - half_width), math.expm1(log_ratio + half_width)
+        low, high = (near, far) if log_ratio >= 0 else (-far, -near)
+        return math.expm1(low), math.expm1(high)
 
 
 def contrasts(moments: Moments, control: int, arm: int) -> list[Contrast | None]:
