@@ -132,6 +132,14 @@ def test_the_boundaries_are_the_published_ones_and_spend_their_alpha():
     assert (spent(1.2, 0.05), even[2].p_value(even[2].critical, 1)) == pytest.approx((0.05, 0.05))
 
 
+def test_alpha_holds_where_precision_does_not_grow_with_the_players():
+    information = np.array([36.0, 72, 172, 272])  # Half of the players at 9:1, and half at 1:1.
+    looks = planned_looks((0.25, 0.5, 0.75, 1.0), 0.05, tuple(information))
+    limits = np.array([look.critical for look in looks]) * np.sqrt(information)
+    scores = stats.multivariate_normal(cov=np.minimum.outer(information, information), seed=0)
+    assert 1 - scores.cdf(limits, lower_limit=-limits) == pytest.approx(0.05, abs=1e-4)
+
+
 def test_one_planned_look_is_the_ordinary_test():
     assert power_of(planned_looks((1.0,), 0.05), 1.959964 + 0.841621) == pytest.approx(0.8)
     assert inflation_factor(1, 0.05, 0.8) == pytest.approx(1, abs=1e-3)

@@ -73,24 +73,25 @@ def planned_course(
     days: Sequence[int | None]
     if ready is None:
         days, counts, history = [None], [len(sample.arm)], [list(now)]
-        plain, strict = (
-            (PlannedLook.without_history(max(counts[0], 1) / planned, level),)
-            for level in (alpha, alpha / arms)
-        )
-        designs = list(zip(plain, strict, strict=True))
+        fraction = max(counts[0], 1) / planned
+        plain, strict = (PlannedLook.without_history(fraction, level) for level in (alpha, alpha / arms))
+        designs = [[(plain, strict)]] * arms
     else:
         look_days, counts = _planned_days(ready, planned)
         days, history = look_days, _history(sample, metric, ready, np.array(look_days, np.int64))
         fractions = tuple(count / planned for count in counts)
-        designs = list(
-            zip(planned_looks(fractions, alpha), planned_looks(fractions, alpha / arms), strict=True)
-        )
+        designs = []
+        for index in range(arms):
+            precision = tuple(own.players if (own := found[index]) else 0.0 for found in history)
+            information = precision if sample.period.any() else None
+            both = (planned_looks(fractions, level, information) for level in (alpha, alpha / arms))
+            designs.append(list(zip(*both, strict=True)))
 
     looks: list[Look] = []
     decided: dict[str, Look] = {}
-    for day, count, found, (test, corrected_test) in zip(days, counts, history, designs, strict=True):
+    for day, count, found, *tests in zip(days, counts, history, *designs, strict=True):
         changes = []
-        for contrast in found:
+        for contrast, (test, corrected_test) in zip(found, tests, strict=True):
             change = change_of(contrast, test, metric)
             if contrast and change.p is not None:
                 p_adjusted = min(1.0, arms * corrected_test.p_value(contrast.z, count))
@@ -102,7 +103,6 @@ def planned_course(
                 decided.setdefault(name, look)
 
     complete = len(sample.arm) if ready is None else int((ready != _NEVER).sum())
-    latest = designs[-1][0] if designs else PlannedLook.without_history(SMALLEST_STEP, alpha)
     standing, futile = [], set()
     for index, name in enumerate(sample.arm_names[1:]):
         then = looks[-1].arms[name] if looks else Change()
@@ -111,12 +111,13 @@ def planned_course(
                 look.arms[name] for look in looks if look.arms[name].status == decided[name].arms[name].status
             )
             then = min(alike, key=lambda change: change.p_adjusted or 0)
+        latest = designs[index][-1][0] if looks else PlannedLook.without_history(SMALLEST_STEP, alpha)
         change = change_of(now[index], latest, metric)
         standing.append(replace(change, p=then.p, p_adjusted=then.p_adjusted, status=then.status))
-        if name not in decided and looks and _is_futile(history[-1][index], metric, designs[-1][1]):
+        if name not in decided and looks and _is_futile(history[-1][index], metric, designs[index][-1][1]):
             futile.add(name)
     dated = looks if ready is not None else []
-    return Course(standing, dated, complete, decided, frozenset(futile), latest.fraction >= 1)
+    return Course(standing, dated, complete, decided, frozenset(futile), max(counts, default=0) >= planned)
 
 
 def days_complete(players: PlayerMetrics, metric: Metric, settings: ReportSettings) -> Ints | None:

@@ -19,7 +19,7 @@ from playwise.core.arrays import Floats
 
 SMALLEST_STEP = 0.01
 """Of the fraction, from one look to the next. Closer looks are too fine for the grid."""
-_GRID = 201
+_GRID = 101
 _SIMPSON = np.r_[1, np.tile([4, 2], _GRID // 2)[:-1], 1] / 3
 _FUTILE_BELOW = 0.1
 _ASSUMED_LOOKS = 30
@@ -86,20 +86,37 @@ class PlannedLook:
 
 
 @lru_cache(maxsize=64)
-def planned_looks(fractions: tuple[float, ...], alpha: float) -> tuple[PlannedLook, ...]:
-    """The fractions rise, and only the last may reach 1. A later look never changes an earlier one."""
+def planned_looks(
+    fractions: tuple[float, ...], alpha: float, information: tuple[float, ...] | None = None
+) -> tuple[PlannedLook, ...]:
+    """The fractions rise, and only the last may reach 1. A later look never changes an earlier one.
+
+    Alpha is spent by the fractions. Where the looks' precision does not grow with those, as after a change
+    of weights, `information` gives it in any unit, and the looks are correlated by that.
+    """
     looks, tests, used = [], _Unfinished.at_start(), 0.0
-    for fraction in fractions:
+    times = fractions if information is None else _times(fractions, information)
+    for fraction, time in zip(fractions, times, strict=True):
         total = spent(fraction, alpha)
-        limit = _limit(tests, fraction, total - used) if used > 1e-9 else None
-        if limit is None:  # Next to no test has stopped, so the ordinary quantile serves.
+        if used > 1e-9:
+            critical = _limit(tests, time, total - used) / math.sqrt(time)
+        else:  # Next to no test has stopped, so the ordinary quantile serves.
             critical = min(
                 float(-ndtri((total - used) / 2)), _score_limit(alpha) / math.sqrt(min(fraction, 1))
             )
-            limit = critical * math.sqrt(fraction)
-        looks.append(PlannedLook(alpha, fraction, limit / math.sqrt(fraction)))
-        tests, used = tests.continued(-limit, limit, fraction), total
+        looks.append(PlannedLook(alpha, fraction, critical))
+        limit = critical * math.sqrt(time)
+        tests, used = tests.continued(-limit, limit, time), total
     return tuple(looks)
+
+
+def _times(fractions: Sequence[float], information: Sequence[float]) -> list[float]:
+    """The information on the fractions' scale. A step too fine for the grid is lengthened, which is safe."""
+    unit = next((own / fraction for own, fraction in zip(information, fractions, strict=True) if own), 1.0)
+    times = [0.0]
+    for step in np.diff([0, *information]) / unit:
+        times.append(times[-1] + max(float(step), SMALLEST_STEP * max(times[-1], 0.4)))
+    return times[1:]
 
 
 def _limit(tests: _Unfinished, fraction: float, alpha: float) -> float:
