@@ -29,8 +29,8 @@ TABLES = (
 
 _LOG_COLUMNS = ("player_id", "quest_id", "time", "type", "outcome", "player_level", "offer_id")
 # In the calibrated game a verdict takes tens of thousands of players. These return more and forgive less.
-_RANDOM_OFFERS = Preset(arms_of(("random", "random")), 1600, 1, Temperament(0.8, 0.85, patience=0.5))
-_TEST = replace(_RANDOM_OFFERS, arms=arms_of(("random", "retain")), players_per_arm=450, first_player=10_000)
+_RANDOM_OFFERS = Preset(arms_of(("random", "random")), 1500, 1, Temperament(0.95, 0.95, patience=0.5))
+_TEST = replace(_RANDOM_OFFERS, arms=arms_of(("random", "retain")), players_per_arm=600, first_player=10_000)
 
 
 def run_loop(folder: Path, catalog: Path, seed: int, progress: Progress) -> dict[str, list[str]]:
@@ -56,7 +56,7 @@ def run_loop(folder: Path, catalog: Path, seed: int, progress: Progress) -> dict
     judgement = judge_files(
         held_out_offers,
         None,
-        None,
+        {"evaluate.max_offers": 5000},
         options,
         log=held_out_plays,
         models=model,
