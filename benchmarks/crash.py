@@ -25,6 +25,8 @@ _ARMS = ("random", "popular", "tensor")
 _MOMENTS = ("fitting", "uploading", "fitting", "swapped", "load")
 _VICTIMS = ({"database"}, {"service"}, {"service", "database"})
 """Three against five moments, so that 15 rounds have every pair."""
+_REFIT_SECONDS = 900
+"""A refit has low priority, so on a busy machine it takes many times as long."""
 _RUNNING = "SELECT seq FROM refits WHERE status = 'running'"
 _PENDING = "SELECT seq FROM refits WHERE finished_at IS NULL"
 _STAGED = "SELECT version FROM fits WHERE status = 'staged'"
@@ -176,10 +178,10 @@ def _await_moment(moment: str, server: Server, db: str, delay: float) -> None:
             server.call("POST", "/v1/refit", {"wait_seconds": 0})
         until(lambda: query(db, _RUNNING), "a refit")
     if moment == "uploading":
-        until(lambda: query(db, _STAGED) or not query(db, _PENDING), "the upload")
+        until(lambda: query(db, _STAGED) or not query(db, _PENDING), "the upload", _REFIT_SECONDS)
         return
     if moment == "swapped":
-        until(lambda: not query(db, _PENDING), "the swap")
+        until(lambda: not query(db, _PENDING), "the swap", _REFIT_SECONDS, every=0.2)
     time.sleep(delay)
 
 
