@@ -40,7 +40,7 @@ def outage(cluster: Cluster, db: str, through: str, folder: Path, clients: int, 
     with Server(through, folder / "service.log", "--workers", str(workers), *options) as server:
         server.wait()
         server.call("PUT", "/v1/quests", {"quests": [{"quest_id": f"q{n}"} for n in range(60)]})
-        server.call("POST", "/v1/experiments", _PLAN)
+        server.call("POST", "/v1/experiments", _PLAN | {"wait_for_models": False})
         games, stop = [Game(f"c{n}", server, random.Random(n)) for n in range(2)], threading.Event()
         with ThreadPoolExecutor(len(games) + clients) as pool:
             playing = [pool.submit(game.play, stop, may_be_unavailable=True) for game in games]

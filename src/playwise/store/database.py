@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from os import PathLike
 from pathlib import Path
@@ -24,7 +24,7 @@ T = TypeVar("T")
 _WAIT_SECONDS = 5
 _LONG_WAIT_SECONDS = 3600
 """For one statement of an import, a migration or a read of the whole log, while the server is alive."""
-_POOL = 16
+_POOL, _POOL_WAITS = 16, 10
 _TRIES = 5
 _RETRYABLE_STATES = {"40P01", "40001", "23503"}
 """PostgreSQL's deadlock, and a row whose player was erased meanwhile: a second try settles both."""
@@ -76,7 +76,7 @@ class Database:
             hide_parameters=True,
             pool_size=_POOL,
             max_overflow=0,
-            pool_timeout=_WAIT_SECONDS,
+            pool_timeout=_WAIT_SECONDS / _POOL_WAITS,
             pool_use_lifo=True,
             connect_args={"timeout": _WAIT_SECONDS} if self.is_sqlite else {},
         )
@@ -147,13 +147,9 @@ class Database:
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         """Each statement stands alone."""
-        if self._watchdog and self._watchdog.is_silent():
-            raise Unavailable("it does not answer")
         try:
-            with self._engine.connect() as connection:
+            with self._from_pool() as connection:
                 yield connection
-        except exc.TimeoutError as error:
-            raise Unavailable("every connection is busy") from error
         except exc.DBAPIError as error:
             if _state(error) == "22P05":  # Untranslatable character.
                 raise PlaywiseError(
@@ -254,6 +250,15 @@ class Database:
             self.read(postgres.check_encoding, str(self), is_new=stored is None)
         if stored != head:
             self.write(upgrade)
+
+    def _from_pool(self) -> Connection:
+        """In short waits, so that a queue for connections breaks up once the server is known to be silent."""
+        for _ in range(_POOL_WAITS):
+            if self._watchdog and self._watchdog.is_silent():
+                raise Unavailable("it does not answer")
+            with suppress(exc.TimeoutError):
+                return self._engine.connect()
+        raise Unavailable("every connection is busy")
 
     def _wait_limit(self) -> float:
         return _LONG_WAIT_SECONDS if _in_long_call.get() else self._wait_seconds
