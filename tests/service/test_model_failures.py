@@ -14,8 +14,10 @@ import pytest
 
 from playwise.core.errors import PlaywiseError
 from playwise.core.files import write_parquet
+from playwise.engine import fitting
 from playwise.quests.models import neighbours, popular, random
 from playwise.quests.models.protocol import NO_SCORES
+from playwise.quests.recommender import fit_model
 from playwise.service import model_loader, subprocesses
 from playwise.store import models, refits
 from tests.service.harness import TEST, event
@@ -280,7 +282,9 @@ def test_another_choice_by_auto_is_noted_and_raises_no_alert(start, monkeypatch)
     game = start().stock()
     game.crowd()
     for choice in ("popular", "random"):
-        monkeypatch.setattr("playwise.engine.fitting.default_model", lambda *_, choice=choice: choice)
+        monkeypatch.setattr(
+            fitting, "fit_model", lambda _, data, choice=choice, **__: fit_model(choice, data)
+        )
         message = game.refit()["message"]
     assert ("It is now random in place of popular." in message, notices(game)) == (True, {})
 
