@@ -91,7 +91,7 @@ def test_an_evening_with_the_dashboard(game, page):
     page.get_by_label("Team or player").fill(team["players"][0])
     page.get_by_role("button", name="Find").click()
     page.get_by_role("link", name=team["name"]).click()
-    expect(page.locator(".lead")).to_contain_text(
+    expect(page.locator("main")).to_contain_text(
         service.call("GET", f"/v1/teams/{team['id']}/advice")["note"]
     )
 
