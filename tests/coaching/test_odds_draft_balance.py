@@ -61,7 +61,7 @@ def test_a_number_that_the_upcoming_matches_have_is_used(matches):
     edge = pl.col("win") + pl.Series(np.random.default_rng(0).normal(0, 3, matches.height))
     upcoming = line_up("m", RED, BLUE)
     rested, tired = (
-        upcoming.with_columns(match_id=pl.lit(str(n)), rest=n * (pl.col("team") == "red")) for n in (3, -3)
+        upcoming.with_columns(match_id=pl.lit(str(n)), REST=n * (pl.col("team") == "red")) for n in (3, -3)
     )
     high, low = red_chances(matches.with_columns(rest=edge), rested, tired)
     assert high > low + 0.2

@@ -25,7 +25,7 @@ Page = str | PathLike[str] | None
 
 def odds_from_files(files: MatchFiles, upcoming: Sources, out: Page) -> pl.DataFrame:
     tables, game = files.read()
-    rows = read_upcoming(upcoming, game, files.reading)
+    rows = read_upcoming(upcoming, game, tables.matches.columns, files.reading)
     model = _model(files, tables, knowing(game, tables, rows, inferred=files.game is None))
     return _answer(
         model, lambda: match_odds(model, rows), "Odds", lambda odds: pages.odds_section(odds, rows), out

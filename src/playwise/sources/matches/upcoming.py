@@ -1,5 +1,6 @@
 """Upcoming matches: a match table without results."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -16,8 +17,10 @@ from playwise.sources.tables.reader import EXTRA, Part, Sources, column_names, r
 _RESULTS = ("win", "kills", "deaths", "assists")
 
 
-def read_upcoming(sources: Sources, game: GameSpec, options: ReadOptions) -> pl.DataFrame:
-    """With the columns under the names that the earlier matches have. Those that are blank are left out."""
+def read_upcoming(
+    sources: Sources, game: GameSpec, earlier: Sequence[str], options: ReadOptions
+) -> pl.DataFrame:
+    """With the columns under the names that the `earlier` columns have. Blank ones are left out."""
     fields = [field for field in match_fields(game) if field.name not in _RESULTS]
     headers, names = column_names(sources, options), {field.name for field in fields}
     mapped = {name: column for name, column in game.columns.items() if isinstance(column, str)}
@@ -37,7 +40,8 @@ def read_upcoming(sources: Sources, game: GameSpec, options: ReadOptions) -> pl.
     frame = frame.with_columns(match_id_of(game))
     frame = frame.select(name for name in frame.columns if has(frame, name))
     bare = {name: name.removeprefix(EXTRA) for name in frame.columns}
-    return frame.rename({old: new for old, new in bare.items() if new not in frame.columns})
+    spelled = {find_column(new, earlier) or new: old for old, new in bare.items() if old != new}
+    return frame.rename({old: new for new, old in spelled.items() if new not in frame.columns})
 
 
 def knowing(game: GameSpec, tables: MatchTables, upcoming: pl.DataFrame, *, inferred: bool) -> GameSpec:
