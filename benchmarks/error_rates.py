@@ -9,7 +9,7 @@ import argparse
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -136,7 +136,6 @@ WITHOUT_EFFECT: dict[str, Callable[[Random], Test]] = {
     "Spend, with a covariate": spend_with_covariate,
     "Reweighed midway under drift": reweighed,
     "The same, with the change not declared": lambda rng: reweighed(rng, declared=False),
-    "Beside another layer's large effect": beside_layer,
 }
 
 
@@ -162,9 +161,9 @@ def trends(test: Test) -> list[Sequence[Look]]:
     ]
 
 
-def false_verdicts(rng: Random, tests: int) -> Iterator[str]:
+def false_verdicts(rng: Random, tests: int, games: dict = WITHOUT_EFFECT) -> Iterator[str]:
     yield f"No effect, {PLAYERS:,} players, {DAYS} daily looks, {tests:,} tests: ever better or worse"
-    for name, draw in WITHOUT_EFFECT.items():
+    for name, draw in games.items():
         found = []
         for number in range(tests):
             found.append(list(map(ever_decided, trends(test := draw(rng)))))
@@ -257,6 +256,7 @@ def coverage(rng: Random, tests: int) -> Iterator[str]:
 
 
 PARTS = {"false": false_verdicts, "power": power, "segments": segments, "coverage": coverage}
+PARTS["layers"] = partial(false_verdicts, games={"Beside another layer's large effect": beside_layer})
 
 
 def main() -> None:

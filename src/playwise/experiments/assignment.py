@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from itertools import accumulate
 from typing import Annotated, Any, Literal, Self
 
@@ -26,6 +27,8 @@ DEFAULT = "default"
 IMPORTED = "imported"
 """In place of a model, in a test that ran elsewhere."""
 DEFAULT_LAYER, HOLDOUT_LAYER = "default", "holdout"
+_ROUNDS_A_BLOCK = 10
+"""Blocks of one round would pair up with another layer's turns, and double the noise that this one adds."""
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 
@@ -179,11 +182,11 @@ def arm_for(experiment: Experiment, player_id: str, counter: int) -> Arm:
     """The arm of a player who joins after `counter` others have."""
     arms = experiment.arms
     if experiment.assignment == "round_robin":
-        block, turn = divmod(counter, len(arms))
         if experiment.layer == DEFAULT_LAYER:
-            return arms[turn]
+            return arms[counter % len(arms)]
         # Permuted blocks. With plain turns, a player's arm in one layer would decide their arm in the next.
-        return sorted(arms, key=lambda arm: _unit_hash(f"block {block}", experiment.id, arm.name))[turn]
+        block, turn = divmod(counter, _ROUNDS_A_BLOCK * len(arms))
+        return arms[_shuffled_turns(experiment.id, block, _ROUNDS_A_BLOCK * len(arms))[turn] % len(arms)]
     ends = list(accumulate(arm.weight for arm in arms))
     point = _unit_hash("arm", experiment.id, player_id) * ends[-1]
     return next(arm for arm, end in zip(arms, ends, strict=True) if point < end)
@@ -198,6 +201,11 @@ def assignments_frame(assignments: Iterable[Assignment]) -> pl.DataFrame:
     }
     rows = list(assignments)
     return pl.DataFrame({name: [getattr(row, name) for row in rows] for name in schema}, schema=schema)
+
+
+@lru_cache(maxsize=64)
+def _shuffled_turns(experiment_id: str, block: int, turns: int) -> list[int]:
+    return sorted(range(turns), key=lambda turn: _unit_hash(f"block {block}", experiment_id, str(turn)))
 
 
 def _unit_hash(purpose: str, experiment_id: str, player_id: str) -> float:
