@@ -43,7 +43,8 @@ def parse(line):
     given = {option.opts[0]: context.params[option.name] for option in command.params}
     load_settings(None, parse_set(given.get("--set")))
     parse_map(given.get("--map"))
-    models = given.get("--model") or ()
-    if unknown := set([models] if isinstance(models, str) else models) - {*MODELS, "passthrough"}:
+    # The judge's --model is a folder, not a name.
+    models = () if name == "playwise judge" else given.get("--model") or ()
+    if unknown := set([models] if isinstance(models, str) else models) - {*MODELS, "passthrough", "auto"}:
         raise KeyError(unknown)
     return name

@@ -51,7 +51,6 @@ def fit(
       playwise fit plays.csv --out model
       playwise fit plays.csv --model retain --offers offers.csv --page learned.html --out model
       playwise fit logs/ --catalog quests.csv --model tensor --set preset=paper --out model
-      playwise fit /mnt/logs/ --scheduler tcp://10.0.0.5:8786 --out model
     """
     check_page(page, "--page")
     with showing_progress() as progress:
