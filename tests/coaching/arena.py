@@ -1,5 +1,7 @@
 """A small hero game whose truth is known: three roles, six heroes each, and no hero twice in a match."""
 
+from datetime import UTC, datetime, timedelta
+
 import numpy as np
 import polars as pl
 
@@ -46,3 +48,8 @@ def line_up(match, red, blue):
         for team, side in (("red", red), ("blue", blue))
         for player, hero in side.items()
     )
+
+
+def timed(table):
+    days = pl.col("match_id").rle_id().cast(int)
+    return table.with_columns(time=datetime(2025, 1, 1, tzinfo=UTC) + days * timedelta(days=1))

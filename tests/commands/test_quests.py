@@ -51,7 +51,7 @@ def test_recommend_keeps_ids_as_text_in_every_format(cli, model):
     ]
     assert rows[0]["reason_args"] == {"players": 1, "of": 1}
     header, first, _ = cli("recommend", model, "--all", "-k", 1, "--format", "csv").out.splitlines()
-    assert header == "player_id,rank,quest_id,score,p_complete,source,reason,reason_code"
+    assert header == "player_id,rank,quest_id,score,p_complete,source,reason,reason_code,propensity"
     assert ",=1+1" not in first
 
 

@@ -1,22 +1,16 @@
 """The win model's routes and pages, the search, and what an erasure leaves of a team."""
 
 import re
-from datetime import UTC, datetime, timedelta
 
 import polars as pl
 import pytest
 
 import playwise
 from playwise.store import matches as stored
-from tests.coaching.arena import arena, line_up
+from tests.coaching.arena import arena, line_up, timed
 from tests.service.harness import match_rows
 
 NASTY = "<img src=x>"
-
-
-def timed(table):
-    days = pl.col("match_id").rle_id().cast(int)
-    return table.with_columns(time=datetime(2025, 1, 1, tzinfo=UTC) + days * timedelta(days=1))
 
 
 @pytest.fixture

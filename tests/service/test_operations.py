@@ -9,6 +9,7 @@ import sys
 from random import Random
 
 import httpx
+import polars as pl
 import sqlalchemy as sa
 
 from benchmarks.crash import FAULTS, Game, audit, crash, query
@@ -16,7 +17,8 @@ from benchmarks.replicas import assign_on_both
 from benchmarks.replicas_rig import Cluster, Server, free_port, new_database, postgres_programs, until
 from playwise.service import app
 from playwise.store import refits
-from tests.service.harness import TEST, event
+from tests.coaching.arena import arena, timed
+from tests.service.harness import TEST, event, match_rows
 from tests.store.databases import need
 
 
@@ -135,6 +137,11 @@ def test_a_bug_gives_500_with_an_id_that_finds_it_in_the_log(service, monkeypatc
 def test_the_openapi_document_needs_no_server_and_its_examples_work(service):
     document = service.call("GET", "/openapi.json", key=None)
     assert document == app.openapi_document()
+    # The examples for odds and drafts ask about a league with these names.
+    league = timed(arena(matches=100, teams=8)).with_columns(
+        pl.col("class").replace("Tank A", "Scout"), pl.col("map").replace("Docks", "Harbour")
+    )
+    service.call("POST", "/v1/matches", {"matches": match_rows(league)})
     tried = 0
     for path, methods in document["paths"].items():
         for method, operation in methods.items():
@@ -144,7 +151,7 @@ def test_the_openapi_document_needs_no_server_and_its_examples_work(service):
                     method, path.format(id="spring"), document["components"]["schemas"][name]["examples"][0]
                 )
                 tried += 1
-    assert tried == 10
+    assert tried == 14
 
 
 def test_sigkill_under_load_loses_nothing(db, tmp_path):
