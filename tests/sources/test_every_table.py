@@ -48,7 +48,7 @@ def read(kind, path, options):
         return read_catalog(path, options).select(*TABLES[kind][0][:5], "^feature:.*$", "repeat_after").rows()
     if kind == "matches":
         return read_matches(path, None, options)[0].matches.rename(str.lower).select(TABLES[kind][0]).rows()
-    return read_player_table(path, TABLES[kind][0][2:], options)[0].drop("experiment_id").rows()
+    return read_player_table(path, TABLES[kind][0][2:], options)[0].drop("experiment_id", "exposed_at").rows()
 
 
 def text(rows, separator=",", end="\n", **options):
