@@ -226,10 +226,3 @@ def test_a_real_file_is_never_replaced(cli, tmp_path, name, text):
     (tmp_path / name).write_text(text)
     assert cli("simulate", "--out", tmp_path).code == 2
     assert (tmp_path / name).read_text() == text
-
-
-def test_a_game_that_everyone_left_early_still_has_its_last_day(tmp_path, monkeypatch):
-    monkeypatch.setattr(Player, "next_session", lambda self, now: None)
-    settings = SHORT | {"report.days": [2]}
-    result = simulate(out=tmp_path, players=5, models=["passthrough", "random"], settings=settings)
-    assert [arm.metrics["d2"].value for arm in result.report.arms] == [0, 0]

@@ -15,7 +15,6 @@ from playwise.core.errors import PlaywiseError
 from playwise.core.files import write_text, writing, written_together
 from playwise.core.progress import Progress
 from playwise.experiments.result import Report
-from playwise.experiments.settings import ReportSettings
 from playwise.reports.retention import retention_page
 from playwise.simulation.game import Game
 from playwise.simulation.presets import Preset, arms_of, preset_named
@@ -69,7 +68,8 @@ def run_simulation(
 
     with written_together(out) as scratch:
         game.run(settings.simulate, settings.report.days[-1], progress)
-        report = _final_report(game, settings.report)
+        # Simulated players take every offer, and `report` on the files should give just the same.
+        report = game.engine.report(game.experiment.id, settings.report, offers=False)
         storage = game.engine.storage
         tables = {
             "log": storage.plays()
@@ -83,16 +83,6 @@ def run_simulation(
         write_text(scratch / FILES["report"], json.dumps(report.to_dict(), allow_nan=False, indent=2) + "\n")
         write_text(scratch / FILES["page"], retention_page(report))
     return Simulation(report, files)
-
-
-def _final_report(game: Game, settings: ReportSettings) -> Report:
-    """What `report` gives on the files, unless everyone left before the last day had ended."""
-    report = game.engine.report(game.experiment.id, settings, offers=False)  # Every offer is taken.
-    if settings.cutoff is None and any(caveat.code == "too_young" for caveat in report.caveats):
-        # The cut-off is by default the last event, but this log is known to be whole up to the game's clock.
-        whole = settings.model_copy(update={"cutoff": game.now()})
-        return game.engine.report(game.experiment.id, whole, offers=False)
-    return report
 
 
 def spare_real_files(paths: Iterable[Path]) -> None:
