@@ -59,5 +59,6 @@ class Slate:
     def marginals(self) -> Iterator[tuple[Ints, Floats]]:
         """For each place in turn: the quests that can stand there, and their chances."""
         for section in self.sections:
+            quests = section.quests
             for place in range(section.places):
-                yield section.quests, section.chances(place)
+                yield quests, section.chances(place)

@@ -129,18 +129,22 @@ class RetainScorer:
     def _reach(self, context: int) -> float:
         return _REACH * math.sqrt(self.choices.spreads[context, 0]) + 1e-4
 
+    def _distances(self, known: _Quests, context: int) -> Floats:
+        """Of each quest's challenge from the usual one in this context."""
+        return abs(known.attributes[:, 0] - self.choices.means[context, 0])
+
     def _candidates(self, known: _Quests, query: Query, context: int) -> Ints:
         """A bounded sample of the quests within reach, with the best of them; or else the nearest."""
         if query.candidates is not None:
             return query.candidates[query.allows(query.candidates)]
         if context not in known.within_reach:
-            distance = abs(known.attributes[:, 0] - self.choices.means[context, 0])
+            distance = self._distances(known, context)
             near = query.catalog.everything[distance <= max(self._reach(context), known.least_explored)]
             known.within_reach[context] = near, near[top_k(known.value[near], _BEST_QUESTS)]
         near, best = known.within_reach[context]
         quests = distinct([sample_allowed(near, query), best[query.allows(best)]])
         if len(quests) < query.count:
-            nearest = np.argsort(abs(known.attributes[:, 0] - self.choices.means[context, 0]), kind="stable")
+            nearest = np.argsort(self._distances(known, context), kind="stable")
             quests = distinct([quests, query.first_allowed(nearest.astype(np.int32), 4 * query.count)])
         return quests
 
